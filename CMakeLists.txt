@@ -1,0 +1,49 @@
+cmake_minimum_required(VERSION 3.22)
+project(annvil VERSION 0.1.0 LANGUAGES C
+        DESCRIPTION "Measures the recall of approximate nearest-neighbour search")
+
+option(ANNVIL_TESTS "Build the C tests, which need cmocka" OFF)
+option(ANNVIL_WERROR "Treat compiler warnings as errors" OFF)
+set(ANNVIL_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+include(GNUInstallDirs)
+include(cmake/Compiler.cmake)
+include(cmake/Kernels.cmake)
+
+find_package(OpenMP REQUIRED COMPONENTS C)
+find_package(Threads REQUIRED)
+find_package(ZLIB REQUIRED)
+find_package(OpenSSL REQUIRED COMPONENTS Crypto)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson>=2.11)
+
+# Tests link these objects directly, to reach what the shared library hides.
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.c)
+list(FILTER core_sources EXCLUDE REGEX "/src/kernels/[^/]+$|_module\\.c$")
+add_library(annvil_core OBJECT ${core_sources} ${kernel_sources})
+target_include_directories(annvil_core PUBLIC include src)
+target_link_libraries(annvil_core PUBLIC OpenMP::OpenMP_C Threads::Threads ZLIB::ZLIB
+                      OpenSSL::Crypto PkgConfig::JANSSON m ${CMAKE_DL_LIBS})
+
+add_library(annvil SHARED)
+target_link_libraries(annvil PRIVATE annvil_core)
+target_include_directories(annvil PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                           $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+set_target_properties(annvil PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 1)
+
+file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
+add_executable(annvil_cli ${cli_sources})
+target_link_libraries(annvil_cli PRIVATE annvil)
+file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+set_target_properties(annvil_cli PROPERTIES OUTPUT_NAME annvil INSTALL_RPATH "$ORIGIN/${bin_to_lib}")
+
+include(cmake/Modules.cmake)
+include(cmake/Install.cmake)
+
+if(ANNVIL_TESTS)
+  enable_testing()
+  include(tests/c/Tests.cmake)
+endif()

@@ -1,0 +1,43 @@
+#include "cli.h"
+
+annvil_audit_options audit_options_of(const arguments *args) {
+    const char *const *values = args->values;
+    return (annvil_audit_options){.size = sizeof(annvil_audit_options),
+                                  .metric = args->metric,
+                                  .index = args->operands[0],
+                                  .queries = values[OPT_QUERIES],
+                                  .corpus = values[OPT_CORPUS],
+                                  .ids = values[OPT_IDS],
+                                  .corpus_ids = values[OPT_CORPUS_IDS],
+                                  .deleted = values[OPT_DELETED],
+                                  .thresholds = values[OPT_THRESHOLDS],
+                                  .column = values[OPT_COLUMN],
+                                  .id_column = values[OPT_ID_COLUMN],
+                                  .query_column = values[OPT_QUERY_COLUMN],
+                                  .query_id_column = values[OPT_QUERY_ID_COLUMN],
+                                  .ks = args->ks,
+                                  .settings = args->settings,
+                                  .memory_bytes = args->memory_bytes,
+                                  .search_threads = args->threads,
+                                  .allow_shared_ids = values[OPT_ALLOW_SHARED_IDS] != NULL};
+}
+
+static int run(arguments *args) {
+    const annvil_audit_options options = audit_options_of(args);
+    annvil_record *record;
+    annvil_error err;
+    will_write_reports(args, args->values[OPT_OUTPUT]);
+    const annvil_status status = annvil_audit(&options, &args->context, &record, &err);
+    return finish_record(args, status, record, args->values[OPT_OUTPUT], &err);
+}
+
+const command audit_command = {
+    .name = "audit",
+    .operands = "INDEX",
+    .summary = "Measure an index's recall against exact search, and its recall-speed curve.",
+    .example = "annvil audit docs.usearch --corpus docs.parquet --queries queries.parquet",
+    .least_operands = 1,
+    .most_operands = 1,
+    .options = (const option_use[]){AUDIT_OPTIONS, {.id = OPT_OUTPUT}, {.id = OPT_END}},
+    .run = run,
+};

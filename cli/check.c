@@ -1,0 +1,31 @@
+#include "cli.h"
+
+static int run(arguments *args) {
+    const annvil_check_options options = {.size = sizeof options,
+                                          .search_threads = args->threads,
+                                          .lock = args->operands[0],
+                                          .index = args->values[OPT_INDEX],
+                                          .ids = args->values[OPT_IDS],
+                                          .memory_bytes = args->memory_bytes};
+    annvil_record *record;
+    annvil_error err;
+    will_write_reports(args, args->values[OPT_OUTPUT]);
+    const annvil_status status = annvil_check(&options, &args->context, &record, &err);
+    return finish_record(args, status, record, args->values[OPT_OUTPUT], &err);
+}
+
+const command check_command = {
+    .name = "check",
+    .operands = "[LOCK | FOLDER]",
+    .summary = "Verify a lock file or jammi cache, measure again, and hold every recall floor.",
+    .example = "annvil check annvil.lock.json --index rebuilt.usearch --junit recall.xml",
+    .most_operands = 1,
+    .options = (const option_use[]){{.id = OPT_INDEX},
+                                    {.id = OPT_IDS,
+                                     .help = "the rebuilt index's id map, if that is new too"},
+                                    {.id = OPT_JUNIT},
+                                    MEASURE_OPTIONS,
+                                    {.id = OPT_OUTPUT},
+                                    {.id = OPT_END}},
+    .run = run,
+};

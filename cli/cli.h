@@ -1,0 +1,117 @@
+/* A command parses its flags, calls the library and prints. It uses only the public header. */
+#pragma once
+
+#include "annvil/annvil.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+
+enum { EXIT_MISSED = 1, EXIT_USAGE = 2, EXIT_CANNOT_MEASURE = 3 };
+
+typedef enum option_id {
+    OPT_END,
+    OPT_QUERIES,
+    OPT_CORPUS,
+    OPT_IDS,
+    OPT_CORPUS_IDS,
+    OPT_DELETED,
+    OPT_THRESHOLDS,
+    OPT_METRIC,
+    OPT_K,
+    OPT_SET,
+    OPT_COLUMN,
+    OPT_ID_COLUMN,
+    OPT_QUERY_COLUMN,
+    OPT_QUERY_ID_COLUMN,
+    OPT_ALLOW_SHARED_IDS,
+    OPT_SEARCHER,
+    OPT_MARGIN,
+    OPT_SPLIT,
+    OPT_ACCEPT,
+    OPT_INDEX,
+    OPT_MEMORY,
+    OPT_THREADS,
+    OPT_SEED,
+    OPT_OUTPUT,
+    OPT_JSON,
+    OPT_JUNIT,
+    OPT_MARKDOWN,
+    OPT_QUIET,
+    OPTION_COUNT
+} option_id;
+
+#define MAX_OPERANDS 2
+#define MAX_REPEATS 64
+
+typedef struct arguments {
+    const char *operands[MAX_OPERANDS];
+    const char *values[OPTION_COUNT]; /* "" for a switch that was given */
+    const char *settings[MAX_REPEATS + 1];
+    uint32_t ks[MAX_REPEATS + 1];
+    annvil_metric metric;
+    uint32_t threads;
+    uint64_t memory_bytes;
+    double margin;
+    const char *outputs[4]; /* what the context lists */
+    annvil_context context;
+} arguments;
+
+typedef struct option_use {
+    option_id id;
+    bool required;
+    const char *help; /* NULL: the option's usual text */
+} option_use;
+
+typedef struct command {
+    const char *name, *operands, *summary, *example;
+    size_t least_operands, most_operands;
+    const option_use *options; /* ends with OPT_END */
+    int (*run)(arguments *args);
+} command;
+
+extern const command audit_command, freeze_command, check_command, truth_command, search_command;
+
+#define NEIGHBOUR_FORMATS "a file ending in .ivecs, .npy, .bin, .csv or .parquet"
+
+#define AUDIT_OPTIONS                                                                        \
+    {.id = OPT_QUERIES, .required = true}, {.id = OPT_CORPUS}, {.id = OPT_IDS},              \
+        {.id = OPT_CORPUS_IDS}, {.id = OPT_DELETED}, {.id = OPT_THRESHOLDS},                 \
+        {.id = OPT_METRIC, .help = "of the truth: l2, cosine, ip or hamming (the index's)"}, \
+        {.id = OPT_K, .help = "each gets a search of its own (1,10,100)"}, {.id = OPT_SET},  \
+        {.id = OPT_COLUMN}, {.id = OPT_ID_COLUMN}, {.id = OPT_QUERY_COLUMN},                 \
+        {.id = OPT_QUERY_ID_COLUMN}, {.id = OPT_ALLOW_SHARED_IDS}, MEASURE_OPTIONS
+
+#define MEASURE_OPTIONS                                                                  \
+    {.id = OPT_SEARCHER}, {.id = OPT_MEMORY},                                            \
+        {.id = OPT_THREADS, .help = "threads to use (all, but one for the timed runs)"}, \
+        {.id = OPT_SEED}, {.id = OPT_JSON}, {.id = OPT_MARKDOWN}, {                      \
+        .id = OPT_QUIET                                                                  \
+    }
+
+/* ---- options.c ---- */
+
+/* Prints the problem and returns false on wrong usage. */
+bool parse_arguments(const command *cmd, int count, char **words, arguments *args);
+void print_help(const command *cmd);
+int usage_error(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* ---- console.c ---- */
+
+/* Sets up progress, warnings and Ctrl-C in the arguments' context. */
+void console_begin(arguments *args, const char *command_line);
+/* Dies by the signal that interrupted the run, if one did. */
+int console_end(int exit_code);
+void will_write(arguments *args, const char *path);
+void note(const arguments *args, const char *format, ...) __attribute__((format(printf, 2, 3)));
+/* Prints the error, if there is one, and gives its exit code. */
+int exit_code_of(annvil_status status, const annvil_error *err);
+
+/* Says that the reports which the flags ask for will be written. */
+void will_write_reports(arguments *args, const char *record_path);
+/* Saves and prints them, closes the record, and gives the exit code. */
+int finish_record(const arguments *args, annvil_status status, annvil_record *record,
+                  const char *record_path, annvil_error *err);
+
+/* ---- audit.c ---- */
+
+annvil_audit_options audit_options_of(const arguments *args);

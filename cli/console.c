@@ -1,0 +1,160 @@
+/* Results go to standard output; progress, warnings and errors to standard error. */
+#include "cli.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#define BAR_WIDTH 30
+#define SECONDS_BETWEEN_BARS 0.2
+#define SECONDS_BETWEEN_LOG_LINES 5.0
+
+static volatile sig_atomic_t caught_signal;
+static struct {
+    bool is_terminal, bar_showing;
+    double last_shown;
+} progress;
+
+static double now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
+}
+
+static bool is_capable_terminal(int descriptor) {
+    const char *term = getenv("TERM");
+    return isatty(descriptor) && !(term && strcmp(term, "dumb") == 0);
+}
+
+static void clear_bar(void) {
+    if (progress.bar_showing)
+        fputs("\r\033[K", stderr);
+    progress.bar_showing = false;
+}
+
+static int show_progress(void *user, const char *stage, uint64_t done, uint64_t total) {
+    const arguments *args = user;
+    const double wait = progress.is_terminal ? SECONDS_BETWEEN_BARS : SECONDS_BETWEEN_LOG_LINES;
+    if (args->values[OPT_QUIET] || now() < progress.last_shown + wait)
+        return caught_signal;
+    progress.last_shown = now();
+    const double share = total ? (double)done / (double)total : 0;
+    if (progress.is_terminal) {
+        char bar[BAR_WIDTH + 1] = "";
+        for (int i = 0; i < BAR_WIDTH; i++)
+            bar[i] = i < share * BAR_WIDTH ? '#' : '.';
+        fprintf(stderr, "\r%-14s [%s] %3.0f%%\033[K", stage, bar, 100 * share);
+        progress.bar_showing = true;
+    } else {
+        fprintf(stderr, "annvil: %s, %.0f%%\n", stage, 100 * share);
+    }
+    return caught_signal;
+}
+
+static void show_warning(void *user, const char *sentence) {
+    (void)user;
+    clear_bar();
+    fprintf(stderr, "annvil: warning: %s\n", sentence);
+}
+
+/* The run stops at its next progress report, so no output is ever cut short. */
+static void remember_signal(int number) {
+    caught_signal = number;
+}
+
+void console_begin(arguments *args, const char *command_line) {
+    static const int stopping[] = {SIGINT, SIGTERM, SIGHUP};
+    for (size_t i = 0; i < sizeof stopping / sizeof *stopping; i++) {
+        struct sigaction old, action = {.sa_handler = remember_signal, .sa_flags = SA_RESTART};
+        if (sigaction(stopping[i], NULL, &old) == 0 && old.sa_handler != SIG_IGN)
+            sigaction(stopping[i], &action, NULL);
+    }
+    signal(SIGXFSZ, SIG_IGN); /* a write past the size limit then fails, and is cleaned up */
+    progress.is_terminal = is_capable_terminal(STDERR_FILENO);
+    progress.last_shown = now();
+    args->context = (annvil_context){.size = sizeof args->context,
+                                     .threads = args->threads,
+                                     .progress = show_progress,
+                                     .warn = show_warning,
+                                     .user = args,
+                                     .outputs = args->outputs,
+                                     .command = command_line};
+}
+
+int console_end(int exit_code) {
+    clear_bar();
+    if (fflush(stdout) != 0 || ferror(stdout)) {
+        fprintf(stderr, "annvil: standard output cannot be written: %s\n", strerror(errno));
+        exit_code = EXIT_CANNOT_MEASURE;
+    }
+    if (caught_signal) {
+        signal(caught_signal, SIG_DFL);
+        raise(caught_signal);
+    }
+    return exit_code;
+}
+
+void will_write(arguments *args, const char *path) {
+    const char **slot = args->outputs;
+    while (*slot)
+        slot++;
+    *slot = path;
+}
+
+void note(const arguments *args, const char *format, ...) {
+    if (args->values[OPT_QUIET])
+        return;
+    clear_bar();
+    va_list list;
+    va_start(list, format);
+    vfprintf(stderr, format, list);
+    va_end(list);
+    fputc('\n', stderr);
+}
+
+int exit_code_of(annvil_status status, const annvil_error *err) {
+    if (status == ANNVIL_OK)
+        return EXIT_SUCCESS;
+    clear_bar();
+    fprintf(stderr, "annvil: %s\n", err->message);
+    return status == ANNVIL_E_USAGE ? EXIT_USAGE : EXIT_CANNOT_MEASURE;
+}
+
+void will_write_reports(arguments *args, const char *record_path) {
+    will_write(args, record_path);
+    will_write(args, args->values[OPT_JUNIT]);
+    will_write(args, args->values[OPT_MARKDOWN]);
+}
+
+static annvil_report report_for_stdout(const arguments *args) {
+    const char *no_colour = getenv("NO_COLOR");
+    if (args->values[OPT_JSON])
+        return ANNVIL_REPORT_JSON;
+    return is_capable_terminal(STDOUT_FILENO) && !(no_colour && *no_colour) ? ANNVIL_REPORT_TERMINAL
+                                                                            : ANNVIL_REPORT_TEXT;
+}
+
+int finish_record(const arguments *args, annvil_status status, annvil_record *record,
+                  const char *record_path, annvil_error *err) {
+    const char *paths[] = {[ANNVIL_REPORT_JSON] = record_path,
+                           [ANNVIL_REPORT_MARKDOWN] = args->values[OPT_MARKDOWN],
+                           [ANNVIL_REPORT_JUNIT] = args->values[OPT_JUNIT]};
+    char *text = NULL;
+    clear_bar();
+    for (size_t format = 0; format < sizeof paths / sizeof *paths && !status; format++)
+        if (paths[format])
+            status = annvil_record_save(record, (annvil_report)format, paths[format], err);
+    if (!status)
+        status = annvil_record_render(record, report_for_stdout(args), &text, err);
+    if (!status)
+        fputs(text, stdout);
+    const bool missed = !status && !annvil_record_passed(record);
+    free(text);
+    annvil_record_close(record);
+    return missed ? EXIT_MISSED : exit_code_of(status, err);
+}

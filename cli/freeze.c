@@ -1,0 +1,32 @@
+#include "cli.h"
+
+static int run(arguments *args) {
+    const annvil_audit_options audit = audit_options_of(args);
+    const annvil_freeze_options options = {.size = sizeof options,
+                                           .accept = args->values[OPT_ACCEPT] != NULL,
+                                           .lock = args->values[OPT_OUTPUT],
+                                           .margin =
+                                               args->values[OPT_MARGIN] ? &args->margin : NULL,
+                                           .split = args->values[OPT_SPLIT]};
+    annvil_record *record;
+    annvil_error err;
+    will_write_reports(args, NULL);
+    const annvil_status status = annvil_freeze(&audit, &options, &args->context, &record, &err);
+    return finish_record(args, status, record, NULL, &err);
+}
+
+const command freeze_command = {
+    .name = "freeze",
+    .operands = "INDEX",
+    .summary = "Audit an index, then write its hashes, versions and recall floors to a lock file.",
+    .example = "annvil freeze docs.usearch --corpus docs.parquet --queries queries.parquet",
+    .least_operands = 1,
+    .most_operands = 1,
+    .options = (const option_use[]){AUDIT_OPTIONS,
+                                    {.id = OPT_MARGIN},
+                                    {.id = OPT_SPLIT},
+                                    {.id = OPT_ACCEPT},
+                                    {.id = OPT_OUTPUT, .help = "the lock file (annvil.lock.json)"},
+                                    {.id = OPT_END}},
+    .run = run,
+};

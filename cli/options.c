@@ -1,0 +1,211 @@
+/* The one table of flags. Abbreviations are not accepted, so new flags break no script. */
+#include "cli.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+static const struct option {
+    const char *name, *alias, *value, *help;
+} options[OPTION_COUNT] = {
+    [OPT_QUERIES] = {"--queries", NULL, "FILE", "held-out query vectors"},
+    [OPT_CORPUS] = {"--corpus", NULL, "FILE", "the original vectors (the index's own)"},
+    [OPT_IDS] = {"--ids", NULL, "MAP",
+                 "the id of each key: rowmap, text, npy or FILE.parquet[:COLUMN]"},
+    [OPT_CORPUS_IDS] = {"--corpus-ids", NULL, "FILE",
+                        "the id of each row, if the corpus has no id column"},
+    [OPT_DELETED] = {"--deleted", NULL, "IDS", "ids to leave out of the truth"},
+    [OPT_THRESHOLDS] = {"--thresholds", NULL, "FILE",
+                        "of jammi's binary codes (the file beside the index)"},
+    [OPT_METRIC] = {"--metric", NULL, "M", "l2, cosine, ip or hamming"},
+    [OPT_K] = {"-k", "--k", "K", "neighbours for each query"},
+    [OPT_SET] = {"--set", NULL, "NAME=V1,V2",
+                 "measure only these: ef=32,64 or rerank=4; may repeat"},
+    [OPT_COLUMN] = {"--column", "--vector-column", "NAME",
+                    "the column of vectors, where there are several"},
+    [OPT_ID_COLUMN] = {"--id-column", NULL, "NAME", "the column of ids, or 'none' for row numbers"},
+    [OPT_QUERY_COLUMN] = {"--query-column", NULL, "NAME", "--column, for the queries alone"},
+    [OPT_QUERY_ID_COLUMN] = {"--query-id-column", NULL, "NAME",
+                             "--id-column, for the queries alone"},
+    [OPT_ALLOW_SHARED_IDS] = {"--allow-shared-ids", NULL, NULL,
+                              "measure even if queries are corpus rows"},
+    [OPT_SEARCHER] = {"--searcher", NULL, "builtin", "who searches the file: annvil's reader"},
+    [OPT_MARGIN] = {"--margin", NULL, "X", "floor = measured recall - X (0.04)"},
+    [OPT_SPLIT] = {"--split", NULL, "TEXT", "how the queries were held out, kept in the lock"},
+    [OPT_ACCEPT] = {"--accept", NULL, NULL, "allow existing floors to go down"},
+    [OPT_INDEX] = {"--index", NULL, "NEW", "hold this rebuilt index to the floors"},
+    [OPT_MEMORY] = {"--memory", NULL, "SIZE", "budget of the exact search, as in 128M or 2G"},
+    [OPT_THREADS] = {"--threads", NULL, "N", "threads to use (all)"},
+    [OPT_SEED] = {"--seed", NULL, "N", "for random choices, of which this command makes none"},
+    [OPT_OUTPUT] = {"-o", "--output", "FILE", "save the JSON record"},
+    [OPT_JSON] = {"--json", NULL, NULL, "print the JSON record in place of the tables"},
+    [OPT_JUNIT] = {"--junit", NULL, "FILE", "write JUnit XML"},
+    [OPT_MARKDOWN] = {"--markdown", NULL, "FILE", "write Markdown, as for a CI summary"},
+    [OPT_QUIET] = {"--quiet", "-q", NULL, "no progress; warnings and errors still show"},
+};
+
+int usage_error(const char *format, ...) {
+    va_list list;
+    va_start(list, format);
+    fputs("annvil: ", stderr);
+    vfprintf(stderr, format, list);
+    fputc('\n', stderr);
+    va_end(list);
+    return EXIT_USAGE;
+}
+
+#define REJECT(...) (usage_error(__VA_ARGS__), false)
+
+void print_help(const command *cmd) {
+    printf("Usage: annvil %s %s", cmd->name, cmd->operands);
+    for (const option_use *use = cmd->options; use->id; use++)
+        if (use->required)
+            printf(" %s %s", options[use->id].name, options[use->id].value);
+    printf(" [options]\n\n%s\n\nOptions, with defaults in brackets:\n", cmd->summary);
+    for (const option_use *use = cmd->options; use->id; use++) {
+        const struct option *o = &options[use->id];
+        printf("  %s %-*s %s\n", o->name, 22 - (int)strlen(o->name), o->value ? o->value : "",
+               use->help ? use->help : o->help);
+    }
+    printf("\nExample:\n  %s\n", cmd->example);
+}
+
+static bool parse_whole(const char *text, const char **end, uint64_t most, uint64_t *value) {
+    char *stop;
+    errno = 0;
+    *value = strtoull(text, &stop, 10);
+    *end = stop;
+    return isdigit((unsigned char)*text) && errno == 0 && *value <= most;
+}
+
+static bool parse_ks(const char *text, uint32_t *ks) {
+    size_t count = 0;
+    while (ks[count])
+        count++;
+    for (const char *at = text;; at += 1 + strspn(at + 1, " ")) {
+        uint64_t k;
+        if (!parse_whole(at, &at, ANNVIL_MAX_K, &k) || k == 0 || (*at && *at != ','))
+            return REJECT("-k takes whole numbers from 1 to the limit of %d, not '%s'",
+                          ANNVIL_MAX_K, text);
+        if (count == MAX_REPEATS)
+            return REJECT("-k takes at most %d values", MAX_REPEATS);
+        ks[count++] = (uint32_t)k;
+        if (!*at)
+            return true;
+    }
+}
+
+/* Units are powers of 1024, however they are spelt. */
+static bool parse_size(const char *text, uint64_t *bytes) {
+    static const char units[] = "KMGT";
+    char *rest;
+    double size = strtod(text, &rest);
+    const char *unit = *rest ? strchr(units, toupper((unsigned char)*rest)) : NULL;
+    if (unit) {
+        size *= (double)(UINT64_C(1) << 10 * (unit - units + 1));
+        rest += 1 + (rest[1] == 'i');
+    }
+    if (!(size >= 1 && size < 0x1p62) || (*rest && strcasecmp(rest, "b") != 0))
+        return REJECT("--memory takes a size such as 128M or 2G, not '%s'", text);
+    *bytes = (uint64_t)size;
+    return true;
+}
+
+static bool take_value(option_id id, const char *value, arguments *args) {
+    annvil_error err;
+    const char *end;
+    char *stop;
+    uint64_t number;
+    size_t count = 0;
+    switch (id) {
+    case OPT_K:
+        return parse_ks(value, args->ks);
+    case OPT_MEMORY:
+        return parse_size(value, &args->memory_bytes);
+    case OPT_METRIC:
+        return !annvil_metric_parse(value, &args->metric, &err) || REJECT("%s", err.message);
+    case OPT_SEARCHER:
+        return strcmp(value, "builtin") == 0 ||
+               REJECT("--searcher takes 'builtin', the only searcher of annvil %s",
+                      annvil_version());
+    case OPT_MARGIN:
+        args->margin = strtod(value, &stop);
+        return !*stop || REJECT("--margin takes a number such as 0.04, not '%s'", value);
+    case OPT_SEED:
+        return (parse_whole(value, &end, UINT64_MAX, &number) && !*end) ||
+               REJECT("--seed takes a whole number, not '%s'", value);
+    case OPT_THREADS:
+        if (!parse_whole(value, &end, UINT32_MAX, &number) || *end || number == 0)
+            return REJECT("--threads takes a whole number from 1, not '%s'", value);
+        args->threads = (uint32_t)number;
+        return true;
+    case OPT_SET:
+        while (args->settings[count])
+            count++;
+        if (count == MAX_REPEATS)
+            return REJECT("--set may be given at most %d times", MAX_REPEATS);
+        args->settings[count] = value;
+        return true;
+    default:
+        return true;
+    }
+}
+
+/* Whether `word` is the flag. Sets `*value` for the forms --flag=VALUE and -kVALUE. */
+static bool matches(const char *word, const char *flag, const char **value) {
+    const size_t length = flag ? strlen(flag) : 0;
+    if (!flag || strncmp(word, flag, length) != 0)
+        return false;
+    *value = word[length] ? word + length + (word[length] == '=') : NULL;
+    return !word[length] || word[length] == '=' || length == 2;
+}
+
+static bool take_option(const command *cmd, char ***next, char **end, arguments *args) {
+    const char *word = *(*next)++, *value = NULL;
+    const option_use *use = cmd->options;
+    while (use->id && !matches(word, options[use->id].name, &value) &&
+           !matches(word, options[use->id].alias, &value))
+        use++;
+    if (!use->id)
+        return REJECT("%s has no option '%s'; see 'annvil %s --help'", cmd->name, word, cmd->name);
+    const struct option *o = &options[use->id];
+    if (!o->value && value)
+        return REJECT("%s takes no value", o->name);
+    if (o->value && !value && *next < end && strncmp(**next, "--", 2) != 0)
+        value = *(*next)++;
+    if (o->value && (!value || !*value))
+        return REJECT("%s needs a value: %s %s", o->name, o->name, o->value);
+    if (o->value && args->values[use->id] && use->id != OPT_SET && use->id != OPT_K)
+        return REJECT("%s is given twice", o->name);
+    args->values[use->id] = value ? value : "";
+    return take_value(use->id, args->values[use->id], args);
+}
+
+bool parse_arguments(const command *cmd, int count, char **words, arguments *args) {
+    size_t operands = 0;
+    bool only_operands = false;
+    for (char **next = words, **end = words + count; next < end;) {
+        if (!only_operands && strcmp(*next, "--") == 0) {
+            only_operands = true;
+            next++;
+        } else if (!only_operands && (*next)[0] == '-' && (*next)[1]) {
+            if (!take_option(cmd, &next, end, args))
+                return false;
+        } else if (operands == cmd->most_operands) {
+            return REJECT("%s takes %s, and '%s' is one too many", cmd->name, cmd->operands, *next);
+        } else {
+            args->operands[operands++] = *next++;
+        }
+    }
+    if (operands < cmd->least_operands)
+        return REJECT("%s needs %s, as in: %s", cmd->name, cmd->operands, cmd->example);
+    for (const option_use *use = cmd->options; use->id; use++)
+        if (use->required && !args->values[use->id])
+            return REJECT("%s needs %s %s: %s", cmd->name, options[use->id].name,
+                          options[use->id].value, use->help ? use->help : options[use->id].help);
+    return true;
+}

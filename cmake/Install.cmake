@@ -1,0 +1,16 @@
+include(CMakePackageConfigHelpers)
+
+install(TARGETS annvil EXPORT annvil)
+install(TARGETS annvil_cli)
+install(DIRECTORY include/annvil TYPE INCLUDE)
+install(FILES LICENSE TYPE DOC)
+
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/annvil)
+install(EXPORT annvil NAMESPACE annvil:: FILE annvilConfig.cmake DESTINATION ${package_dir})
+write_basic_package_version_file(annvilConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES ${PROJECT_BINARY_DIR}/annvilConfigVersion.cmake DESTINATION ${package_dir})
+
+# Relative to the .pc file, so that `cmake --install --prefix` and moved trees work.
+file(RELATIVE_PATH pc_to_include ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(cmake/annvil.pc.in annvil.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/annvil.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

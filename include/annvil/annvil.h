@@ -1,0 +1,237 @@
+/* annvil: exact neighbours, and the recall that an approximate index gives up against them.
+ *
+ * Every call that can fail returns a status and, if `err` is not NULL, a sentence. The library
+ * never prints and never exits. Option structs start with their own size: set `.size = sizeof`,
+ * and leave at zero what should take its default. */
+#ifndef ANNVIL_ANNVIL_H
+#define ANNVIL_ANNVIL_H
+
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define ANNVIL_API __attribute__((visibility("default")))
+
+#define ANNVIL_MAX_DIM 65536
+#define ANNVIL_MAX_K 100000
+
+typedef enum annvil_status {
+    ANNVIL_OK = 0,
+    ANNVIL_E_USAGE = 1,       /* the call itself is wrong, whatever the files hold */
+    ANNVIL_E_IO = 2,          /* a file cannot be read or written */
+    ANNVIL_E_FORMAT = 3,      /* a file is damaged, or holds a value that cannot be measured */
+    ANNVIL_E_MISMATCH = 4,    /* the inputs do not belong together */
+    ANNVIL_E_UNSUPPORTED = 5, /* valid, but past a limit or of a kind that annvil does not read */
+    ANNVIL_E_MEMORY = 6,
+    ANNVIL_E_CANCELLED = 7
+} annvil_status;
+
+typedef struct annvil_error {
+    char message[1024];
+} annvil_error;
+
+typedef enum annvil_metric {
+    ANNVIL_METRIC_DEFAULT = 0, /* the one that the file declares */
+    ANNVIL_L2 = 1,
+    ANNVIL_COSINE = 2,
+    ANNVIL_IP = 3,
+    ANNVIL_HAMMING = 4
+} annvil_metric;
+
+/* Under ANNVIL_HAMMING the two byte types hold packed bits, and a float gives the bit `x > 0`. */
+typedef enum annvil_dtype {
+    ANNVIL_F32 = 0,
+    ANNVIL_F64 = 1,
+    ANNVIL_F16 = 2,
+    ANNVIL_BF16 = 3,
+    ANNVIL_I8 = 4,
+    ANNVIL_U8 = 5
+} annvil_dtype;
+
+/* How a call runs. It may be NULL. Callbacks come on the calling thread. */
+typedef struct annvil_context {
+    uint32_t size;
+    uint32_t threads; /* 0: every core that the process may use */
+    /* Returning non-zero cancels the call. */
+    int (*progress)(void *user, const char *stage, uint64_t done, uint64_t total);
+    void (*warn)(void *user, const char *sentence);
+    void *user;
+    /* NULL-terminated paths that the caller will write afterwards. The call fails at once if one
+     * cannot be written, or is among its inputs. */
+    const char *const *outputs;
+    const char *command; /* kept in records, as provenance */
+} annvil_context;
+
+ANNVIL_API const char *annvil_version(void);
+
+/* Takes the usual other names too: euclidean, angular, cos, dot. */
+ANNVIL_API annvil_status annvil_metric_parse(const char *name, annvil_metric *metric,
+                                             annvil_error *err);
+
+/* ---- Vectors: a file or an array, read in blocks. One call at a time may use a handle. ---- */
+
+typedef struct annvil_vectors annvil_vectors;
+
+typedef struct annvil_vectors_options {
+    uint32_t size;
+    uint32_t reserved;
+    const char *column;    /* default: the only column of vectors */
+    const char *id_column; /* default: the column named like an id; "none" for row numbers */
+    /* Stand in for the two above, if the file has such columns. */
+    const char *preferred_column, *preferred_id_column;
+} annvil_vectors_options;
+
+ANNVIL_API annvil_status annvil_vectors_open(const char *path,
+                                             const annvil_vectors_options *options,
+                                             const annvil_context *context,
+                                             annvil_vectors **vectors, annvil_error *err);
+/* Borrows `data`, a row-major array, until the handle is closed. */
+ANNVIL_API annvil_status annvil_vectors_wrap(const void *data, uint64_t rows, uint32_t dim,
+                                             annvil_dtype dtype, annvil_vectors **vectors,
+                                             annvil_error *err);
+ANNVIL_API uint64_t annvil_vectors_rows(const annvil_vectors *vectors);
+ANNVIL_API uint32_t annvil_vectors_dim(const annvil_vectors *vectors);
+ANNVIL_API void annvil_vectors_close(annvil_vectors *vectors);
+
+/* ---- Neighbours: k results for each query, best first. ---- */
+
+typedef struct annvil_neighbours annvil_neighbours;
+
+ANNVIL_API uint64_t annvil_neighbours_queries(const annvil_neighbours *neighbours);
+ANNVIL_API uint32_t annvil_neighbours_k(const annvil_neighbours *neighbours);
+/* Both arrays are queries x k and belong to the handle. A missing result is -1. */
+ANNVIL_API const int64_t *annvil_neighbours_ids(const annvil_neighbours *neighbours);
+ANNVIL_API const double *annvil_neighbours_distances(const annvil_neighbours *neighbours);
+/* Says before any work whether `path` names a format that can hold ids up to `largest_id`. */
+ANNVIL_API annvil_status annvil_neighbours_can_save(const char *path, uint64_t largest_id,
+                                                    annvil_error *err);
+/* Atomic; the extension picks the format. `corpus` and `queries`, which may be NULL, supply the
+ * users' ids for the formats that have room for them. */
+ANNVIL_API annvil_status annvil_neighbours_save(const annvil_neighbours *neighbours,
+                                                const char *path, annvil_vectors *corpus,
+                                                annvil_vectors *queries, annvil_error *err);
+ANNVIL_API void annvil_neighbours_close(annvil_neighbours *neighbours);
+
+/* ---- Exact search ---- */
+
+typedef struct annvil_truth_options {
+    uint32_t size;
+    uint32_t k;
+    uint64_t memory_bytes; /* budget for the search and its result */
+    uint32_t metric;       /* an annvil_metric */
+    uint32_t reserved;
+} annvil_truth_options;
+
+/* The ids are row numbers. The distances are Euclidean, 1 - cosine, minus the dot product, or the
+ * count of differing bits. */
+ANNVIL_API annvil_status annvil_truth(annvil_vectors *corpus, annvil_vectors *queries,
+                                      const annvil_truth_options *options,
+                                      const annvil_context *context, annvil_neighbours **truth,
+                                      annvil_error *err);
+
+/* ---- Indexes: mapped read-only, and never changed ---- */
+
+typedef struct annvil_index annvil_index;
+
+typedef struct annvil_index_options {
+    uint32_t size;
+    uint32_t reserved;
+    const char *thresholds; /* of jammi's binary codes; default: the file beside the index */
+} annvil_index_options;
+
+ANNVIL_API annvil_status annvil_index_open(const char *path, const annvil_index_options *options,
+                                           const annvil_context *context, annvil_index **index,
+                                           annvil_error *err);
+ANNVIL_API uint64_t annvil_index_largest_key(const annvil_index *index);
+ANNVIL_API void annvil_index_close(annvil_index *index);
+
+typedef struct annvil_search_options {
+    uint32_t size;
+    uint32_t k;
+    const char *const *settings; /* NULL-terminated, each NAME=VALUE */
+} annvil_search_options;
+
+/* The ids are the index's stored keys, as 64-bit patterns, and the distances are its own. */
+ANNVIL_API annvil_status annvil_search(const annvil_index *index, annvil_vectors *queries,
+                                       const annvil_search_options *options,
+                                       const annvil_context *context, annvil_neighbours **found,
+                                       annvil_error *err);
+
+/* ---- Audits and gates. A missed floor is a result, not an error. ---- */
+
+typedef struct annvil_record annvil_record;
+
+typedef struct annvil_audit_options {
+    uint32_t size;
+    uint32_t metric; /* of the truth; an annvil_metric */
+    const char *index;
+    const char *queries;
+    const char *corpus;     /* default: the index's own live vectors */
+    const char *ids;        /* the id of each key; default: the rowmap beside the index */
+    const char *corpus_ids; /* the id of each row, for a corpus without an id column */
+    const char *deleted;    /* ids to leave out of the truth */
+    const char *thresholds;
+    const char *column, *id_column;             /* of the corpus, and of queries that have them */
+    const char *query_column, *query_id_column; /* of the queries alone */
+    const uint32_t *ks;                         /* ends with 0 */
+    const char *const *settings;                /* NULL-terminated, each NAME=V1,V2,... */
+    uint64_t memory_bytes;                      /* budget of the exact search */
+    uint32_t search_threads;                    /* for the timed runs; default 1 */
+    uint32_t allow_shared_ids;                  /* measure even if queries are corpus rows */
+} annvil_audit_options;
+
+ANNVIL_API annvil_status annvil_audit(const annvil_audit_options *options,
+                                      const annvil_context *context, annvil_record **record,
+                                      annvil_error *err);
+
+typedef struct annvil_freeze_options {
+    uint32_t size;
+    uint32_t accept;      /* allow an existing floor to be lowered or dropped */
+    const char *lock;     /* default: annvil.lock.json */
+    const double *margin; /* floor = measured - margin; default 0.04 */
+    const char *split;    /* how the queries were held out, in words */
+} annvil_freeze_options;
+
+/* If a floor would be lowered without `accept`, the lock is left alone and the record fails. */
+ANNVIL_API annvil_status annvil_freeze(const annvil_audit_options *audit,
+                                       const annvil_freeze_options *options,
+                                       const annvil_context *context, annvil_record **record,
+                                       annvil_error *err);
+
+typedef struct annvil_check_options {
+    uint32_t size;
+    uint32_t search_threads;
+    const char *lock;  /* a lock file, a folder with one, or a jammi cache; default: "." */
+    const char *index; /* a rebuilt index to hold to the floors */
+    const char *ids;   /* the rebuilt index's id map, if it is new too */
+    uint64_t memory_bytes;
+} annvil_check_options;
+
+ANNVIL_API annvil_status annvil_check(const annvil_check_options *options,
+                                      const annvil_context *context, annvil_record **record,
+                                      annvil_error *err);
+
+typedef enum annvil_report {
+    ANNVIL_REPORT_JSON = 0,
+    ANNVIL_REPORT_TEXT = 1,
+    ANNVIL_REPORT_MARKDOWN = 2,
+    ANNVIL_REPORT_JUNIT = 3,
+    ANNVIL_REPORT_TERMINAL = 4 /* the text, with colour and bars */
+} annvil_report;
+
+/* Non-zero unless the record holds a gate that failed. */
+ANNVIL_API int annvil_record_passed(const annvil_record *record);
+/* The caller releases `*text` with free(). */
+ANNVIL_API annvil_status annvil_record_render(const annvil_record *record, annvil_report format,
+                                              char **text, annvil_error *err);
+ANNVIL_API annvil_status annvil_record_save(const annvil_record *record, annvil_report format,
+                                            const char *path, annvil_error *err);
+ANNVIL_API void annvil_record_close(annvil_record *record);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

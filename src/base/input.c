@@ -1,0 +1,114 @@
+#include "base/input.h"
+
+#include "base/memory.h"
+#include "base/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <openssl/evp.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define LFS_MAGIC "version https://git-lfs"
+
+static annvil_status open_regular(input_file *file, const char *path, annvil_error *err) {
+    *file = (input_file){.path = strdup(path), .descriptor = -1};
+    if (!file->path)
+        return fail_memory(err);
+    struct stat status;
+    /* Non-blocking, or a named pipe would hang here before it can be refused. */
+    file->descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (file->descriptor < 0 || fstat(file->descriptor, &status) != 0)
+        return fail(err, ANNVIL_E_IO, "%s: cannot be opened: %s; check the path", path,
+                    strerror(errno));
+    if (!S_ISREG(status.st_mode))
+        return fail(err, ANNVIL_E_IO, "%s: is %s; name a regular file", path,
+                    S_ISDIR(status.st_mode) ? "a folder" : "a pipe or device");
+    file->size = (uint64_t)status.st_size;
+    return input_read(file, 0, file->head, min_u64(file->size, INPUT_HEAD), err);
+}
+
+annvil_status input_open(input_file *file, const char *path, task *t) {
+    TRY(open_regular(file, path, t->err));
+    if (input_starts_with(file, LFS_MAGIC))
+        return fail(t->err, ANNVIL_E_FORMAT,
+                    "%s: is a Git LFS pointer, not the data; run 'git lfs pull'", path);
+    return task_add_input(t, path);
+}
+
+bool is_lfs_pointer(const char *path) {
+    input_file file;
+    const bool pointer =
+        open_regular(&file, path, NULL) == ANNVIL_OK && input_starts_with(&file, LFS_MAGIC);
+    input_close(&file);
+    return pointer;
+}
+
+annvil_status input_map(input_file *file, annvil_error *err) {
+    if (file->size == 0 || file->mapped)
+        return ANNVIL_OK;
+    void *bytes = mmap(NULL, file->size, PROT_READ, MAP_SHARED, file->descriptor, 0);
+    if (bytes == MAP_FAILED)
+        return fail(err, ANNVIL_E_IO, "%s: cannot be mapped: %s", file->path, strerror(errno));
+    file->mapped = bytes;
+    return ANNVIL_OK;
+}
+
+void input_close(input_file *file) {
+    if (file->mapped)
+        munmap((void *)file->mapped, file->size);
+    if (file->path && file->descriptor >= 0)
+        close(file->descriptor);
+    free(file->path);
+    *file = (input_file){0};
+}
+
+annvil_status input_read(const input_file *file, uint64_t offset, void *bytes, size_t size,
+                         annvil_error *err) {
+    for (size_t done = 0; done < size;) {
+        const ssize_t got =
+            pread(file->descriptor, (char *)bytes + done, size - done, (off_t)(offset + done));
+        if (got == 0)
+            return input_truncated(file->path, min_u64(file->size, offset + done), offset + size,
+                                   err);
+        if (got < 0 && errno != EINTR)
+            return fail(err, ANNVIL_E_IO, "%s: cannot be read: %s", file->path, strerror(errno));
+        done += got > 0 ? (size_t)got : 0;
+    }
+    return ANNVIL_OK;
+}
+
+bool input_starts_with(const input_file *file, const char *magic) {
+    return memcmp(file->head, magic, strlen(magic)) == 0;
+}
+
+static annvil_status digest(const input_file *file, task *t, EVP_MD_CTX *state, char *hex) {
+    uint8_t block[1 << 16], sum[EVP_MAX_MD_SIZE];
+    bool hashed = EVP_DigestInit_ex(state, EVP_sha256(), NULL);
+    for (uint64_t at = 0; at < file->size; at += sizeof block) {
+        const size_t size = min_u64(sizeof block, file->size - at);
+        TRY(task_progress(t, "hashing", at, file->size));
+        TRY(input_read(file, at, block, size, t->err));
+        hashed = hashed && EVP_DigestUpdate(state, block, size);
+    }
+    if (!hashed || !EVP_DigestFinal_ex(state, sum, NULL))
+        return fail(t->err, ANNVIL_E_UNSUPPORTED, "OpenSSL could not compute a SHA-256");
+    for (size_t i = 0; i < SHA256_HEX / 2; i++)
+        snprintf(hex + 2 * i, 3, "%02x", sum[i]);
+    return ANNVIL_OK;
+}
+
+annvil_status file_sha256(const char *path, task *t, char hex[SHA256_HEX], uint64_t *size) {
+    input_file file;
+    EVP_MD_CTX *state = EVP_MD_CTX_new();
+    annvil_status status = open_regular(&file, path, t->err);
+    if (!status)
+        status = state ? digest(&file, t, state, hex) : fail_memory(t->err);
+    *size = file.size;
+    EVP_MD_CTX_free(state);
+    input_close(&file);
+    return status;
+}

@@ -1,0 +1,34 @@
+/* Input files, always opened read-only. */
+#pragma once
+
+#include "base/task.h"
+
+#define INPUT_HEAD 128
+#define SHA256_HEX 65
+
+typedef struct input_file {
+    char *path;
+    int descriptor;
+    uint64_t size;
+    uint8_t head[INPUT_HEAD]; /* the first bytes, then zeros */
+    const uint8_t *mapped;    /* set by input_map */
+} input_file;
+
+/* Refuses folders, pipes and Git LFS pointers. A zeroed or failed file may be closed too. */
+annvil_status input_open(input_file *file, const char *path, task *t);
+annvil_status input_map(input_file *file, annvil_error *err);
+void input_close(input_file *file);
+
+/* Safe from many threads. Unlike a mapping, it adds nothing to the resident set. */
+annvil_status input_read(const input_file *file, uint64_t offset, void *bytes, size_t size,
+                         annvil_error *err);
+bool input_starts_with(const input_file *file, const char *magic);
+
+#define input_truncated(path, size, expected, err)                            \
+    fail(err, ANNVIL_E_FORMAT,                                                \
+         "%s: is truncated: it has %" PRIu64 " bytes where at least %" PRIu64 \
+         " are needed; copy or download it again",                            \
+         path, (uint64_t)(size), (uint64_t)(expected))
+
+bool is_lfs_pointer(const char *path);
+annvil_status file_sha256(const char *path, task *t, char hex[SHA256_HEX], uint64_t *size);

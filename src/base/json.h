@@ -1,0 +1,29 @@
+/* The few things that annvil adds to Jansson. */
+#pragma once
+
+#include "base/task.h"
+
+#include <jansson.h>
+
+/* Loads a file that must hold one JSON object. */
+annvil_status json_read_object(const char *path, task *t, json_t **object);
+
+/* A path or id need not be UTF-8, which JSON must be: such text has its high bytes shown as '?'. */
+json_t *json_text(const char *text);
+
+/* All three take over their last JSON argument, which is NULL if it could not be made. */
+annvil_status json_put(json_t *object, const char *key, json_t *value, annvil_error *err);
+annvil_status json_push(json_t *array, json_t *value, annvil_error *err);
+annvil_status json_merge(json_t *object, json_t *members, annvil_error *err);
+
+/* Indented, with short lists and flat objects on one line, and a final newline. */
+char *json_pretty(const json_t *value);
+
+/* NULL and 0 where the member is missing or of another type. */
+static inline const char *json_string_at(const json_t *object, const char *key) {
+    return json_string_value(json_object_get(object, key));
+}
+
+static inline double json_number_at(const json_t *object, const char *key) {
+    return json_number_value(json_object_get(object, key));
+}

@@ -1,0 +1,97 @@
+#include "base/output.h"
+
+#include "base/text.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define cannot_write(path, err)                                                           \
+    fail(err, ANNVIL_E_IO, "%s: cannot be written: %s; choose another output path", path, \
+         strerror(errno))
+
+/* Renaming over /dev/null or /dev/stdout would replace the device. */
+static bool is_device_or_pipe(const char *path) {
+    struct stat status;
+    return strncmp(path, "/dev/std", 8) == 0 || strncmp(path, "/dev/fd/", 8) == 0 ||
+           (stat(path, &status) == 0 && (S_ISCHR(status.st_mode) || S_ISFIFO(status.st_mode)));
+}
+
+static FILE *create_temporary(output_file *out) {
+    static atomic_uint serial;
+    const int folder_length = (int)(path_name(out->path) - out->path);
+    FILE *stream = NULL;
+    do {
+        free(out->temporary);
+        out->temporary = text_format("%.*s.annvil-%ld-%u.tmp", folder_length, out->path,
+                                     (long)getpid(), serial++);
+        stream = out->temporary ? fopen(out->temporary, "wxe") : NULL;
+    } while (!stream && errno == EEXIST);
+    struct stat replaced;
+    if (stream && stat(out->path, &replaced) == 0)
+        fchmod(fileno(stream), replaced.st_mode & 0777);
+    return stream;
+}
+
+annvil_status output_begin(output_file *out, const char *path, annvil_error *err) {
+    *out = (output_file){0};
+    if (!*path_name(path) || path_is_folder(path))
+        return fail(err, ANNVIL_E_IO, "'%s' is a folder; name a file to write", path);
+    const bool direct = is_device_or_pipe(path);
+    out->path = !direct && path_exists(path) ? realpath(path, NULL) : strdup(path);
+    if (out->path)
+        out->stream = direct ? fopen(path, "ae") : create_temporary(out);
+    return out->stream ? ANNVIL_OK : cannot_write(path, err);
+}
+
+annvil_status output_end(output_file *out, annvil_status status, annvil_error *err) {
+    if (out->stream) {
+        if (!status && (fflush(out->stream) != 0 || ferror(out->stream) ||
+                        (out->temporary && fsync(fileno(out->stream)) != 0)))
+            status = cannot_write(out->path, err);
+        if (fclose(out->stream) != 0 && !status)
+            status = cannot_write(out->path, err);
+        if (out->temporary && !status && rename(out->temporary, out->path) != 0)
+            status = cannot_write(out->path, err);
+        if (out->temporary && status)
+            unlink(out->temporary);
+    }
+    free(out->path);
+    free(out->temporary);
+    *out = (output_file){0};
+    return status;
+}
+
+annvil_status output_text(const char *path, const char *text, annvil_error *err) {
+    output_file out;
+    const annvil_status status = output_begin(&out, path, err);
+    if (!status)
+        fputs(text, out.stream);
+    return output_end(&out, status, err);
+}
+
+annvil_status output_check(const char *path, annvil_error *err) {
+    if (access(path, W_OK) != 0 && errno != ENOENT)
+        return cannot_write(path, err);
+    if (is_device_or_pipe(path))
+        return ANNVIL_OK;
+    output_file out;
+    const annvil_status status = output_begin(&out, path, err);
+    output_end(&out, ANNVIL_E_CANCELLED, NULL);
+    return status;
+}
+
+annvil_status output_check_distinct(const char *a, const char *b, annvil_error *err) {
+    char *folder_a = path_folder(a), *folder_b = path_folder(b);
+    const bool same =
+        path_same_file(a, b) || (folder_a && folder_b && path_same_file(folder_a, folder_b) &&
+                                 strcmp(path_name(a), path_name(b)) == 0);
+    free(folder_a);
+    free(folder_b);
+    if (same && !is_device_or_pipe(a))
+        return fail(err, ANNVIL_E_USAGE, "%s: is named for two outputs; give each its own", a);
+    return ANNVIL_OK;
+}

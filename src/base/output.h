@@ -1,0 +1,22 @@
+/* Atomic outputs: a file appears whole under its name, or what was there before stays. */
+#pragma once
+
+#include "base/error.h"
+
+#include <stdio.h>
+
+typedef struct output_file {
+    FILE *stream;
+    char *path;      /* with links resolved */
+    char *temporary; /* NULL for a device or pipe, which is written directly */
+} output_file;
+
+annvil_status output_begin(output_file *out, const char *path, annvil_error *err);
+/* Publishes the file if `status` is ANNVIL_OK and discards it otherwise; returns the outcome. */
+annvil_status output_end(output_file *out, annvil_status status, annvil_error *err);
+
+annvil_status output_text(const char *path, const char *text, annvil_error *err);
+
+/* Fail now where writing would fail after the long work. */
+annvil_status output_check(const char *path, annvil_error *err);
+annvil_status output_check_distinct(const char *a, const char *b, annvil_error *err);

@@ -1,0 +1,101 @@
+#include "base/task.h"
+
+#include "base/memory.h"
+#include "base/output.h"
+#include "base/text.h"
+
+#include <omp.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <time.h>
+
+annvil_status task_begin(task *t, const annvil_context *context, annvil_error *err) {
+    *t = (task){.err = err, .role = "input"};
+    TRY(options_copy(&t->context, sizeof t->context, context, err));
+    if (t->context.threads > MAX_THREADS)
+        return fail(err, ANNVIL_E_USAGE, "threads must be from 1 to %d", MAX_THREADS);
+    t->threads = t->context.threads ? t->context.threads : (unsigned)omp_get_max_threads();
+    for (const char *const *path = t->context.outputs; path && *path; path++) {
+        TRY(output_check(*path, err));
+        for (const char *const *earlier = t->context.outputs; earlier < path; earlier++)
+            TRY(output_check_distinct(*earlier, *path, err));
+    }
+    return ANNVIL_OK;
+}
+
+void task_end(task *t) {
+    for (size_t i = 0; i < t->input_count; i++)
+        free(t->inputs[i].path);
+    for (size_t i = 0; i < t->warning_count; i++)
+        free(t->warnings[i]);
+    free(t->inputs);
+    free((void *)t->warnings);
+}
+
+annvil_status refuse_overwrite(const char *input, const char *output, annvil_error *err) {
+    if (!path_same_file(input, output))
+        return ANNVIL_OK;
+    return fail(err, ANNVIL_E_USAGE, "%s: is an input, and would be overwritten; write elsewhere",
+                output);
+}
+
+annvil_status task_add_input(task *t, const char *path) {
+    for (const char *const *output = t->context.outputs; output && *output; output++)
+        TRY(refuse_overwrite(path, *output, t->err));
+    for (size_t i = 0; i < t->input_count; i++)
+        if (strcmp(t->inputs[i].path, path) == 0 && strcmp(t->inputs[i].role, t->role) == 0)
+            return ANNVIL_OK;
+    task_input *inputs =
+        alloc_grow(t->inputs, &t->input_capacity, t->input_count + 1, sizeof *inputs);
+    if (!inputs)
+        return fail_memory(t->err);
+    t->inputs = inputs;
+    inputs[t->input_count] = (task_input){strdup(path), t->role};
+    if (!inputs[t->input_count].path)
+        return fail_memory(t->err);
+    t->input_count++;
+    return ANNVIL_OK;
+}
+
+annvil_status task_protect_inputs(const task *t, const char *output) {
+    for (size_t i = 0; i < t->input_count; i++)
+        TRY(refuse_overwrite(t->inputs[i].path, output, t->err));
+    return ANNVIL_OK;
+}
+
+void task_warn(task *t, const char *format, ...) {
+    annvil_error raw, sentence;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(raw.message, sizeof raw.message, format, arguments);
+    va_end(arguments);
+    error_set(&sentence, "%s", raw.message);
+    if (t->context.warn)
+        t->context.warn(t->context.user, sentence.message);
+    char **warnings = (char **)alloc_grow((void *)t->warnings, &t->warning_capacity,
+                                          t->warning_count + 1, sizeof *warnings);
+    if (!warnings)
+        return;
+    t->warnings = warnings;
+    warnings[t->warning_count] = strdup(sentence.message);
+    t->warning_count += warnings[t->warning_count] != NULL;
+}
+
+annvil_status task_progress(task *t, const char *stage, uint64_t done, uint64_t total) {
+    if (t->context.progress && t->context.progress(t->context.user, stage, done, total))
+        return fail(t->err, ANNVIL_E_CANCELLED, "interrupted");
+    return ANNVIL_OK;
+}
+
+void run_workers(unsigned count, void (*work)(void *shared, unsigned worker), void *shared) {
+#pragma omp parallel for schedule(static, 1) num_threads(count)
+    for (unsigned worker = 0; worker < count; worker++)
+        work(shared, worker);
+}
+
+double monotonic_seconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}

@@ -1,0 +1,40 @@
+/* One library call in progress: its threads, callbacks, warnings and the files that it read. */
+#pragma once
+
+#include "base/error.h"
+
+#define MAX_THREADS 1024
+
+typedef struct task_input {
+    char *path;
+    const char *role;
+} task_input;
+
+typedef struct task {
+    annvil_context context;
+    annvil_error *err;
+    unsigned threads;
+    const char *role; /* what files opened from now on are, such as "corpus" */
+    task_input *inputs;
+    size_t input_count, input_capacity;
+    char **warnings;
+    size_t warning_count, warning_capacity;
+} task;
+
+/* Call task_end whether or not this succeeds. */
+annvil_status task_begin(task *t, const annvil_context *context, annvil_error *err);
+void task_end(task *t);
+
+/* Notes a file as an input, and refuses it if the caller means to write over it. */
+annvil_status task_add_input(task *t, const char *path);
+annvil_status task_protect_inputs(const task *t, const char *output);
+annvil_status refuse_overwrite(const char *input, const char *output, annvil_error *err);
+
+/* For the calling thread only, which is worker 0 of run_workers. */
+void task_warn(task *t, const char *format, ...) PRINTF_LIKE(2);
+annvil_status task_progress(task *t, const char *stage, uint64_t done, uint64_t total);
+
+/* Calls `work` once for each worker number below `count`, side by side. */
+void run_workers(unsigned count, void (*work)(void *shared, unsigned worker), void *shared);
+
+double monotonic_seconds(void);

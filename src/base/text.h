@@ -1,0 +1,22 @@
+/* Strings and paths. Results that are `char *` are the caller's, and NULL means out of memory. */
+#pragma once
+
+#include "base/error.h"
+
+char *text_format(const char *format, ...) PRINTF_LIKE(1);
+/* Adds an item to a comma-separated list for a message, ending in "..." once it is full. */
+void text_list_add(char *list, size_t capacity, const char *item);
+bool text_ends_with(const char *text, const char *ending);         /* in any letter case */
+bool text_is_one_of(const char *text, const char *const *choices); /* likewise; NULL-terminated */
+/* Digits alone, without overflow. */
+bool text_to_u64(const char *text, size_t length, uint64_t *value);
+
+bool path_exists(const char *path);
+bool path_is_folder(const char *path);
+bool path_same_file(const char *a, const char *b);
+const char *path_name(const char *path);
+char *path_folder(const char *path);
+char *path_join(const char *folder, const char *path); /* an absolute `path` stays as it is */
+char *path_with_extension(const char *path, const char *extension);
+/* How to reach `path` from `folder`. Links are kept where the plain spelling leads there too. */
+char *path_relative(const char *folder, const char *path);

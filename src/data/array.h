@@ -1,0 +1,75 @@
+/* Files that hold one rectangular array behind a header. A format only works out the layout;
+ * reading, byte order and conversion are shared. */
+#pragma once
+
+#include "data/source.h"
+
+typedef enum element_kind {
+    ELEMENT_FLOAT,
+    ELEMENT_BFLOAT,
+    ELEMENT_SIGNED,
+    ELEMENT_UNSIGNED,
+    ELEMENT_BYTE_STRING, /* padded with zeros */
+    ELEMENT_UCS4_STRING
+} element_kind;
+
+typedef struct array_layout {
+    element_kind kind;
+    size_t width; /* of an element, in bytes */
+    uint64_t offset, rows, columns;
+    bool big_endian, column_major;
+    bool row_prefix; /* each row starts with its length, as an int32 */
+} array_layout;
+
+typedef struct array_file array_file;
+
+/* Where the bytes are not simply the file's own. */
+typedef struct array_decoder {
+    annvil_status (*read)(array_file *array, uint64_t offset, void *bytes, size_t size,
+                          annvil_error *err);
+    void (*close)(void *state);
+} array_decoder;
+
+struct array_file {
+    input_file file;
+    array_layout layout;
+    const array_decoder *decoder; /* if set, reads come one at a time */
+    void *decoder_state;
+};
+
+typedef struct array_format {
+    bool (*recognises)(const input_file *file);
+    annvil_status (*parse)(array_file *array, const char *member, annvil_error *err);
+} array_format;
+
+extern const array_format npy_format, texmex_format, bigann_format, idx_format;
+
+bool array_recognises(const input_file *file);
+/* Call array_close whether or not this succeeds. */
+annvil_status array_open(const source_request *request, array_file *array);
+void array_close(array_file *array);
+
+annvil_status array_read_bytes(array_file *array, uint64_t offset, void *bytes, size_t size,
+                               annvil_error *err);
+/* Whole rows of stored elements: packed, row-major and little-endian. */
+annvil_status array_read(array_file *array, uint64_t first, size_t count, void *elements,
+                         annvil_error *err);
+/* The offset just past the last element. */
+uint64_t array_end(const array_layout *layout);
+/* Refuses a file that ends before its array does, or goes on after it. */
+annvil_status array_check_size(const array_file *array, uint64_t size, annvil_error *err);
+
+/* An element of one of the two integer kinds, with its sign extended. */
+static inline uint64_t integer_element(const uint8_t *element, size_t width, bool is_signed) {
+    const uint64_t bits = load_uint(element, width), sign = UINT64_C(1) << (8 * width - 1);
+    return is_signed ? (bits ^ sign) - sign : bits;
+}
+
+/* The type that stored numbers reach the kernels in: their own, or else float64. */
+annvil_dtype dtype_of_elements(element_kind kind, size_t width);
+/* Copies or converts one row's stored elements to the source's type. */
+annvil_status elements_to_row(const annvil_vectors *source, element_kind kind, size_t width,
+                              const uint8_t *elements, uint64_t row, void *out, annvil_error *err);
+
+annvil_status array_source_open(const source_request *request, annvil_vectors **source);
+annvil_status array_read_ids(const source_request *request, id_list *ids);

@@ -1,0 +1,74 @@
+/* The boundary between libannvil and its Arrow module. */
+#pragma once
+
+#include "annvil/annvil.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* The Arrow C data and stream interfaces, whose layout and guards their specification fixes. */
+#ifndef ARROW_C_DATA_INTERFACE
+#define ARROW_C_DATA_INTERFACE
+struct ArrowSchema {
+    const char *format, *name, *metadata;
+    int64_t flags, n_children;
+    struct ArrowSchema **children, *dictionary;
+    void (*release)(struct ArrowSchema *);
+    void *private_data;
+};
+
+struct ArrowArray {
+    int64_t length, null_count, offset, n_buffers, n_children;
+    const void **buffers;
+    struct ArrowArray **children, *dictionary;
+    void (*release)(struct ArrowArray *);
+    void *private_data;
+};
+#endif
+
+#ifndef ARROW_C_STREAM_INTERFACE
+#define ARROW_C_STREAM_INTERFACE
+struct ArrowArrayStream {
+    int (*get_schema)(struct ArrowArrayStream *, struct ArrowSchema *);
+    int (*get_next)(struct ArrowArrayStream *, struct ArrowArray *);
+    const char *(*get_last_error)(struct ArrowArrayStream *);
+    void (*release)(struct ArrowArrayStream *);
+    void *private_data;
+};
+#endif
+
+typedef struct arrow_reader arrow_reader;
+typedef struct arrow_writer arrow_writer;
+
+typedef enum column_type { COLUMN_INT64, COLUMN_UINT64, COLUMN_FLOAT64, COLUMN_STRING } column_type;
+
+typedef struct column_values {
+    const char *name;
+    column_type type;
+    uint32_t list_size; /* 0 for one value in each row */
+    const void *values; /* strings come as pointers, with NULL for null */
+} column_values;
+
+/* Calls return false on failure, with Arrow's own words in `err`. */
+typedef struct arrow_module {
+    bool (*open)(const char *path, arrow_reader **reader, struct ArrowSchema *schema,
+                 uint64_t *rows, annvil_error *err);
+    /* Batches of one column, from the first row. Release the stream before closing the reader. */
+    bool (*stream)(arrow_reader *reader, int column, int64_t batch_rows,
+                   struct ArrowArrayStream *stream, annvil_error *err);
+    void (*close)(arrow_reader *reader);
+
+    /* Adds a Parquet row group; the first call, with `*writer` NULL, starts the file. */
+    bool (*append)(arrow_writer **writer, int descriptor, const column_values *columns,
+                   size_t column_count, size_t rows, annvil_error *err);
+    /* Also frees the writer, which may be NULL. */
+    bool (*finish)(arrow_writer *writer, annvil_error *err);
+} arrow_module;
+
+#ifdef __cplusplus
+}
+#endif

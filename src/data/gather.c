@@ -1,0 +1,52 @@
+/* Copies chosen rows of a source, or their ids, into memory. */
+#include "data/source.h"
+
+annvil_status source_load(annvil_vectors *source, void **rows, annvil_error *err) {
+    *rows = alloc_aligned(source->rows, source_row_bytes(source));
+    return *rows ? source_read(source, 0, source->rows, *rows, err) : fail_memory(err);
+}
+
+annvil_status source_gather(annvil_vectors *source, const uint64_t *positions, size_t count,
+                            task *t, void **rows) {
+    const size_t size = source_row_bytes(source), longest_run = (1 << 22) / size + 1;
+    *rows = alloc_aligned(count, size);
+    if (!*rows)
+        return fail(t->err, ANNVIL_E_MEMORY, "%s: %zu of its rows do not fit in memory",
+                    source->name, count);
+    for (size_t i = 0, run; i < count; i += run) {
+        run = 1;
+        while (i + run < count && run < longest_run && positions[i + run] == positions[i] + run)
+            run++;
+        TRY(task_progress(t, "reading rows", i, count));
+        TRY(source_read(source, positions[i], run, (uint8_t *)*rows + i * size, t->err));
+    }
+    return ANNVIL_OK;
+}
+
+typedef struct id_picker {
+    const uint64_t *positions;
+    size_t count;
+    id_list *ids;
+} id_picker;
+
+static annvil_status pick_id(void *state, uint64_t row, const char *id, size_t length,
+                             annvil_error *err) {
+    const id_picker *picker = state;
+    const size_t next = picker->ids->count;
+    if (picker->positions && (next == picker->count || picker->positions[next] != row))
+        return ANNVIL_OK;
+    return id_list_add(picker->ids, id, length, err);
+}
+
+annvil_status source_each_id(annvil_vectors *source, const id_visitor *visitor, annvil_error *err) {
+    if (source->id_kind == IDS_UNCLEAR)
+        return fail(err, ANNVIL_E_FORMAT, "%s", source->id_remark.message);
+    return source->id_kind == IDS_NONE ? ANNVIL_OK : source->ops->each_id(source, visitor, err);
+}
+
+annvil_status source_ids(annvil_vectors *source, const uint64_t *positions, size_t count,
+                         id_list *ids, annvil_error *err) {
+    *ids = (id_list){.kind = source->id_kind};
+    id_picker picker = {positions, count, ids};
+    return source_each_id(source, &(id_visitor){pick_id, &picker}, err);
+}

@@ -1,0 +1,233 @@
+/* Neighbour files; docs/formats.md gives each layout. */
+#include "data/neighbours.h"
+
+#include "base/output.h"
+#include "base/text.h"
+#include "data/table.h"
+
+#define PARQUET_GROUP_RESULTS (1 << 20)
+
+typedef struct writing {
+    const annvil_neighbours *found;
+    const char *path;
+    FILE *stream;
+    bool unsigned_ids; /* a key is above the largest int64 */
+    id_list query_ids, row_ids;
+    uint64_t *rows; /* the sorted rows that row_ids names */
+} writing;
+
+/* The user's id of a result, or NULL. */
+static const char *id_of(const writing *w, uint64_t row) {
+    const size_t at = find_sorted_u64(w->rows, w->row_ids.count, row);
+    return at < w->row_ids.count ? id_list_at(&w->row_ids, at) : NULL;
+}
+
+static void put_int32(FILE *stream, uint64_t value) {
+    fwrite(&(uint32_t){(uint32_t)value}, 4, 1, stream);
+}
+
+static annvil_status write_ivecs(const writing *w, annvil_error *err) {
+    (void)err;
+    for (uint64_t i = 0; i < w->found->queries * w->found->k; i++) {
+        if (i % w->found->k == 0)
+            put_int32(w->stream, w->found->k);
+        put_int32(w->stream, w->found->ids[i]);
+    }
+    return ANNVIL_OK;
+}
+
+static annvil_status write_bigann(const writing *w, annvil_error *err) {
+    (void)err;
+    const annvil_neighbours *found = w->found;
+    put_int32(w->stream, found->queries);
+    put_int32(w->stream, found->k);
+    for (uint64_t i = 0; i < found->queries * found->k; i++)
+        put_int32(w->stream, found->ids[i]);
+    for (uint64_t i = 0; i < found->queries * found->k; i++) {
+        const double distance = found->distances[i];
+        const float stored = (float)(found->metric == ANNVIL_L2   ? distance * distance
+                                     : found->metric == ANNVIL_IP ? -distance
+                                                                  : distance);
+        fwrite(&stored, sizeof stored, 1, w->stream);
+    }
+    return ANNVIL_OK;
+}
+
+static annvil_status write_npy(const writing *w, annvil_error *err) {
+    (void)err;
+    enum { HEADER_BYTES = 118 }; /* puts the data at byte 128 */
+    char header[HEADER_BYTES];
+    snprintf(header, sizeof header,
+             "{'descr': '<%c8', 'fortran_order': False, 'shape': (%" PRIu64 ", %u), }",
+             w->unsigned_ids ? 'u' : 'i', w->found->queries, w->found->k);
+    fprintf(w->stream, "\x93NUMPY%c%c%c%c%-*s\n", 1, 0, HEADER_BYTES, 0, HEADER_BYTES - 1, header);
+    fwrite(w->found->ids, sizeof *w->found->ids, w->found->queries * w->found->k, w->stream);
+    return ANNVIL_OK;
+}
+
+/* An apostrophe keeps a spreadsheet from running text as a formula. */
+static void put_csv_id(FILE *stream, const char *id, id_kind kind) {
+    if (!id || kind == IDS_INTEGER) {
+        fprintf(stream, ",%s", id ? id : "");
+        return;
+    }
+    fputs(*id && strchr("=+-@\t\r'", *id) ? ",\"'" : ",\"", stream);
+    for (; *id; id++) {
+        if (*id == '"')
+            fputc('"', stream);
+        fputc(*id, stream);
+    }
+    fputc('"', stream);
+}
+
+static annvil_status write_csv(const writing *w, annvil_error *err) {
+    (void)err;
+    const annvil_neighbours *found = w->found;
+    fprintf(w->stream, "query,rank,neighbor,distance%s%s\n", w->query_ids.count ? ",query_id" : "",
+            w->row_ids.count ? ",neighbor_id" : "");
+    for (uint64_t i = 0; i < found->queries * found->k; i++) {
+        char id[ID_DIGITS];
+        id_from_integer(found->ids[i], found->ids[i] == NO_NEIGHBOUR, id);
+        fprintf(w->stream, "%" PRIu64 ",%" PRIu64 ",%s,%.17g", i / found->k, i % found->k + 1, id,
+                found->distances[i]);
+        if (w->query_ids.count)
+            put_csv_id(w->stream, id_list_at(&w->query_ids, i / found->k), w->query_ids.kind);
+        if (w->row_ids.count)
+            put_csv_id(w->stream, id_of(w, found->ids[i]), w->row_ids.kind);
+        fputc('\n', w->stream);
+    }
+    return ANNVIL_OK;
+}
+
+typedef union id_cell {
+    const char *text;
+    uint64_t integer;
+} id_cell;
+
+static column_type id_column_type(const id_list *ids) {
+    for (size_t i = 0; i < ids->count && ids->kind == IDS_INTEGER; i++)
+        if (id_list_at(ids, i)[0] != '-' && strtoull(id_list_at(ids, i), NULL, 10) > INT64_MAX)
+            return COLUMN_UINT64;
+    return ids->kind == IDS_INTEGER ? COLUMN_INT64 : COLUMN_STRING;
+}
+
+static id_cell cell_of(const char *id, id_kind kind) {
+    return kind == IDS_INTEGER ? (id_cell){.integer = id ? strtoull(id, NULL, 10) : NO_NEIGHBOUR}
+                               : (id_cell){.text = id};
+}
+
+static annvil_status write_parquet(const writing *w, annvil_error *err) {
+    const annvil_neighbours *found = w->found;
+    const arrow_module *arrow;
+    TRY(arrow_load(w->path, &arrow, err));
+    const size_t group = min_u64(found->queries, divide_up(PARQUET_GROUP_RESULTS, found->k));
+    id_cell *query_cells = alloc_zeroed(group * (found->k + 1), sizeof *query_cells);
+    if (!query_cells)
+        return fail_memory(err);
+    id_cell *row_cells = query_cells + group;
+    const column_type query_type = id_column_type(&w->query_ids);
+    const column_type row_type = id_column_type(&w->row_ids);
+    arrow_writer *writer = NULL;
+    annvil_error cause;
+    bool written = true;
+    for (uint64_t first = 0; first < found->queries && written; first += group) {
+        const size_t rows = min_u64(group, found->queries - first), at = first * found->k;
+        column_values columns[4] = {{"neighbors", w->unsigned_ids ? COLUMN_UINT64 : COLUMN_INT64,
+                                     found->k, found->ids + at},
+                                    {"distances", COLUMN_FLOAT64, found->k, found->distances + at}};
+        size_t count = 2;
+        if (w->query_ids.count) {
+            for (size_t i = 0; i < rows; i++)
+                query_cells[i] = cell_of(id_list_at(&w->query_ids, first + i), w->query_ids.kind);
+            columns[count++] = (column_values){"id", query_type, 0, query_cells};
+        }
+        if (w->row_ids.count) {
+            for (size_t i = 0; i < rows * found->k; i++)
+                row_cells[i] = cell_of(id_of(w, found->ids[at + i]), w->row_ids.kind);
+            columns[count++] = (column_values){"neighbors_id", row_type, found->k, row_cells};
+        }
+        written = arrow->append(&writer, fileno(w->stream), columns, count, rows, &cause);
+    }
+    written = arrow->finish(writer, &cause) && written;
+    free(query_cells);
+    return written ? ANNVIL_OK
+                   : fail(err, ANNVIL_E_IO, "%s: cannot be written: %s", w->path, cause.message);
+}
+
+typedef struct neighbour_format {
+    const char *extension;
+    uint64_t largest_id;
+    bool has_room_for_ids;
+    annvil_status (*write)(const writing *w, annvil_error *err);
+} neighbour_format;
+
+static annvil_status choose_format(const char *path, uint64_t largest_id,
+                                   const neighbour_format **format, annvil_error *err) {
+    static const neighbour_format formats[] = {
+        {".ivecs", INT32_MAX, false, write_ivecs},     {".npy", UINT64_MAX, false, write_npy},
+        {".bin", INT32_MAX, false, write_bigann},      {".csv", UINT64_MAX, true, write_csv},
+        {".parquet", UINT64_MAX, true, write_parquet},
+    };
+    char known[80] = "";
+    for (*format = formats; *format < formats + COUNT_OF(formats); ++*format) {
+        text_list_add(known, sizeof known, (*format)->extension);
+        if (!text_ends_with(path, (*format)->extension))
+            continue;
+        if (largest_id > (*format)->largest_id)
+            return fail(err, ANNVIL_E_UNSUPPORTED,
+                        "%s: the format holds 32-bit ids, and these go up to %" PRIu64
+                        "; write .npy, .parquet or .csv",
+                        path, largest_id);
+        const arrow_module *arrow;
+        return (*format)->write == write_parquet ? arrow_load(path, &arrow, err) : ANNVIL_OK;
+    }
+    return fail(err, ANNVIL_E_USAGE, "%s: the extension names no neighbour format; use one of %s",
+                path, known);
+}
+
+annvil_status annvil_neighbours_can_save(const char *path, uint64_t largest_id, annvil_error *err) {
+    const neighbour_format *format;
+    TRY(choose_format(path, largest_id, &format, err));
+    return output_check(path, err);
+}
+
+static annvil_status load_ids(writing *w, annvil_vectors *corpus, annvil_vectors *queries,
+                              annvil_error *err) {
+    if (queries && queries->rows != w->found->queries)
+        return fail(err, ANNVIL_E_USAGE, "%s: these are not the queries of the neighbours",
+                    queries->name);
+    if (queries && source_has_ids(queries))
+        TRY(source_ids(queries, NULL, 0, &w->query_ids, err));
+    if (!corpus || !source_has_ids(corpus))
+        return ANNVIL_OK;
+    const size_t count = w->found->queries * w->found->k;
+    w->rows = alloc_aligned(count, sizeof *w->rows);
+    if (!w->rows)
+        return fail_memory(err);
+    memcpy(w->rows, w->found->ids, count * sizeof *w->rows);
+    return source_ids(corpus, w->rows, sort_unique_u64(w->rows, count), &w->row_ids, err);
+}
+
+annvil_status annvil_neighbours_save(const annvil_neighbours *neighbours, const char *path,
+                                     annvil_vectors *corpus, annvil_vectors *queries,
+                                     annvil_error *err) {
+    uint64_t largest = 0;
+    for (uint64_t i = 0; i < neighbours->queries * neighbours->k; i++)
+        if (neighbours->ids[i] != NO_NEIGHBOUR)
+            largest = max_u64(largest, neighbours->ids[i]);
+    const neighbour_format *format;
+    TRY(choose_format(path, largest, &format, err));
+    writing w = {.found = neighbours, .path = path, .unsigned_ids = largest > INT64_MAX};
+    output_file out = {0};
+    annvil_status status =
+        format->has_room_for_ids ? load_ids(&w, corpus, queries, err) : ANNVIL_OK;
+    if (!status)
+        status = output_begin(&out, path, err);
+    w.stream = out.stream;
+    if (!status)
+        status = format->write(&w, err);
+    id_list_free(&w.query_ids);
+    id_list_free(&w.row_ids);
+    free(w.rows);
+    return output_end(&out, status, err);
+}

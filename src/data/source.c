@@ -1,0 +1,113 @@
+#include "data/source.h"
+
+#include "base/text.h"
+#include "data/array.h"
+#include "data/table.h"
+
+annvil_status source_new(size_t size, const source_ops *ops, const char *name,
+                         annvil_vectors **source, annvil_error *err) {
+    *source = alloc_zeroed(1, size);
+    if (!*source)
+        return fail_memory(err);
+    (*source)->ops = ops;
+    (*source)->name = strdup(name);
+    return (*source)->name ? ANNVIL_OK : fail_memory(err);
+}
+
+annvil_status source_set_shape(annvil_vectors *source, uint64_t rows, uint64_t dim,
+                               annvil_error *err) {
+    if (rows == 0 || dim == 0)
+        return fail(err, ANNVIL_E_FORMAT, "%s: holds no vectors; check how it was written",
+                    source->name);
+    if (dim > ANNVIL_MAX_DIM)
+        return fail(err, ANNVIL_E_UNSUPPORTED,
+                    "%s: has %" PRIu64
+                    " dimensions, and the limit is %d; each vector must be a row",
+                    source->name, dim, ANNVIL_MAX_DIM);
+    source->rows = rows;
+    source->dim = (uint32_t)dim;
+    return ANNVIL_OK;
+}
+
+annvil_status open_with_member(const char *path, task *t, input_file *file, const char **member) {
+    *member = NULL;
+    *file = (input_file){0};
+    char *prefix = strdup(path);
+    if (!prefix)
+        return fail_memory(t->err);
+    for (char *colon = strchr(prefix, ':'); colon && !path_exists(path);
+         colon = strchr(colon + 1, ':')) {
+        *colon = '\0';
+        if (path_exists(prefix)) {
+            *member = path + (colon - prefix) + 1;
+            break;
+        }
+        *colon = ':';
+    }
+    const annvil_status status = input_open(file, prefix, t);
+    free(prefix);
+    return status;
+}
+
+static annvil_status open_by_format(const source_request *request, annvil_vectors **source) {
+    const input_file *file = request->file;
+    if (file->size == 0)
+        return fail(request->task->err, ANNVIL_E_FORMAT,
+                    "%s: is empty; write, copy or download it again", file->path);
+    if (table_recognises(file))
+        return table_source_open(request, source);
+    if (array_recognises(file))
+        return array_source_open(request, source);
+    return fail(request->task->err, ANNVIL_E_UNSUPPORTED,
+                "%s: is not a vector file that annvil reads; use Parquet, npy, fvecs, bvecs, "
+                "ivecs, fbin, u8bin, i8bin or IDX",
+                file->path);
+}
+
+annvil_status source_open(const char *path, const annvil_vectors_options *options, task *t,
+                          annvil_vectors **source) {
+    input_file file;
+    source_request request = {.file = &file, .options = options, .task = t};
+    *source = NULL;
+    annvil_status status = open_with_member(path, t, &file, &request.member);
+    if (!status)
+        status = open_by_format(&request, source);
+    input_close(&file);
+    if (status) {
+        annvil_vectors_close(*source);
+        *source = NULL;
+    }
+    return status;
+}
+
+annvil_status annvil_vectors_open(const char *path, const annvil_vectors_options *options,
+                                  const annvil_context *context, annvil_vectors **vectors,
+                                  annvil_error *err) {
+    task t;
+    annvil_vectors_options known;
+    *vectors = NULL;
+    annvil_status status = task_begin(&t, context, err);
+    if (!status)
+        status = options_copy(&known, sizeof known, options, err);
+    if (!status)
+        status = source_open(path, &known, &t, vectors);
+    task_end(&t);
+    return status;
+}
+
+uint64_t annvil_vectors_rows(const annvil_vectors *vectors) {
+    return vectors->rows;
+}
+
+uint32_t annvil_vectors_dim(const annvil_vectors *vectors) {
+    return vectors->dim;
+}
+
+void annvil_vectors_close(annvil_vectors *vectors) {
+    if (!vectors)
+        return;
+    if (vectors->ops->close)
+        vectors->ops->close(vectors);
+    free(vectors->name);
+    free(vectors);
+}

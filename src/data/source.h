@@ -1,0 +1,75 @@
+/* A vector source yields blocks of rows, whatever format they are stored in. */
+#pragma once
+
+#include "base/input.h"
+#include "base/scalars.h"
+#include "data/ids.h"
+
+typedef struct source_ops {
+    /* Packed rows of the source's dtype. Unless the source has random_access, calls come one at a
+     * time, and going backwards starts the stream again. */
+    annvil_status (*read)(annvil_vectors *source, uint64_t first, size_t count, void *rows,
+                          annvil_error *err);
+    annvil_status (*each_id)(annvil_vectors *source, const id_visitor *visitor, annvil_error *err);
+    void (*close)(annvil_vectors *source);
+} source_ops;
+
+/* Each format's own struct starts with this one. */
+struct annvil_vectors {
+    const source_ops *ops;
+    char *name;
+    uint64_t rows;
+    uint32_t dim;
+    annvil_dtype dtype;
+    bool random_access; /* any rows can be read, from many threads at once */
+    id_kind id_kind;
+    /* With IDS_UNCLEAR, why. With IDS_NONE, any columns that might have been meant. */
+    annvil_error id_remark;
+};
+
+/* A file, and the array or column in it that `file:name` picked. */
+typedef struct source_request {
+    input_file *file; /* a format that keeps it open moves it out, leaving zeros */
+    const char *member;
+    const annvil_vectors_options *options;
+    task *task;
+} source_request;
+
+annvil_status source_open(const char *path, const annvil_vectors_options *options, task *t,
+                          annvil_vectors **source);
+
+/* Opens the file of a path that may end in `:name`; `*member` then points at that name. */
+annvil_status open_with_member(const char *path, task *t, input_file *file, const char **member);
+
+/* Allocates a format's zeroed struct of `size` bytes. */
+annvil_status source_new(size_t size, const source_ops *ops, const char *name,
+                         annvil_vectors **source, annvil_error *err);
+annvil_status source_set_shape(annvil_vectors *source, uint64_t rows, uint64_t dim,
+                               annvil_error *err);
+
+/* Borrows `data`. */
+annvil_status source_over_memory(const char *name, const void *data, uint64_t rows, uint32_t dim,
+                                 annvil_dtype dtype, annvil_vectors **source, annvil_error *err);
+
+static inline size_t source_row_bytes(const annvil_vectors *source) {
+    return source->dim * dtype_size(source->dtype);
+}
+
+static inline bool source_has_ids(const annvil_vectors *source) {
+    return source->id_kind == IDS_INTEGER || source->id_kind == IDS_STRING;
+}
+
+static inline annvil_status source_read(annvil_vectors *source, uint64_t first, size_t count,
+                                        void *rows, annvil_error *err) {
+    return source->ops->read(source, first, count, rows, err);
+}
+
+/* All of the rows, in a new array. */
+annvil_status source_load(annvil_vectors *source, void **rows, annvil_error *err);
+/* The rows at sorted, distinct `positions`, in a new array. */
+annvil_status source_gather(annvil_vectors *source, const uint64_t *positions, size_t count,
+                            task *t, void **rows);
+annvil_status source_each_id(annvil_vectors *source, const id_visitor *visitor, annvil_error *err);
+/* The ids of those rows, or of every row if `positions` is NULL. Empty if the source has none. */
+annvil_status source_ids(annvil_vectors *source, const uint64_t *positions, size_t count,
+                         id_list *ids, annvil_error *err);

@@ -1,0 +1,18 @@
+/* The files that jammi keeps beside a usearch index, under the same stem. */
+#pragma once
+
+#include "engines/engine.h"
+
+/* The roles that these files have among a task's inputs. They change whenever the index does. */
+#define ROLE_MANIFEST "index_manifest"
+#define ROLE_ROWMAP "index_rowmap"
+#define ROLE_THRESHOLDS "index_thresholds"
+
+/* Holds the index to its manifest, notes its rowmap, and sets `rows` to cast queries by its
+ * thresholds, which stay mapped in `thresholds`. Does nothing where there are no such files. */
+annvil_status jammi_bundle_attach(annvil_index *index, stored_rows *rows,
+                                  const char *thresholds_path, input_file *thresholds, task *t);
+
+/* Fails unless `stated`, if it is not NULL, is the version stored in the index. */
+annvil_status check_stated_version(const annvil_index *index, const char *stated,
+                                   const char *stated_in, annvil_error *err);

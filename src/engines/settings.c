@@ -1,0 +1,153 @@
+/* Parameter values, checked against an engine's own table. */
+#include "engines/engine.h"
+
+#include "base/text.h"
+
+#include <strings.h>
+
+#define MAX_RERANK 100000
+#define MAX_SETTINGS 10000
+
+static size_t parameter_count(const engine *e) {
+    size_t count = 0;
+    while (count < MAX_PARAMETERS && e->parameters[count].names)
+        count++;
+    return count;
+}
+
+setting setting_default(const engine *e) {
+    setting s = {0};
+    for (size_t i = 0; i < parameter_count(e); i++)
+        s.values[i] = e->parameters[i].at_search_time ? e->parameters[i].usual : 0;
+    return s;
+}
+
+/* Finds where `name` lives in a setting: below MAX_PARAMETERS, or at it for rerank. */
+static annvil_status find_parameter(const engine *e, const char *name, size_t *slot,
+                                    annvil_error *err) {
+    const size_t prefix = strlen(e->name);
+    if (strncasecmp(name, e->name, prefix) == 0 && name[prefix] == '.')
+        name += prefix + 1;
+    char known[120] = "";
+    for (*slot = 0; *slot < parameter_count(e); ++*slot) {
+        const parameter *p = &e->parameters[*slot];
+        if (p->at_search_time)
+            text_list_add(known, sizeof known, p->names[0]);
+        if (!text_is_one_of(name, p->names))
+            continue;
+        if (!p->at_search_time)
+            return fail(err, ANNVIL_E_USAGE,
+                        "%s was fixed when the index was built; rebuild it to change that", name);
+        return ANNVIL_OK;
+    }
+    *slot = MAX_PARAMETERS;
+    text_list_add(known, sizeof known, "rerank");
+    if (strcasecmp(name, "rerank") != 0)
+        return fail(err, ANNVIL_E_USAGE, "%s has no parameter '%s'; it takes %s", e->name, name,
+                    known);
+    return ANNVIL_OK;
+}
+
+annvil_status setting_assign(const engine *e, setting *s, const char *name, uint64_t value,
+                             annvil_error *err) {
+    size_t slot;
+    TRY(find_parameter(e, name, &slot, err));
+    const bool is_rerank = slot == MAX_PARAMETERS;
+    const uint32_t least = is_rerank ? 1 : e->parameters[slot].least;
+    const uint32_t most = is_rerank ? MAX_RERANK : e->parameters[slot].most;
+    if (value < least || value > most)
+        return fail(err, ANNVIL_E_USAGE, "%s must be a whole number from %u to %u", name, least,
+                    most);
+    *(is_rerank ? &s->rerank : &s->values[slot]) = (uint32_t)value;
+    return ANNVIL_OK;
+}
+
+typedef struct named_value {
+    char name[48];
+    size_t slot;
+    uint64_t value;
+} named_value;
+
+typedef struct value_list {
+    named_value *items;
+    size_t count, capacity;
+} value_list;
+
+static annvil_status parse_values(const engine *e, const char *text, value_list *list,
+                                  annvil_error *err) {
+    named_value item;
+    const char *at = text + strcspn(text, "=");
+    if (!*at)
+        return fail(err, ANNVIL_E_USAGE, "'%s' is not a setting; write NAME=VALUE, as in ef=64,128",
+                    text);
+    snprintf(item.name, sizeof item.name, "%.*s", (int)(at - text), text);
+    TRY(find_parameter(e, item.name, &item.slot, err));
+    while (*at) {
+        at += 1 + strspn(at + 1, " ");
+        const size_t length = strcspn(at, ",");
+        if (!text_to_u64(at, length, &item.value))
+            item.value = UINT64_MAX;
+        TRY(setting_assign(e, &(setting){0}, item.name, item.value, err));
+        named_value *items = alloc_grow(list->items, &list->capacity, list->count + 1, sizeof item);
+        if (!items)
+            return fail_memory(err);
+        list->items = items;
+        items[list->count++] = item;
+        at += length;
+    }
+    return ANNVIL_OK;
+}
+
+/* Replaces each setting by one copy for each value that the list gives to `slot`. */
+static annvil_status multiply(const engine *e, const value_list *list, size_t slot,
+                              setting **settings, size_t *count, annvil_error *err) {
+    size_t values = 0, made = 0;
+    for (size_t i = 0; i < list->count; i++)
+        values += list->items[i].slot == slot;
+    if (values == 0)
+        return ANNVIL_OK;
+    if (values * *count > MAX_SETTINGS)
+        return fail(err, ANNVIL_E_USAGE, "the sweep is past the limit of %d settings",
+                    MAX_SETTINGS);
+    setting *product = alloc_aligned(values * *count, sizeof *product);
+    if (!product)
+        return fail_memory(err);
+    for (size_t from = 0; from < *count; from++)
+        for (size_t i = 0; i < list->count; i++)
+            if (list->items[i].slot == slot) {
+                product[made] = (*settings)[from];
+                setting_assign(e, &product[made++], list->items[i].name, list->items[i].value,
+                               NULL);
+            }
+    free(*settings);
+    *settings = product;
+    *count = made;
+    return ANNVIL_OK;
+}
+
+annvil_status settings_expand(const engine *e, const char *const *texts, setting **settings,
+                              size_t *count, annvil_error *err) {
+    *count = 1;
+    *settings = alloc_aligned(1, sizeof **settings);
+    if (!*settings)
+        return fail_memory(err);
+    **settings = setting_default(e);
+    value_list list = {0};
+    annvil_status status = ANNVIL_OK;
+    for (; texts && *texts && !status; texts++)
+        status = parse_values(e, *texts, &list, err);
+    for (size_t slot = 0; slot <= MAX_PARAMETERS && !status; slot++)
+        status = multiply(e, &list, slot, settings, count, err);
+    free(list.items);
+    return status;
+}
+
+json_t *setting_json(const engine *e, const setting *s, bool at_search_time) {
+    json_t *object = json_object();
+    for (size_t i = 0; i < parameter_count(e); i++)
+        if (e->parameters[i].at_search_time == at_search_time && s->values[i])
+            json_object_set_new(object, e->parameters[i].names[0], json_integer(s->values[i]));
+    if (s->rerank)
+        json_object_set_new(object, "rerank", json_integer(s->rerank));
+    return object;
+}

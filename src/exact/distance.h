@@ -1,0 +1,69 @@
+/* The exact distance, which defines the truth. docs/oracle.md gives the formulas. */
+#pragma once
+
+#include "data/source.h"
+#include "kernels/kernels.h"
+
+/* A metric between the queries of one source and the rows of another. */
+typedef struct exact_space {
+    const kernels *kernels;
+    annvil_metric metric;
+    const annvil_vectors *corpus, *queries;
+    size_t dim;          /* under hamming, the bytes of packed bits */
+    size_t vector_bytes; /* of the buffer that exact_prepare fills; whole cache lines */
+} exact_space;
+
+/* Fails if the dimensions differ. */
+annvil_status exact_space_init(exact_space *space, annvil_metric metric,
+                               const annvil_vectors *corpus, const annvil_vectors *queries,
+                               annvil_error *err);
+
+/* Turns a stored row of `source` into padded doubles, or under hamming into packed bits, and gives
+ * its length. Refuses NaN, infinity and lengths that float64 cannot square. */
+annvil_status exact_prepare(const exact_space *space, const annvil_vectors *source, uint64_t row,
+                            const void *stored, void *vector, double *length, annvil_error *err);
+
+/* What the distance needs of a corpus row: its stored bytes, or under hamming its prepared bits. */
+typedef struct exact_row {
+    const void *data;
+    double length;
+} exact_row;
+
+static inline exact_row exact_row_of(const exact_space *space, const void *stored,
+                                     const void *prepared, double length) {
+    return (exact_row){space->metric == ANNVIL_HAMMING ? prepared : stored, length};
+}
+
+/* The number that rows are ranked by. For L2 it is the squared distance. */
+static inline double exact_distance(const exact_space *space, const void *query,
+                                    double query_length, exact_row row) {
+    const sum_kernels *sums = &space->kernels->sums[space->corpus->dtype];
+    switch (space->metric) {
+    case ANNVIL_L2:
+        return sums->squared_distance(query, row.data, space->dim);
+    case ANNVIL_IP:
+        return 0 - sums->dot(query, row.data, space->dim);
+    case ANNVIL_HAMMING:
+        return space->kernels->hamming(query, row.data, space->dim);
+    default:
+        if (query_length == 0 || row.length == 0)
+            return 1;
+        return 1 - sums->dot(query, row.data, space->dim) / (query_length * row.length);
+    }
+}
+
+/* Prepared queries, side by side. */
+typedef struct query_set {
+    size_t count, stride;
+    uint8_t *vectors;
+    double *lengths;
+} query_set;
+
+/* Call query_set_free whether or not this succeeds. */
+annvil_status query_set_load(query_set *set, const exact_space *space, annvil_vectors *queries,
+                             uint64_t first, size_t count, annvil_error *err);
+void query_set_free(query_set *set);
+
+static inline const void *query_at(const query_set *set, size_t query) {
+    return set->vectors + query * set->stride;
+}

@@ -1,0 +1,135 @@
+#include "exact/oracle.h"
+
+#include "exact/scan.h"
+
+/* A block's codes stay in a 512 KiB L2 cache while the panels go by. */
+#define BLOCK_CODE_BYTES (192 << 10)
+#define MAX_BLOCK_ROWS 1536
+/* Encoding a row costs about as much as scoring it against this many queries. */
+#define FEWEST_SCREENED_QUERIES 5
+#define ROW_SAMPLE_BYTES (256 << 10)
+
+annvil_status check_k_fits(uint32_t k, const annvil_vectors *corpus, uint64_t rows,
+                           annvil_error *err) {
+    if (k > rows)
+        return fail(err, ANNVIL_E_MISMATCH,
+                    "%s: k = %u exceeds its %" PRIu64 " rows%s; choose a smaller -k", corpus->name,
+                    k, rows, rows < corpus->rows ? " that are not deleted" : "");
+    return ANNVIL_OK;
+}
+
+/* The result comes first, blocks get up to half of the rest, and queries what is left. Queries
+ * that do not fit go in batches, each with its own pass over the corpus. */
+static annvil_status plan_scan(const oracle_job *job, const exact_space *space, const task *t,
+                               scan_plan *plan) {
+    const uint64_t queries = job->queries->rows, rows = job->corpus->rows;
+    const uint64_t result = size_product(queries, 16 * (uint64_t)job->k + 1);
+    const uint64_t per_row = scan_bytes_per_row(space), per_query = scan_bytes_per_query(space);
+    const uint64_t per_thread = space->vector_bytes;
+    const uint64_t fixed = size_sum(result, ROW_SAMPLE_BYTES + 16 * space->vector_bytes);
+    const uint64_t least = size_sum(fixed, 2 * (TILE_ROWS * per_row + per_thread + per_query));
+    const uint64_t budget =
+        job->memory_bytes ? job->memory_bytes : size_sum(result, ORACLE_DEFAULT_MEMORY);
+    if (budget < least)
+        return fail(t->err, ANNVIL_E_MEMORY,
+                    "%u neighbours for each of %" PRIu64 " queries need at least --memory %" PRIu64
+                    "M; raise it, or lower -k",
+                    job->k, queries, divide_up(least, 1 << 20));
+    const uint64_t for_blocks = (budget - fixed) / 2;
+    plan->threads = (unsigned)min_u64(min_u64(t->threads, divide_up(rows, TILE_ROWS)),
+                                      for_blocks / (TILE_ROWS * per_row + per_thread));
+    uint64_t block = min_u64(BLOCK_CODE_BYTES / space->dim, MAX_BLOCK_ROWS);
+    block = min_u64(block, (for_blocks / plan->threads - per_thread) / per_row);
+    block = min_u64(block, rows / plan->threads / 4);
+    plan->block_rows = max_u64(block / TILE_ROWS, 1) * TILE_ROWS;
+    const uint64_t blocks = plan->threads * (plan->block_rows * per_row + per_thread);
+    const uint64_t batches = divide_up(queries, (budget - fixed - blocks) / per_query);
+    plan->batch_queries = divide_up(queries, batches);
+    return ANNVIL_OK;
+}
+
+static annvil_status load_row_sample(const oracle_job *job, const exact_space *space,
+                                     query_set *sample, annvil_error *err) {
+    const uint64_t wanted = divide_up(ROW_SAMPLE_BYTES, space->vector_bytes);
+    uint64_t first = 0, count = 1;
+    while (bitset_has(job->excluded, first))
+        first++;
+    while (count < wanted && first + count < job->corpus->rows &&
+           !bitset_has(job->excluded, first + count))
+        count++;
+    return query_set_load(sample, space, job->corpus, first, count, err);
+}
+
+static annvil_status search_batch(const oracle_job *job, scan_job *scan, task *t,
+                                  uint64_t *zero_queries) {
+    const exact_space *space = scan->space;
+    const size_t count = min_u64(scan->plan->batch_queries, job->queries->rows - scan->first_query);
+    const bool screened = space->metric != ANNVIL_HAMMING && count >= FEWEST_SCREENED_QUERIES;
+    query_set queries, sample = {0};
+    screen sc = {0};
+    annvil_status status =
+        query_set_load(&queries, space, job->queries, scan->first_query, count, t->err);
+    if (!status && screened && space->metric == ANNVIL_IP)
+        status = load_row_sample(job, space, &sample, t->err);
+    if (!status && screened)
+        status = screen_init(&sc, space, &queries, &sample, t->err);
+    if (!status) {
+        for (size_t query = 0; query < count; query++)
+            *zero_queries += queries.lengths[query] == 0;
+        scan->queries = &queries;
+        scan->screen = screened ? &sc : NULL;
+        scan->zero_rows = 0;
+        status = scan_corpus(scan, t);
+        scan->queries = NULL;
+        scan->screen = NULL;
+    }
+    screen_free(&sc);
+    query_set_free(&sample);
+    query_set_free(&queries);
+    return status;
+}
+
+static annvil_status prepare(const oracle_job *job, task *t, exact_space *space, scan_plan *plan) {
+    TRY(exact_space_init(space, job->metric, job->corpus, job->queries, t->err));
+    TRY(check_k_fits(job->k, job->corpus, job->corpus->rows - job->excluded_count, t->err));
+    return plan_scan(job, space, t, plan);
+}
+
+annvil_status oracle_check(const oracle_job *job, task *t) {
+    return prepare(job, t, &(exact_space){0}, &(scan_plan){0});
+}
+
+annvil_status oracle_search(const oracle_job *job, task *t, oracle_result *result) {
+    exact_space space;
+    scan_plan plan;
+    *result = (oracle_result){0};
+    TRY(prepare(job, t, &space, &plan));
+    TRY(neighbours_new(job->queries->rows, job->k, &result->truth, t->err));
+    result->truth->metric = job->metric;
+    result->equals_a_row = alloc_zeroed(job->queries->rows, 1);
+    if (!result->equals_a_row)
+        return fail_memory(t->err);
+
+    scan_job scan = {.space = &space,
+                     .corpus = job->corpus,
+                     .excluded = job->excluded,
+                     .plan = &plan,
+                     .truth = result->truth,
+                     .equals_a_row = result->equals_a_row};
+    uint64_t zero_queries = 0;
+    for (; scan.first_query < job->queries->rows; scan.first_query += plan.batch_queries)
+        TRY(search_batch(job, &scan, t, &zero_queries));
+    result->scored_pairs = scan.scored_pairs;
+    if (job->metric == ANNVIL_COSINE && scan.zero_rows + zero_queries > 0)
+        task_warn(t,
+                  "%" PRIu64 " corpus rows and %" PRIu64 " queries are zero vectors, at cosine "
+                  "distance 1 from everything; check whether their embedding failed",
+                  scan.zero_rows, zero_queries);
+    return ANNVIL_OK;
+}
+
+void oracle_result_free(oracle_result *result) {
+    annvil_neighbours_close(result->truth);
+    free(result->equals_a_row);
+    *result = (oracle_result){0};
+}

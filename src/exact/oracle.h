@@ -1,0 +1,31 @@
+/* Exact nearest neighbours, streamed in bounded memory. */
+#pragma once
+
+#include "data/neighbours.h"
+#include "exact/distance.h"
+
+typedef struct oracle_job {
+    annvil_vectors *corpus, *queries;
+    annvil_metric metric;
+    uint32_t k;
+    uint64_t memory_bytes;    /* 0: the result plus ORACLE_DEFAULT_MEMORY */
+    const uint64_t *excluded; /* a bit set of rows to leave out, or NULL */
+    uint64_t excluded_count;
+} oracle_job;
+
+#define ORACLE_DEFAULT_MEMORY (UINT64_C(256) << 20)
+
+typedef struct oracle_result {
+    annvil_neighbours *truth; /* with the distances of exact_distance */
+    uint8_t *equals_a_row;    /* for each query, whether some row has the same values */
+    uint64_t scored_pairs;    /* those that the screen let through */
+} oracle_result;
+
+/* Fails as oracle_search would before it reads a row. */
+annvil_status oracle_check(const oracle_job *job, task *t);
+/* Call oracle_result_free whether or not this succeeds. */
+annvil_status oracle_search(const oracle_job *job, task *t, oracle_result *result);
+void oracle_result_free(oracle_result *result);
+
+annvil_status check_k_fits(uint32_t k, const annvil_vectors *corpus, uint64_t rows,
+                           annvil_error *err);

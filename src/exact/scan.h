@@ -1,0 +1,30 @@
+/* One pass over the corpus for one batch of queries. */
+#pragma once
+
+#include "data/neighbours.h"
+#include "exact/screen.h"
+
+typedef struct scan_plan {
+    unsigned threads;
+    size_t block_rows;
+    size_t batch_queries;
+} scan_plan;
+
+typedef struct scan_job {
+    const exact_space *space;
+    annvil_vectors *corpus;
+    const uint64_t *excluded;
+    const scan_plan *plan;
+    const query_set *queries;
+    const screen *screen; /* NULL: score every pair */
+    uint64_t first_query;
+    annvil_neighbours *truth;
+    uint8_t *equals_a_row;            /* one flag for each query of the truth */
+    uint64_t zero_rows, scored_pairs; /* results */
+} scan_job;
+
+/* The bytes that each row of a block, and each query of a batch, take during a scan. */
+size_t scan_bytes_per_row(const exact_space *space);
+size_t scan_bytes_per_query(const exact_space *space);
+
+annvil_status scan_corpus(scan_job *job, task *t);

@@ -1,0 +1,40 @@
+/* The int8 screen: codes and error terms that prove most rows too far from a query to matter.
+ * docs/oracle.md derives the bound, and names in this file follow it. */
+#pragma once
+
+#include "exact/distance.h"
+
+/* Where one side's vectors are centred, and the power of two that brings them near length 1. */
+typedef struct frame {
+    double *mean;
+    double mean_length, unit;
+} frame;
+
+typedef struct screen {
+    const exact_space *space;
+    size_t dim; /* padded */
+    size_t panel_count, panel_stride;
+    double gamma; /* bounds the relative rounding of any float64 sum here */
+    frame query_frame, row_frame;
+    int8_t *panels;
+    struct screened_query {
+        float step, norm, error;
+        double bias; /* minus infinity if every row must pass */
+    } *queries;
+    size_t query_count;
+} screen;
+
+/* `row_sample` is used under inner product only, where rows need not resemble the queries.
+ * Call screen_free whether or not this succeeds. */
+annvil_status screen_init(screen *s, const exact_space *space, const query_set *queries,
+                          const query_set *row_sample, annvil_error *err);
+void screen_free(screen *s);
+
+/* Encodes a prepared row, which it overwrites. */
+row_terms screen_encode_row(const screen *s, double *row, double length, uint8_t *codes);
+
+/* A row that does not reach this bar is strictly farther from the query than `distance`. */
+float screen_bar(const screen *s, size_t query, double distance);
+
+/* Fills all but the bars, and returns the panel's codes. */
+const int8_t *screen_panel(const screen *s, size_t panel, panel_terms *terms);

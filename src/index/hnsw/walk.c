@@ -1,0 +1,151 @@
+/* Ties decide many results on binary codes, so both containers break them as usearch's do: a new
+ * result goes before its equals, and the heap moves an item only past a strictly farther one. */
+#include "index/hnsw/graph.h"
+
+/* Lines fetched early from every new neighbour, which also start its page walk. */
+#define FIRST_LINES 2
+
+annvil_status walk_init(graph_walk *walk, const graph *g, const stored_rows *rows, size_t ef,
+                        annvil_error *err) {
+    /* Room for every node, of which only the part that a search reaches is ever touched. */
+    *walk = (graph_walk){.graph = g,
+                         .ef = ef,
+                         .row_bytes = stored_row_bytes(rows->type, rows->dim),
+                         .results = alloc_aligned(min_u64(ef, g->node_count), sizeof(candidate)),
+                         .frontier = alloc_aligned(g->node_count, sizeof(candidate)),
+                         .visited = bitset_new(g->node_count),
+                         .trail = alloc_aligned(g->node_count + UINT64_C(1), sizeof(uint32_t))};
+    if (!walk->results || !walk->frontier || !walk->visited || !walk->trail)
+        return fail_memory(err);
+    return scorer_init(&walk->scorer, rows, err);
+}
+
+void walk_free(graph_walk *walk) {
+    scorer_free(&walk->scorer);
+    free(walk->results);
+    free(walk->frontier);
+    free(walk->visited);
+    free(walk->trail);
+}
+
+static void frontier_push(graph_walk *walk, candidate item) {
+    size_t at = walk->frontier_count++;
+    for (; at > 0 && item.distance < walk->frontier[(at - 1) / 2].distance; at = (at - 1) / 2)
+        walk->frontier[at] = walk->frontier[(at - 1) / 2];
+    walk->frontier[at] = item;
+}
+
+static void frontier_pop(graph_walk *walk) {
+    candidate *heap = walk->frontier;
+    const size_t count = --walk->frontier_count;
+    const candidate item = heap[count];
+    size_t at = 0;
+    for (size_t child = 1; child < count; child = 2 * at + 1) {
+        child += child + 1 < count && heap[child + 1].distance < heap[child].distance;
+        if (!(heap[child].distance < item.distance))
+            break;
+        heap[at] = heap[child];
+        at = child;
+    }
+    heap[at] = item;
+}
+
+/* The item must belong: either there is room, or it is closer than the worst. */
+static void results_insert(graph_walk *walk, candidate item) {
+    candidate *results = walk->results;
+    const size_t kept = walk->result_count - (walk->result_count == walk->ef);
+    size_t at = 0;
+    for (size_t left = kept; left > 0; left /= 2)
+        at += results[at + (left - 1) / 2].distance < item.distance ? (left + 1) / 2 : 0;
+    memmove(results + at + 1, results + at, (kept - at) * sizeof *results);
+    results[at] = item;
+    walk->result_count = kept + 1;
+}
+
+static inline void prefetch(const uint8_t *bytes, size_t size) {
+    for (size_t at = 0; at < size; at += CACHE_LINE)
+        __builtin_prefetch(bytes + at);
+    __builtin_prefetch(bytes + size - 1);
+}
+
+static inline void prefetch_row(const graph_walk *walk, uint32_t node, size_t most_bytes) {
+    prefetch(stored_row(walk->scorer.rows, node), min_u64(walk->row_bytes, most_bytes));
+}
+
+static candidate descend(const graph_walk *walk) {
+    const graph *g = walk->graph;
+    candidate best = {scorer_distance(&walk->scorer, g->entry), g->entry};
+    for (int level = g->top_level; level > 0;) {
+        const uint32_t from = best.node;
+        const uint8_t *list = graph_list(g, from, level);
+        for (size_t i = 0, length = list_length(list); i < length; i++) {
+            const uint32_t node = list_link(g, list, i);
+            if (i + 1 < length)
+                prefetch_row(walk, list_link(g, list, i + 1), SIZE_MAX);
+            const float distance = scorer_distance(&walk->scorer, node);
+            if (distance < best.distance)
+                best = (candidate){distance, node};
+        }
+        level -= best.node == from;
+    }
+    return best;
+}
+
+/* Without a branch, which would be mispredicted half of the time. */
+static inline void visit(graph_walk *walk, uint32_t node) {
+    walk->trail[walk->trail_count] = node;
+    walk->trail_count += !(walk->visited[node / 64] >> (node % 64) & 1);
+    bitset_add(walk->visited, node);
+}
+
+/* Returns the new radius: the distance of the worst result. */
+static float expand(graph_walk *walk, uint32_t from, float radius) {
+    const graph *g = walk->graph;
+    const uint8_t *list = graph_list(g, from, 0);
+    const size_t first = walk->trail_count;
+    for (size_t i = 0, length = list_length(list); i < length; i++)
+        visit(walk, list_link(g, list, i));
+    const size_t end = walk->trail_count;
+    for (size_t i = first; i < end; i++)
+        prefetch_row(walk, walk->trail[i], (size_t)FIRST_LINES * CACHE_LINE);
+    if (walk->frontier_count > 0)
+        prefetch(graph_list(g, walk->frontier[0].node, 0), g->base_list_bytes);
+
+    for (size_t i = first; i < end; i++) {
+        if (i + 1 < end)
+            prefetch_row(walk, walk->trail[i + 1], SIZE_MAX);
+        const candidate next = {scorer_distance(&walk->scorer, walk->trail[i]), walk->trail[i]};
+        if (walk->result_count == walk->ef && !(next.distance < radius))
+            continue;
+        __builtin_prefetch(&g->node_offsets[next.node]);
+        frontier_push(walk, next);
+        if (!bitset_has(g->removed, next.node)) {
+            results_insert(walk, next);
+            radius = walk->results[walk->result_count - 1].distance;
+        }
+    }
+    return radius;
+}
+
+void walk_search(graph_walk *walk) {
+    const graph *g = walk->graph;
+    for (size_t i = 0; i < walk->trail_count; i++)
+        walk->visited[walk->trail[i] / 64] = 0;
+    walk->trail_count = walk->result_count = walk->frontier_count = 0;
+    if (g->node_count == 0)
+        return;
+
+    const candidate seed = descend(walk);
+    float radius = seed.distance;
+    visit(walk, seed.node);
+    frontier_push(walk, seed);
+    if (g->returns_removed_seed || !bitset_has(g->removed, seed.node))
+        results_insert(walk, seed);
+    while (walk->frontier_count > 0) {
+        const candidate nearest = walk->frontier[0];
+        if (nearest.distance > radius && (walk->result_count == walk->ef || g->stops_before_full))
+            break;
+        frontier_pop(walk);
+        radius = expand(walk, nearest.node, radius);
+    }
+}

@@ -1,0 +1,190 @@
+#include "index/stored.h"
+
+#include <math.h>
+
+static const struct {
+    const char *name;
+    annvil_dtype plain;
+    bool needs_decoding;
+    const small_float *format;
+} types[] = {
+    [STORED_F64] = {"float64", ANNVIL_F64, false, NULL},
+    [STORED_F32] = {"float32", ANNVIL_F32, false, NULL},
+    [STORED_F16] = {"float16", ANNVIL_F16, false, &FLOAT_F16},
+    [STORED_BF16] = {"bfloat16", ANNVIL_BF16, false, &FLOAT_BF16},
+    [STORED_E5M2] = {"e5m2", ANNVIL_F32, true, &FLOAT_E5M2},
+    [STORED_E4M3] = {"e4m3", ANNVIL_F32, true, &FLOAT_E4M3},
+    [STORED_E3M2] = {"e3m2", ANNVIL_F32, true, &FLOAT_E3M2},
+    [STORED_E2M3] = {"e2m3", ANNVIL_F32, true, &FLOAT_E2M3},
+    [STORED_I8] = {"int8", ANNVIL_I8, false, NULL},
+    [STORED_U8] = {"uint8", ANNVIL_U8, false, NULL},
+    [STORED_BITS] = {"binary", ANNVIL_U8, false, NULL},
+};
+
+const char *stored_type_name(stored_type type) {
+    return types[type].name;
+}
+
+size_t stored_row_bytes(stored_type type, uint32_t dim) {
+    if (type == STORED_BITS)
+        return divide_up(dim, 8);
+    return dim * (types[type].needs_decoding ? 1 : dtype_size(types[type].plain));
+}
+
+annvil_dtype stored_plain_dtype(const stored_rows *rows) {
+    return types[rows->type].plain;
+}
+
+uint32_t stored_plain_dim(const stored_rows *rows) {
+    return rows->type == STORED_BITS ? (uint32_t)divide_up(rows->dim, 8) : rows->dim;
+}
+
+void stored_read_plain(const stored_rows *rows, uint64_t position, void *plain) {
+    const uint8_t *row = stored_row(rows, position);
+    if (!types[rows->type].needs_decoding) {
+        memcpy(plain, row, stored_row_bytes(rows->type, rows->dim));
+        return;
+    }
+    for (size_t i = 0; i < rows->dim; i++)
+        ((float *)plain)[i] = (float)small_float_decode(types[rows->type].format, row[i]);
+}
+
+static bool is_packed(const stored_rows *rows, annvil_dtype dtype, uint32_t dim) {
+    return rows->type == STORED_BITS && dtype_is_byte(dtype) && dim == stored_plain_dim(rows);
+}
+
+bool stored_accepts(const stored_rows *rows, annvil_dtype dtype, uint32_t dim) {
+    return dim == rows->dim || is_packed(rows, dtype, dim);
+}
+
+annvil_status scorer_init(row_scorer *scorer, const stored_rows *rows, annvil_error *err) {
+    const size_t dim = padded_dim(rows->dim);
+    *scorer = (row_scorer){.rows = rows,
+                           .query = alloc_aligned(dim, sizeof *scorer->query),
+                           .decoded = alloc_aligned(dim, sizeof *scorer->decoded),
+                           .codes = alloc_aligned(dim, 1),
+                           .wide_codes = alloc_aligned(dim, sizeof *scorer->wide_codes)};
+    if (!scorer->query || !scorer->decoded || !scorer->codes || !scorer->wide_codes)
+        return fail_memory(err);
+    for (uint32_t code = 0; code < 256 && types[rows->type].needs_decoding; code++)
+        scorer->small_floats[code] = small_float_decode(types[rows->type].format, code);
+    return kernels_choose(&scorer->kernels, err);
+}
+
+void scorer_free(row_scorer *scorer) {
+    free(scorer->query);
+    free(scorer->decoded);
+    free(scorer->codes);
+    free(scorer->wide_codes);
+}
+
+static void cast_to_bits(row_scorer *scorer) {
+    const stored_rows *rows = scorer->rows;
+    memset(scorer->codes, 0, stored_plain_dim(rows));
+    for (size_t i = 0; i < rows->dim; i++) {
+        const double x = scorer->query[i];
+        const double threshold = rows->thresholds ? scalar_at(rows->thresholds, ANNVIL_F32, i) : 0;
+        const bool set = rows->cast == CAST_NON_ZERO ? x != 0 : x > threshold;
+        scorer->codes[i / 8] |=
+            (uint8_t)(set << (rows->cast == CAST_THRESHOLD ? i % 8 : 7 - i % 8));
+    }
+}
+
+static double clamp(double value, double lowest, double highest) {
+    return value < lowest ? lowest : value > highest ? highest : value;
+}
+
+static void cast_to_bytes(row_scorer *scorer, bool already_bytes) {
+    const stored_rows *rows = scorer->rows;
+    const double highest = rows->type == STORED_I8 ? 127 : 255;
+    const double lowest = rows->type == STORED_I8 ? -127 : 0;
+    double square = 0; /* in the library's order, since the truncation below shows its last bit */
+    for (size_t i = 0; i < rows->dim; i++)
+        square += scorer->query[i] * scorer->query[i];
+    const double length = square > 0 ? sqrt(square) : 1;
+    int64_t code_square = 0;
+    for (size_t i = 0; i < rows->dim; i++) {
+        double x = scorer->query[i];
+        if (!already_bytes)
+            x = rows->cast == CAST_HUNDREDTHS ? clamp((float)x * 100.0F, -100, 100)
+                                              : clamp(x * highest / length, lowest, highest);
+        const int16_t code = (int16_t)x;
+        scorer->wide_codes[i] = code;
+        scorer->codes[i] = (uint8_t)code;
+        code_square += (int64_t)code * code;
+    }
+    scorer->square = (double)code_square;
+}
+
+static void cast_to_floats(row_scorer *scorer) {
+    const stored_rows *rows = scorer->rows;
+    const small_float *format = types[rows->type].format;
+    for (size_t i = 0; i < rows->dim && rows->type != STORED_F64; i++) {
+        const float x = (float)scorer->query[i];
+        scorer->query[i] = format ? small_float_round(format, x) : x;
+    }
+    scorer->square = scorer->kernels->sums[ANNVIL_F64].dot(scorer->query, scorer->query, rows->dim);
+}
+
+void scorer_set_query(row_scorer *scorer, const void *query, annvil_dtype dtype, uint32_t dim) {
+    const stored_rows *rows = scorer->rows;
+    if (is_packed(rows, dtype, dim)) {
+        memcpy(scorer->codes, query, dim);
+        return;
+    }
+    scorer->kernels->sums[dtype].widen(query, dim, scorer->query);
+    if (rows->type == STORED_BITS)
+        cast_to_bits(scorer);
+    else if (rows->type == STORED_I8 || rows->type == STORED_U8)
+        cast_to_bytes(scorer, dtype == types[rows->type].plain);
+    else
+        cast_to_floats(scorer);
+    scorer->length = sqrt(scorer->square);
+}
+
+static float cosine_distance(double dot, double length, double row_square) {
+    if (length == 0 || row_square == 0)
+        return length == 0 && row_square == 0 ? 0 : 1;
+    const double distance = 1 - dot / (length * sqrt(row_square));
+    return distance < 0 ? 0 : (float)distance;
+}
+
+static float byte_distance(const row_scorer *scorer, byte_sums sums) {
+    switch (scorer->rows->metric) {
+    case ANNVIL_L2:
+        return (float)(scorer->square + (double)(sums.square - 2 * sums.dot));
+    case ANNVIL_IP:
+        return (float)(1 - sums.dot);
+    default:
+        return cosine_distance((double)sums.dot, scorer->length, (double)sums.square);
+    }
+}
+
+static float float_distance(const row_scorer *scorer, annvil_dtype dtype, const void *row) {
+    const sum_kernels *sums = &scorer->kernels->sums[dtype];
+    const size_t dim = scorer->rows->dim;
+    if (scorer->rows->metric == ANNVIL_L2)
+        return (float)sums->squared_distance(scorer->query, row, dim);
+    if (scorer->rows->metric == ANNVIL_IP)
+        return (float)(1 - sums->dot(scorer->query, row, dim));
+    double row_square;
+    const double dot = sums->dot_and_square(scorer->query, row, dim, &row_square);
+    return cosine_distance(dot, scorer->length, row_square);
+}
+
+float scorer_distance(const row_scorer *scorer, uint64_t position) {
+    const stored_rows *rows = scorer->rows;
+    const kernels *k = scorer->kernels;
+    const uint8_t *row = stored_row(rows, position);
+    if (rows->type == STORED_BITS)
+        return (float)k->hamming(scorer->codes, row, stored_plain_dim(rows));
+    if (rows->type == STORED_I8)
+        return byte_distance(scorer, k->signed_bytes(scorer->wide_codes, row, rows->dim));
+    if (rows->type == STORED_U8)
+        return byte_distance(scorer, k->unsigned_bytes(scorer->wide_codes, row, rows->dim));
+    if (!types[rows->type].needs_decoding)
+        return float_distance(scorer, types[rows->type].plain, row);
+    for (size_t i = 0; i < rows->dim; i++)
+        scorer->decoded[i] = scorer->small_floats[row[i]];
+    return float_distance(scorer, ANNVIL_F64, scorer->decoded);
+}

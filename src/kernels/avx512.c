@@ -1,0 +1,103 @@
+/* AVX-512 with VNNI. vpdpbusd takes one side unsigned, so rows carry an offset of 128. */
+#include "kernels/table.h"
+
+/* The checker also builds this file over emulated intrinsics, for CPUs without AVX-512. */
+#ifndef EMULATED_AVX512
+#include <immintrin.h>
+#endif
+
+#define PANEL_REGISTERS 4
+
+typedef __m512d doubles;
+/* Sums kept as __m512i are copied between registers at every step by GCC. */
+typedef int32_t lane_ints __attribute__((vector_size(64)));
+
+KERNEL_BODY doubles broadcast(double value) {
+    return _mm512_set1_pd(value);
+}
+
+KERNEL_BODY doubles load_widened(annvil_dtype dtype, const uint8_t *at) {
+    const void *bytes = at;
+    switch (dtype) {
+    case ANNVIL_F64:
+        return _mm512_loadu_pd(bytes);
+    case ANNVIL_F32:
+        return _mm512_cvtps_pd(_mm256_castsi256_ps(_mm256_loadu_si256(bytes)));
+    case ANNVIL_F16:
+        return _mm512_cvtps_pd(_mm256_cvtph_ps(_mm_loadu_si128(bytes)));
+    case ANNVIL_BF16:
+        return _mm512_cvtps_pd(_mm256_castsi256_ps(
+            _mm256_slli_epi32(_mm256_cvtepu16_epi32(_mm_loadu_si128(bytes)), 16)));
+    case ANNVIL_I8:
+        return _mm512_cvtepi32_pd(
+            _mm256_cvtepi8_epi32(_mm_cvtsi64_si128((int64_t)load_uint(at, 8))));
+    default:
+        return _mm512_cvtepi32_pd(
+            _mm256_cvtepu8_epi32(_mm_cvtsi64_si128((int64_t)load_uint(at, 8))));
+    }
+}
+
+KERNEL_BODY doubles larger_size(doubles size, doubles value) {
+    return _mm512_max_pd(size, _mm512_abs_pd(value));
+}
+
+/* The low bytes of sixteen doubles. */
+KERNEL_BODY void store_codes(const doubles shifted[2], uint8_t *codes) {
+    const __m128i low = _mm512_cvtepi64_epi8(_mm512_castpd_si512(shifted[0]));
+    const __m128i high = _mm512_cvtepi64_epi8(_mm512_castpd_si512(shifted[1]));
+    _mm_storeu_si128((void *)codes, _mm_unpacklo_epi64(low, high));
+}
+
+#include "kernels/vector_loops.h"
+
+static void screen(const tile *t, uint64_t passed[TILE_ROWS]) {
+    const size_t dim = t->dim;
+    const int8_t *line = t->panel_codes;
+    lane_ints dots[TILE_ROWS][PANEL_REGISTERS];
+    __m512i queries[PANEL_REGISTERS];
+#pragma GCC unroll 6
+    for (size_t r = 0; r < TILE_ROWS; r++)
+        for (size_t p = 0; p < PANEL_REGISTERS; p++)
+            dots[r][p] = (lane_ints)_mm512_loadu_si512(line + 64 * p);
+    const uint8_t *group = t->row_codes, *end = group + dim;
+    do {
+        line += sizeof queries;
+        for (size_t p = 0; p < PANEL_REGISTERS; p++)
+            queries[p] = _mm512_loadu_si512(line + 64 * p);
+#pragma GCC unroll 6
+        for (size_t r = 0; r < TILE_ROWS; r++) {
+            const __m512i x = _mm512_set1_epi32((int)load_uint(group + r * dim, 4));
+            for (size_t p = 0; p < PANEL_REGISTERS; p++)
+                dots[r][p] = (lane_ints)_mm512_dpbusd_epi32((__m512i)dots[r][p], x, queries[p]);
+        }
+        group += 4;
+    } while (group < end);
+
+    const panel_terms *q = t->panel;
+#pragma GCC unroll 6
+    for (size_t r = 0; r < TILE_ROWS; r++) {
+        const row_terms x = t->rows[r];
+        uint64_t mask = 0;
+#pragma GCC unroll 4
+        for (size_t p = 0; p < PANEL_REGISTERS; p++) {
+            __m512 upper =
+                _mm512_mul_ps(_mm512_cvtepi32_ps((__m512i)dots[r][p]), _mm512_set1_ps(x.step));
+            upper =
+                _mm512_fmadd_ps(_mm512_loadu_ps(q->step + 16 * p), upper, _mm512_set1_ps(-x.bias));
+            upper =
+                _mm512_fmadd_ps(_mm512_loadu_ps(q->norm + 16 * p), _mm512_set1_ps(x.error), upper);
+            upper =
+                _mm512_fmadd_ps(_mm512_loadu_ps(q->error + 16 * p), _mm512_set1_ps(x.norm), upper);
+            const __m512 bar = _mm512_loadu_ps(q->bar + 16 * p);
+            mask |= (uint64_t)_mm512_cmp_ps_mask(upper, bar, _CMP_GE_OQ) << (16 * p);
+        }
+        passed[r] = mask;
+    }
+}
+
+const kernels kernels_avx512 = {
+    .isa = "avx512",
+    .shape = {.panel_width = 64, .code_peak = 127, .row_offset = 128},
+    .finest_step = step_from_peak,
+    COMMON_KERNELS,
+};

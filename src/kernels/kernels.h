@@ -1,0 +1,107 @@
+/* The inner loops, one table per instruction set. Blocking, threads and top-k live above them.
+ *
+ * The float64 sums are a contract: element i goes to lane i mod 16, each lane adds in order with
+ * no fused multiply-add, and fold_lanes joins the lanes. Every table gives the same bits. */
+#pragma once
+
+#include "base/scalars.h"
+
+#define LANES 16
+#define TILE_ROWS 6
+#define MAX_PANEL_WIDTH 64
+
+/* Arrays of doubles and codes are this long, with zeros after `dim`. Stored rows are not padded. */
+static inline size_t padded_dim(size_t dim) {
+    return (dim + LANES - 1) / LANES * LANES;
+}
+
+static inline double fold_lanes(double lane[LANES]) {
+    for (size_t width = LANES / 2; width > 0; width /= 2)
+        for (size_t i = 0; i < width; i++)
+            lane[i] += lane[i + width];
+    return lane[0];
+}
+
+/* Between a float64 query and a stored row of one type, at any alignment. */
+typedef struct sum_kernels {
+    double (*dot)(const double *query, const void *row, size_t dim);
+    double (*squared_distance)(const double *query, const void *row, size_t dim);
+    double (*dot_and_square)(const double *query, const void *row, size_t dim, double *square);
+    /* Converts the row and returns its squared length. */
+    double (*widen)(const void *row, size_t dim, double *wide);
+} sum_kernels;
+
+typedef struct byte_sums {
+    int64_t dot, square;
+} byte_sums;
+
+/* What a tile kernel asks of its int8 codes.
+ *
+ * A row is padded_dim codes, each plus `row_offset`. A panel holds `panel_width` queries, span
+ * by span: four start bytes per query, which cancel the offset, then for each group of four
+ * dimensions four codes per query. The start is an int32 if `span` is 0 (one span for all the
+ * dimensions), and otherwise one int16 for each half of a group. */
+typedef struct tile_shape {
+    size_t panel_width;
+    size_t span;
+    int code_peak;
+    int row_offset;
+} tile_shape;
+
+typedef struct row_terms {
+    float step, norm, error, bias;
+} row_terms;
+
+typedef struct panel_terms {
+    float step[MAX_PANEL_WIDTH], norm[MAX_PANEL_WIDTH], error[MAX_PANEL_WIDTH];
+    float bar[MAX_PANEL_WIDTH];
+} panel_terms;
+
+typedef struct tile {
+    const tile_shape *shape;
+    size_t dim; /* padded */
+    const uint8_t *row_codes;
+    const row_terms *rows;
+    const int8_t *panel_codes; /* aligned to 32 bytes */
+    const panel_terms *panel;
+} tile;
+
+typedef struct centred {
+    double square, peak;
+} centred;
+
+typedef struct kernels {
+    const char *isa;
+    sum_kernels sums[DTYPE_COUNT];
+    byte_sums (*signed_bytes)(const int16_t *query, const void *row, size_t dim);
+    byte_sums (*unsigned_bytes)(const int16_t *query, const void *row, size_t dim);
+    uint32_t (*hamming)(const uint8_t *a, const uint8_t *b, size_t bytes);
+
+    /* From here on `dim` is padded. */
+    tile_shape shape;
+    /* row = (row x factor - mean) x unit */
+    centred (*centre)(double *row, const double *mean, double factor, double unit, size_t dim);
+    /* The smallest quantisation step whose codes the tile can multiply exactly. */
+    double (*finest_step)(const double *row, size_t dim, double peak);
+    /* code = round(row x inverse_step) + offset; returns the sum of squared roundings. */
+    double (*quantise)(const double *row, double inverse_step, int offset, size_t dim,
+                       uint8_t *codes);
+    /* Sets bit q of passed[r] where, for row r and query q, in float32,
+     *   q.step x (r.step x codes' dot) - r.bias + q.norm x r.error + q.error x r.norm >= q.bar */
+    void (*screen)(const tile *t, uint64_t passed[TILE_ROWS]);
+} kernels;
+
+extern const kernels kernels_scalar, kernels_avx2, kernels_avx512, kernels_neon;
+
+/* The tables that this CPU can run, slowest first, then NULL. */
+const kernels *const *kernels_available(void);
+/* The fastest of them that ANNVIL_ISA allows. */
+annvil_status kernels_choose(const kernels **chosen, annvil_error *err);
+
+size_t panel_bytes(const tile_shape *shape, size_t dim);
+/* Writes one query's codes, which carry no offset, into its column of a panel. */
+void panel_store(const tile_shape *shape, size_t dim, const int8_t *codes, size_t column,
+                 int8_t *panel);
+
+/* The finest step for tiles that add in 32 bits. */
+double step_from_peak(const double *row, size_t dim, double peak);

@@ -1,0 +1,95 @@
+/* NEON with the dot-product extension. sdot is signed on both sides, so rows need no offset. */
+#include "kernels/table.h"
+
+#include <arm_neon.h>
+
+/* 18 sums, 6 rows and 3 query registers fit the 32 that there are; a fourth would not. */
+#define PANEL_REGISTERS 3
+
+typedef float64x2_t doubles;
+
+KERNEL_BODY doubles broadcast(double value) {
+    return vdupq_n_f64(value);
+}
+
+KERNEL_BODY doubles load_widened(annvil_dtype dtype, const uint8_t *at) {
+    switch (dtype) {
+    case ANNVIL_F64:
+        return vreinterpretq_f64_u8(vld1q_u8(at));
+    case ANNVIL_F32:
+        return vcvt_f64_f32(vreinterpret_f32_u8(vld1_u8(at)));
+    case ANNVIL_F16:
+        return vcvt_f64_f32(vget_low_f32(vcvt_f32_f16(vcreate_f16(load_uint(at, 4)))));
+    case ANNVIL_BF16:
+        return vcvt_f64_f32(
+            vget_low_f32(vreinterpretq_f32_u32(vshll_n_u16(vcreate_u16(load_uint(at, 4)), 16))));
+    default:
+        return (doubles){scalar_at(at, dtype, 0), scalar_at(at, dtype, 1)};
+    }
+}
+
+KERNEL_BODY doubles larger_size(doubles size, doubles value) {
+    return vmaxq_f64(size, vabsq_f64(value));
+}
+
+/* The low bytes of sixteen doubles: keep the even bytes, three times over. */
+KERNEL_BODY void store_codes(const doubles shifted[8], uint8_t *codes) {
+    uint8x16_t bytes[8];
+    for (size_t r = 0; r < 8; r++)
+        bytes[r] = vreinterpretq_u8_f64(shifted[r]);
+    for (size_t count = 4; count > 0; count /= 2)
+        for (size_t r = 0; r < count; r++)
+            bytes[r] = vuzp1q_u8(bytes[2 * r], bytes[2 * r + 1]);
+    vst1q_u8(codes, bytes[0]);
+}
+
+#include "kernels/vector_loops.h"
+
+/* A macro, because the group within a row's register must be a constant. */
+#define ADD_GROUP(group)                                                       \
+    for (size_t p = 0; p < PANEL_REGISTERS; p++, line += 16) {                 \
+        const int8x16_t queries = vld1q_s8(line);                              \
+        for (size_t r = 0; r < TILE_ROWS; r++)                                 \
+            dots[r][p] = vdotq_laneq_s32(dots[r][p], queries, rows[r], group); \
+    }
+
+static void screen(const tile *t, uint64_t passed[TILE_ROWS]) {
+    const int8_t *line = t->panel_codes + 4 * t->shape->panel_width; /* the starts are all zero */
+    int32x4_t dots[TILE_ROWS][PANEL_REGISTERS];
+    for (size_t r = 0; r < TILE_ROWS; r++)
+        for (size_t p = 0; p < PANEL_REGISTERS; p++)
+            dots[r][p] = vdupq_n_s32(0);
+    for (size_t i = 0; i < t->dim; i += 16) {
+        int8x16_t rows[TILE_ROWS];
+        for (size_t r = 0; r < TILE_ROWS; r++)
+            rows[r] = vreinterpretq_s8_u8(vld1q_u8(t->row_codes + r * t->dim + i));
+        ADD_GROUP(0)
+        ADD_GROUP(1)
+        ADD_GROUP(2)
+        ADD_GROUP(3)
+    }
+
+    const panel_terms *q = t->panel;
+    const uint32x4_t bit_of_lane = {1, 2, 4, 8};
+#pragma GCC unroll 6
+    for (size_t r = 0; r < TILE_ROWS; r++) {
+        const row_terms x = t->rows[r];
+        uint64_t mask = 0;
+        for (size_t p = 0; p < PANEL_REGISTERS; p++) {
+            float32x4_t upper = vmulq_n_f32(vcvtq_f32_s32(dots[r][p]), x.step);
+            upper = vfmaq_f32(vdupq_n_f32(-x.bias), vld1q_f32(q->step + 4 * p), upper);
+            upper = vfmaq_n_f32(upper, vld1q_f32(q->norm + 4 * p), x.error);
+            upper = vfmaq_n_f32(upper, vld1q_f32(q->error + 4 * p), x.norm);
+            const uint32x4_t reaches = vcgeq_f32(upper, vld1q_f32(q->bar + 4 * p));
+            mask |= (uint64_t)vaddvq_u32(vandq_u32(reaches, bit_of_lane)) << (4 * p);
+        }
+        passed[r] = mask;
+    }
+}
+
+const kernels kernels_neon = {
+    .isa = "neon",
+    .shape = {.panel_width = 12, .code_peak = 127},
+    .finest_step = step_from_peak,
+    COMMON_KERNELS,
+};

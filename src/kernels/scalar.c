@@ -1,0 +1,79 @@
+/* Portable kernels: the fallback, and the reference that the others are checked against. */
+#include "kernels/table.h"
+
+#include <math.h>
+
+KERNEL_BODY sum_pair sum_row(sum_kind kind, annvil_dtype dtype, const double *query,
+                             const void *row, size_t dim, double *wide) {
+    double main[LANES] = {0}, square[LANES] = {0};
+    for (size_t first = 0; first < dim; first += LANES)
+        for (size_t lane = 0; lane < LANES; lane++) {
+            const size_t i = first + lane;
+            const double x = i < dim ? scalar_at(row, dtype, i) : 0;
+            if (kind == SUM_WIDEN)
+                wide[i] = x;
+            else if (kind == SUM_SQUARED_DISTANCE)
+                main[lane] += (query[i] - x) * (query[i] - x);
+            else
+                main[lane] += query[i] * x;
+            square[lane] += x * x;
+        }
+    return (sum_pair){fold_lanes(main), fold_lanes(square)};
+}
+
+DEFINE_SUM_KERNELS
+
+static centred centre(double *row, const double *mean, double factor, double unit, size_t dim) {
+    centred result = {0, 0};
+    for (size_t i = 0; i < dim; i++) {
+        row[i] = (row[i] * factor - mean[i]) * unit;
+        result.square += row[i] * row[i];
+        if (fabs(row[i]) > result.peak)
+            result.peak = fabs(row[i]);
+    }
+    return result;
+}
+
+static double quantise(const double *row, double inverse_step, int offset, size_t dim,
+                       uint8_t *codes) {
+    double rounding = 0;
+    for (size_t i = 0; i < dim; i++) {
+        const double exact = row[i] * inverse_step;
+        const double code = exact + ROUNDING_SHIFT - ROUNDING_SHIFT;
+        codes[i] = (uint8_t)((int)code + offset);
+        rounding += (exact - code) * (exact - code);
+    }
+    return rounding;
+}
+
+/* Reads any shape of panel, so that it can check the other tiles on their own codes. */
+static void screen(const tile *t, uint64_t passed[TILE_ROWS]) {
+    const size_t width = t->shape->panel_width, span = t->shape->span ? t->shape->span : t->dim;
+    for (size_t r = 0; r < TILE_ROWS; r++) {
+        const uint8_t *row = t->row_codes + r * t->dim;
+        int32_t dot[MAX_PANEL_WIDTH] = {0};
+        for (size_t i = 0; i < t->dim; i += 4) {
+            const int8_t *group = t->panel_codes + (i + 4 * (i / span + 1)) * width;
+            int8_t x[4];
+            for (size_t j = 0; j < 4; j++)
+                x[j] = (int8_t)(uint8_t)(row[i + j] - t->shape->row_offset);
+            for (size_t q = 0; q < width; q++, group += 4)
+                dot[q] += group[0] * x[0] + group[1] * x[1] + group[2] * x[2] + group[3] * x[3];
+        }
+        const row_terms x = t->rows[r];
+        const panel_terms *p = t->panel;
+        passed[r] = 0;
+        for (size_t q = 0; q < width; q++) {
+            const float upper = p->step[q] * (x.step * (float)dot[q]) - x.bias +
+                                p->norm[q] * x.error + p->error[q] * x.norm;
+            passed[r] |= (uint64_t)(upper >= p->bar[q]) << q;
+        }
+    }
+}
+
+const kernels kernels_scalar = {
+    .isa = "scalar",
+    .shape = {.panel_width = 16, .code_peak = 127},
+    .finest_step = step_from_peak,
+    COMMON_KERNELS,
+};

@@ -1,0 +1,88 @@
+/* What every instruction set's file shares: the loops that compilers vectorise well by
+ * themselves, and the wrappers that give sum_row one copy for each kind of sum and type of row. */
+#pragma once
+
+#include "kernels/kernels.h"
+
+#define KERNEL_BODY static inline __attribute__((always_inline))
+
+/* Adding this leaves the nearest integer, ties to even, in the low bits of a double. */
+#define ROUNDING_SHIFT 0x1.8p52
+
+typedef enum sum_kind { SUM_DOT, SUM_SQUARED_DISTANCE, SUM_WIDEN } sum_kind;
+
+/* The compiler drops whichever half a wrapper does not use. */
+typedef struct sum_pair {
+    double main, square;
+} sum_pair;
+
+#define DEFINE_SUMS_FOR(type)                                                                 \
+    static double dot_##type(const double *query, const void *row, size_t dim) {              \
+        return sum_row(SUM_DOT, ANNVIL_##type, query, row, dim, NULL).main;                   \
+    }                                                                                         \
+    static double squared_distance_##type(const double *query, const void *row, size_t dim) { \
+        return sum_row(SUM_SQUARED_DISTANCE, ANNVIL_##type, query, row, dim, NULL).main;      \
+    }                                                                                         \
+    static double dot_and_square_##type(const double *query, const void *row, size_t dim,     \
+                                        double *square) {                                     \
+        const sum_pair sums = sum_row(SUM_DOT, ANNVIL_##type, query, row, dim, NULL);         \
+        *square = sums.square;                                                                \
+        return sums.main;                                                                     \
+    }                                                                                         \
+    static double widen_##type(const void *row, size_t dim, double *wide) {                   \
+        return sum_row(SUM_WIDEN, ANNVIL_##type, NULL, row, dim, wide).square;                \
+    }
+
+#define DEFINE_SUM_KERNELS \
+    DEFINE_SUMS_FOR(F64)   \
+    DEFINE_SUMS_FOR(F32)   \
+    DEFINE_SUMS_FOR(F16)   \
+    DEFINE_SUMS_FOR(BF16)  \
+    DEFINE_SUMS_FOR(I8)    \
+    DEFINE_SUMS_FOR(U8)
+
+#define SUMS_FOR(type) \
+    [ANNVIL_##type] = {dot_##type, squared_distance_##type, dot_and_square_##type, widen_##type}
+
+#define COMMON_KERNELS                                                                  \
+    .sums = {SUMS_FOR(F64),  SUMS_FOR(F32), SUMS_FOR(F16),                              \
+             SUMS_FOR(BF16), SUMS_FOR(I8),  SUMS_FOR(U8)},                              \
+    .signed_bytes = signed_bytes, .unsigned_bytes = unsigned_bytes, .hamming = hamming, \
+    .centre = centre, .quantise = quantise, .screen = screen
+
+KERNEL_BODY byte_sums sum_bytes(const int16_t *query, const void *row, size_t dim, bool is_signed) {
+    const size_t without_overflow = INT32_MAX / (255 * 255) / 64 * 64;
+    byte_sums total = {0, 0};
+    for (size_t first = 0; first < dim; first += without_overflow) {
+        const size_t end = min_u64(dim, first + without_overflow);
+        int32_t dot = 0, square = 0;
+        for (size_t i = first; i < end; i++) {
+            const int16_t x =
+                (int16_t)(is_signed ? ((const int8_t *)row)[i] : ((const uint8_t *)row)[i]);
+            dot += query[i] * x;
+            square += x * x;
+        }
+        total.dot += dot;
+        total.square += square;
+    }
+    return total;
+}
+
+static inline byte_sums signed_bytes(const int16_t *query, const void *row, size_t dim) {
+    return sum_bytes(query, row, dim, true);
+}
+
+static inline byte_sums unsigned_bytes(const int16_t *query, const void *row, size_t dim) {
+    return sum_bytes(query, row, dim, false);
+}
+
+static inline uint32_t hamming(const uint8_t *a, const uint8_t *b, size_t bytes) {
+    int bits = 0;
+    size_t i = 0;
+#pragma GCC unroll 4
+    for (; i < bytes / 8 * 8; i += 8)
+        bits += __builtin_popcountll(load_uint(a + i, 8) ^ load_uint(b + i, 8));
+    for (; i < bytes; i++)
+        bits += __builtin_popcount(a[i] ^ b[i]);
+    return (uint32_t)bits;
+}

@@ -1,0 +1,114 @@
+/* The float64 loops, written once for every vector width. The including file defines `doubles`,
+ * its register of them, and over it: broadcast, load_widened, larger_size and store_codes. */
+#pragma once
+
+#include "kernels/table.h"
+
+#define WIDTH (sizeof(doubles) / sizeof(double))
+#define REGISTERS (LANES / WIDTH)
+
+KERNEL_BODY doubles load(const double *values) {
+    return load_widened(ANNVIL_F64, (const uint8_t *)values);
+}
+
+KERNEL_BODY void store(double *values, doubles v) {
+    memcpy(values, &v, sizeof v);
+}
+
+/* fold_lanes, with its first rounds done on whole registers. */
+KERNEL_BODY double fold(doubles sums[REGISTERS]) {
+    for (size_t count = REGISTERS / 2; count > 0; count /= 2)
+        for (size_t r = 0; r < count; r++)
+            sums[r] += sums[r + count];
+    double lane[WIDTH];
+    store(lane, sums[0]);
+    for (size_t count = WIDTH / 2; count > 0; count /= 2)
+        for (size_t i = 0; i < count; i++)
+            lane[i] += lane[i + count];
+    return lane[0];
+}
+
+typedef struct lane_sums {
+    doubles main[REGISTERS], square[REGISTERS];
+} lane_sums;
+
+KERNEL_BODY void add_lanes(lane_sums *sums, sum_kind kind, annvil_dtype dtype, const double *query,
+                           const uint8_t *elements, size_t first, double *wide) {
+#pragma GCC unroll 8
+    for (size_t r = 0; r < REGISTERS; r++) {
+        const size_t i = first + r * WIDTH;
+        const doubles x = load_widened(dtype, elements + r * WIDTH * dtype_size(dtype));
+        if (kind == SUM_WIDEN) {
+            store(wide + i, x);
+        } else if (kind == SUM_SQUARED_DISTANCE) {
+            const doubles difference = load(query + i) - x;
+            sums->main[r] += difference * difference;
+        } else {
+            sums->main[r] += load(query + i) * x;
+        }
+        sums->square[r] += x * x;
+    }
+}
+
+KERNEL_BODY sum_pair sum_row(sum_kind kind, annvil_dtype dtype, const double *query,
+                             const void *row, size_t dim, double *wide) {
+    const size_t size = dtype_size(dtype), whole = dim / LANES * LANES;
+    const uint8_t *elements = row;
+    uint8_t tail[LANES * sizeof(double)];
+    if (whole < dim) { /* before the loop, so that no sum is live across the call */
+        memset(tail, 0, LANES * size);
+        memcpy(tail, elements + whole * size, (dim - whole) * size);
+    }
+    lane_sums sums;
+    for (size_t r = 0; r < REGISTERS; r++)
+        sums.main[r] = sums.square[r] = broadcast(0);
+    for (size_t first = 0; first < whole; first += LANES)
+        add_lanes(&sums, kind, dtype, query, elements + first * size, first, wide);
+    if (whole < dim)
+        add_lanes(&sums, kind, dtype, query, tail, whole, wide);
+    return (sum_pair){fold(sums.main), fold(sums.square)};
+}
+
+DEFINE_SUM_KERNELS
+
+static centred centre(double *row, const double *mean, double factor, double unit, size_t dim) {
+    doubles square[REGISTERS], peak[REGISTERS];
+    for (size_t r = 0; r < REGISTERS; r++)
+        square[r] = peak[r] = broadcast(0);
+    for (size_t first = 0; first < dim; first += LANES)
+        for (size_t r = 0; r < REGISTERS; r++) {
+            const size_t i = first + r * WIDTH;
+            const doubles x =
+                (load(row + i) * broadcast(factor) - load(mean + i)) * broadcast(unit);
+            store(row + i, x);
+            square[r] += x * x;
+            peak[r] = larger_size(peak[r], x);
+        }
+    for (size_t r = 1; r < REGISTERS; r++)
+        peak[0] = larger_size(peak[0], peak[r]);
+    double peaks[WIDTH];
+    store(peaks, peak[0]);
+    centred result = {fold(square), 0};
+    for (size_t i = 0; i < WIDTH; i++)
+        result.peak = peaks[i] > result.peak ? peaks[i] : result.peak;
+    return result;
+}
+
+static double quantise(const double *row, double inverse_step, int offset, size_t dim,
+                       uint8_t *codes) {
+    /* Every offset is even, so it does not change which way a tie rounds. */
+    const doubles shift = broadcast(ROUNDING_SHIFT + offset);
+    doubles rounding[REGISTERS], shifted[REGISTERS];
+    for (size_t r = 0; r < REGISTERS; r++)
+        rounding[r] = broadcast(0);
+    for (size_t first = 0; first < dim; first += LANES) {
+        for (size_t r = 0; r < REGISTERS; r++) {
+            const doubles exact = load(row + first + r * WIDTH) * broadcast(inverse_step);
+            shifted[r] = exact + shift;
+            const doubles lost = exact - (shifted[r] - shift);
+            rounding[r] += lost * lost;
+        }
+        store_codes(shifted, codes + first);
+    }
+    return fold(rounding);
+}

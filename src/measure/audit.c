@@ -1,0 +1,173 @@
+#include "measure/audit.h"
+
+#define CURVE_K 10
+/* A working index beats chance by more than this at some setting. */
+#define SUSPICIOUS_RECALL 0.05
+
+annvil_status audit_begin(audit *a, const char *command, const annvil_context *context,
+                          annvil_error *err) {
+    *a = (audit){.digests = json_object()};
+    TRY(task_begin(&a->task, context, err));
+    return a->digests ? record_new(command, &a->task, &a->record) : fail_memory(err);
+}
+
+annvil_status audit_end(audit *a, annvil_status status, annvil_record **record) {
+    status = record_finish(&a->record, status, &a->task);
+    *record = a->record;
+    study_close(&a->study);
+    json_decref(a->digests);
+    free(a->points);
+    task_end(&a->task);
+    return status;
+}
+
+annvil_status audit_add_point(audit *a, point p, size_t *place) {
+    annvil_error *err = a->task.err;
+    TRY(check_k(p.k, err));
+    TRY(check_k_fits(p.k, a->study.corpus, study_rows(&a->study), err));
+    for (*place = 0; *place < a->point_count; ++*place) {
+        point *known = &a->points[*place];
+        if (known->k == p.k && memcmp(&known->setting, &p.setting, sizeof p.setting) == 0) {
+            known->at_default |= p.at_default;
+            known->on_curve |= p.on_curve;
+            return ANNVIL_OK;
+        }
+    }
+    point *points = alloc_grow(a->points, &a->point_capacity, a->point_count + 1, sizeof p);
+    if (!points)
+        return fail_memory(err);
+    a->points = points;
+    points[a->point_count++] = p;
+    return ANNVIL_OK;
+}
+
+static annvil_status plan_named_settings(audit *a, const uint32_t *ks) {
+    const study *s = &a->study;
+    setting *settings;
+    size_t count, place;
+    annvil_status status =
+        settings_expand(s->index->engine, s->options.settings, &settings, &count, a->task.err);
+    for (; *ks; ks++)
+        for (size_t i = 0; i < count && !status; i++)
+            status = audit_add_point(a, (point){settings[i], *ks, .on_curve = true}, &place);
+    free(settings);
+    return status;
+}
+
+static annvil_status plan_default_and_curve(audit *a, const uint32_t *ks) {
+    const engine *e = a->study.index->engine;
+    uint32_t curve_k = ks[0];
+    size_t place;
+    for (; *ks; ks++) {
+        TRY(audit_add_point(a, (point){setting_default(e), *ks, .at_default = true}, &place));
+        curve_k = *ks == CURVE_K ? CURVE_K : curve_k;
+    }
+    for (size_t i = 0; i < MAX_PARAMETERS; i++)
+        for (const uint32_t *value = e->parameters[i].sweep; value && *value; value++) {
+            point p = {setting_default(e), curve_k, .on_curve = true};
+            p.setting.values[i] = *value;
+            TRY(audit_add_point(a, p, &place));
+        }
+    return ANNVIL_OK;
+}
+
+annvil_status audit_plan(audit *a) {
+    const annvil_audit_options *o = &a->study.options;
+    uint32_t usual_ks[] = {1, 10, 100, 0};
+    for (size_t i = 1; i < COUNT_OF(usual_ks); i++)
+        if (usual_ks[i] > study_rows(&a->study))
+            usual_ks[i] = 0;
+    const uint32_t *ks = o->ks && *o->ks ? o->ks : usual_ks;
+    return o->settings && *o->settings ? plan_named_settings(a, ks) : plan_default_and_curve(a, ks);
+}
+
+annvil_status audit_digest(audit *a, const char *path, const json_t **digest) {
+    if (!json_object_get(a->digests, path)) {
+        char hex[SHA256_HEX];
+        uint64_t size;
+        TRY(file_sha256(path, &a->task, hex, &size));
+        if (json_object_set_new_nocheck(
+                a->digests, path, json_pack("{sI ss}", "bytes", (json_int_t)size, "sha256", hex)))
+            return fail_memory(a->task.err);
+    }
+    *digest = json_object_get(a->digests, path);
+    return ANNVIL_OK;
+}
+
+static annvil_status describe_inputs(audit *a) {
+    annvil_error *err = a->task.err;
+    json_t *inputs = json_array();
+    TRY(json_put(a->record->json, "inputs", inputs, err));
+    for (size_t i = 0; i < a->task.input_count; i++) {
+        const task_input *input = &a->task.inputs[i];
+        const json_t *digest;
+        TRY(audit_digest(a, input->path, &digest));
+        TRY(json_push(inputs,
+                      json_pack("{ss so sO sO}", "role", input->role, "path",
+                                json_text(input->path), "bytes", json_object_get(digest, "bytes"),
+                                "sha256", json_object_get(digest, "sha256")),
+                      err));
+    }
+    return ANNVIL_OK;
+}
+
+static annvil_status describe_study(const study *s, json_t *record, annvil_error *err) {
+    const annvil_index *index = s->index;
+    TRY(json_put(record, "index",
+                 json_pack("{so ss ss ss ss ss sI sI}", "path", json_text(index->file.path),
+                           "library", index->engine->name, "library_version", index->version,
+                           "searcher", "builtin", "stored_type",
+                           stored_type_name(index->rows->type), "metric",
+                           metric_name(index->rows->metric), "live",
+                           (json_int_t)(index->count - index->removed_count), "removed",
+                           (json_int_t)index->removed_count),
+                 err));
+    return json_put(record, "data",
+                    json_pack("{so sI si sI ss sI sI sI}", "corpus",
+                              json_text(s->vector_index ? NULL : s->corpus->name), "rows",
+                              (json_int_t)s->corpus->rows, "dim", (int)index->rows->dim, "queries",
+                              (json_int_t)s->queries->rows, "metric", metric_name(s->metric),
+                              "deleted_rows", (json_int_t)s->excluded_count, "rows_without_key",
+                              (json_int_t)s->rows_without_key, "queries_equal_to_a_row",
+                              (json_int_t)s->equal_queries),
+                    err);
+}
+
+annvil_status audit_measure(audit *a) {
+    task *t = &a->task;
+    uint32_t largest_k = 1;
+    if (a->study.options.search_threads > MAX_THREADS)
+        return fail(t->err, ANNVIL_E_USAGE, "threads must be from 1 to %d", MAX_THREADS);
+    for (size_t i = 0; i < a->point_count; i++)
+        largest_k = a->points[i].k > largest_k ? a->points[i].k : largest_k;
+    TRY(describe_inputs(a));
+    TRY(study_find_truth(&a->study, largest_k, t));
+    TRY(describe_study(&a->study, a->record->json, t->err));
+    json_t *points = json_array();
+    TRY(json_put(a->record->json, "points", points, t->err));
+    bool all_suspicious = true;
+    for (size_t i = 0; i < a->point_count; i++) {
+        TRY(measure_point(&a->study, &a->points[i], i, a->point_count, points, t));
+        /* Any k rows at all find k / rows of the truth. */
+        const double by_chance = (double)a->points[i].k / (double)study_rows(&a->study);
+        all_suspicious &= json_number_at(json_array_get(points, i), "recall") <
+                          SUSPICIOUS_RECALL + (by_chance < 0.5 ? by_chance : 0);
+    }
+    if (all_suspicious)
+        task_warn(t, "recall is no better than chance; check that the id map, the corpus and the "
+                     "metric are those of this index");
+    return ANNVIL_OK;
+}
+
+annvil_status annvil_audit(const annvil_audit_options *options, const annvil_context *context,
+                           annvil_record **record, annvil_error *err) {
+    audit a;
+    annvil_status status = audit_begin(&a, "audit", context, err);
+    if (!status)
+        status = study_open(&a.study, options, NULL, &a.task);
+    if (!status)
+        status = audit_plan(&a);
+    if (!status)
+        status = audit_measure(&a);
+    return audit_end(&a, status, record);
+}

@@ -1,0 +1,28 @@
+/* An audit: a study, the points to measure on it, and the record that they end in. */
+#pragma once
+
+#include "measure/point.h"
+
+typedef struct audit {
+    task task;
+    study study;
+    point *points;
+    size_t point_count, point_capacity;
+    json_t *digests; /* path -> {bytes, sha256}, so that no file is hashed twice */
+    annvil_record *record;
+} audit;
+
+/* Call audit_end whether or not this succeeds. */
+annvil_status audit_begin(audit *a, const char *command, const annvil_context *context,
+                          annvil_error *err);
+/* Hands over the record if `status` is ANNVIL_OK, frees the rest, and returns the outcome. */
+annvil_status audit_end(audit *a, annvil_status status, annvil_record **record);
+
+/* Adds a point unless the plan has it, and gives its place among the record's points. */
+annvil_status audit_add_point(audit *a, point p, size_t *place);
+/* Plans the points that the study's options ask for. */
+annvil_status audit_plan(audit *a);
+annvil_status audit_measure(audit *a);
+
+/* `*digest` is borrowed. */
+annvil_status audit_digest(audit *a, const char *path, const json_t **digest);

@@ -1,0 +1,184 @@
+/* annvil_freeze: an audit, written down as a lock. */
+#include "base/output.h"
+#include "base/text.h"
+#include "measure/audit.h"
+#include "measure/lock.h"
+
+#include <math.h>
+
+#define DEFAULT_MARGIN 0.04
+#define DEFAULT_SPLIT "queries supplied apart from the corpus; how they were chosen is not recorded"
+
+typedef struct freeze {
+    audit audit;
+    annvil_freeze_options options;
+    double margin;
+    lock old, new;
+} freeze;
+
+/* An old lock that cannot be read still may hold floors, so only --accept replaces it. */
+static annvil_status read_old_lock(freeze *f) {
+    if (!path_exists(f->new.path))
+        return ANNVIL_OK;
+    task apart; /* the lock is no input of the audit */
+    annvil_error problem;
+    annvil_status status = task_begin(&apart, NULL, &problem);
+    if (!status)
+        status = lock_read(&f->old, f->new.path, &apart);
+    task_end(&apart);
+    if (status)
+        lock_close(&f->old);
+    if (status && !f->options.accept)
+        return fail(f->audit.task.err, status, "%s; pass --accept to replace it", problem.message);
+    return ANNVIL_OK;
+}
+
+static annvil_status put_relative(const freeze *f, json_t *object, const char *key,
+                                  const char *path) {
+    char *relative = path_relative(f->new.folder, path);
+    const bool stored = json_object_set_new(object, key, json_string(relative)) == 0;
+    free(relative);
+    if (!stored)
+        return fail(f->audit.task.err, ANNVIL_E_UNSUPPORTED,
+                    "%s: a lock file holds only UTF-8 paths; rename it", path);
+    return ANNVIL_OK;
+}
+
+static annvil_status describe_inputs(freeze *f, json_t *inputs) {
+    annvil_audit_options *options = &f->audit.study.options;
+    annvil_error *err = f->audit.task.err;
+    for (const lock_field *field = lock_fields; field < lock_fields + LOCK_FIELD_COUNT; field++) {
+        const char *value = *lock_field_in(options, field);
+        if (value)
+            TRY(field->is_path ? put_relative(f, inputs, field->key, value)
+                               : json_put(inputs, field->key, json_text(value), err));
+    }
+    return options->allow_shared_ids ? json_put(inputs, "allow_shared_ids", json_true(), err)
+                                     : ANNVIL_OK;
+}
+
+/* The lock holds no time, speed or machine, so that freezing again changes only what changed. */
+static annvil_status describe_audit(freeze *f) {
+    const audit *a = &f->audit;
+    annvil_error *err = a->task.err;
+    const json_t *record = a->record->json, *index = json_object_get(record, "index");
+    const json_t *data = json_object_get(record, "data");
+    const char *split = f->options.split
+                            ? f->options.split
+                            : json_string_at(json_object_get(f->old.json, "data"), "split");
+    json_t *files = json_deep_copy(json_object_get(record, "inputs")), *points = json_array(),
+           *item;
+    TRY(json_put(f->new.json, "files", files, err));
+    TRY(json_put(f->new.json, "index",
+                 json_pack("{sO sO sO}", "library", json_object_get(index, "library"),
+                           "library_version", json_object_get(index, "library_version"), "searcher",
+                           json_object_get(index, "searcher")),
+                 err));
+    TRY(json_put(f->new.json, "data",
+                 json_pack("{sO sO sO sO so}", "rows", json_object_get(data, "rows"), "dim",
+                           json_object_get(data, "dim"), "queries",
+                           json_object_get(data, "queries"), "metric",
+                           json_object_get(data, "metric"), "split",
+                           json_text(split ? split : DEFAULT_SPLIT)),
+                 err));
+    TRY(json_put(f->new.json, "points", points, err));
+    size_t i;
+    json_array_foreach(files, i, item) {
+        TRY(put_relative(f, item, "path", a->task.inputs[i].path));
+    }
+    json_array_foreach(json_object_get(record, "points"), i, item) {
+        const double recall = json_number_at(item, "recall");
+        TRY(json_push(points,
+                      json_pack("{sO sO sf sf sf}", "k", json_object_get(item, "k"), "search",
+                                json_object_get(item, "search"), "measured", recall, "margin",
+                                f->margin, "floor", fmax(recall - f->margin, 0)),
+                      err));
+    }
+    return ANNVIL_OK;
+}
+
+static const json_t *same_point(const json_t *points, const json_t *wanted) {
+    size_t i;
+    json_t *candidate;
+    json_array_foreach(points, i, candidate) {
+        if (json_equal(json_object_get(candidate, "k"), json_object_get(wanted, "k")) &&
+            json_equal(json_object_get(candidate, "search"), json_object_get(wanted, "search")))
+            return candidate;
+    }
+    return NULL;
+}
+
+/* A floor that is no longer there has been lowered all the way. */
+static annvil_status find_lowered(const freeze *f, json_t *lowered) {
+    size_t i;
+    json_t *old;
+    json_array_foreach(json_object_get(f->old.json, "points"), i, old) {
+        const json_t *now = same_point(json_object_get(f->new.json, "points"), old);
+        if (!now || json_number_at(now, "floor") < json_number_at(old, "floor") - FLOOR_TOLERANCE)
+            TRY(json_push(lowered,
+                          json_pack("{sO sO sO sO?}", "k", json_object_get(old, "k"), "search",
+                                    json_object_get(old, "search"), "old_floor",
+                                    json_object_get(old, "floor"), "floor",
+                                    json_object_get(now, "floor")),
+                          f->audit.task.err));
+    }
+    return ANNVIL_OK;
+}
+
+static annvil_status write_lock(freeze *f) {
+    annvil_error *err = f->audit.task.err;
+    json_t *lowered = json_array();
+    json_t *gate = json_pack("{so sO so}", "lock", json_text(f->new.path), "floors",
+                             json_object_get(f->new.json, "points"), "lowered", lowered);
+    TRY(json_put(f->audit.record->json, "gate", gate, err));
+    TRY(find_lowered(f, lowered));
+    const bool allowed = f->options.accept || json_array_size(lowered) == 0;
+    TRY(json_put(gate, "passed", json_boolean(allowed), err));
+    if (!allowed)
+        return ANNVIL_OK;
+    TRY(task_progress(&f->audit.task, "writing", 0, 1));
+    char *text = json_pretty(f->new.json);
+    const annvil_status status = text ? output_text(f->new.path, text, err) : fail_memory(err);
+    free(text);
+    return status;
+}
+
+static annvil_status run_freeze(freeze *f, const annvil_audit_options *audit_options,
+                                const annvil_freeze_options *options) {
+    audit *a = &f->audit;
+    annvil_error *err = a->task.err;
+    TRY(options_copy(&f->options, sizeof f->options, options, err));
+    f->margin = f->options.margin ? *f->options.margin : DEFAULT_MARGIN;
+    if (!(f->margin >= 0 && f->margin < 1))
+        return fail(err, ANNVIL_E_USAGE, "the margin must be at least 0 and below 1, such as 0.04");
+    const char *path = f->options.lock ? f->options.lock : LOCK_NAME;
+    json_t *inputs = json_object();
+    f->new = (lock){strdup(path), path_folder(path),
+                    json_pack("{ss si ss so}", "format", LOCK_FORMAT, "schema", LOCK_SCHEMA,
+                              "annvil_version", annvil_version(), "inputs", inputs)};
+    if (!f->new.path || !f->new.folder || !f->new.json)
+        return fail_memory(err);
+    TRY(output_check(path, err));
+    for (const char *const *other = a->task.context.outputs; other && *other; other++)
+        TRY(output_check_distinct(path, *other, err));
+    TRY(study_open(&a->study, audit_options, NULL, &a->task));
+    TRY(task_protect_inputs(&a->task, path));
+    TRY(read_old_lock(f));
+    TRY(describe_inputs(f, inputs));
+    TRY(audit_plan(a));
+    TRY(audit_measure(a));
+    TRY(describe_audit(f));
+    return write_lock(f);
+}
+
+annvil_status annvil_freeze(const annvil_audit_options *audit_options,
+                            const annvil_freeze_options *options, const annvil_context *context,
+                            annvil_record **record, annvil_error *err) {
+    freeze f = {0};
+    annvil_status status = audit_begin(&f.audit, "freeze", context, err);
+    if (!status)
+        status = run_freeze(&f, audit_options, options);
+    lock_close(&f.old);
+    lock_close(&f.new);
+    return audit_end(&f.audit, status, record);
+}

@@ -1,0 +1,26 @@
+/* Queries must not be corpus rows, or recall comes out higher than users will see. */
+#pragma once
+
+#include "data/source.h"
+
+/* Queries whose id a corpus row also has. */
+typedef struct shared_ids {
+    uint64_t *row_of_query; /* ID_ABSENT for the others */
+    uint64_t count, first_query;
+    bool are_strings; /* two files may each count from 0, so integers alone prove nothing */
+} shared_ids;
+
+/* `corpus_ids` must be indexed. The caller frees `row_of_query`. */
+annvil_status find_shared_ids(const id_list *corpus_ids, const id_list *query_ids,
+                              const uint64_t *excluded, shared_ids *shared, annvil_error *err);
+
+/* Keeps only the shared ids whose vectors are equal too. */
+annvil_status keep_equal_vectors(shared_ids *shared, annvil_vectors *corpus,
+                                 annvil_vectors *queries, const uint8_t *equals_a_row, task *t);
+
+/* An error if `refuse` is set, and otherwise a warning. */
+annvil_status report_shared_ids(const annvil_vectors *queries, uint64_t count, const char *first_id,
+                                bool refuse, task *t);
+
+/* Warns about queries that equal a corpus row, and returns their count. */
+uint64_t report_equal_queries(const annvil_vectors *queries, const uint8_t *equals_a_row, task *t);

@@ -1,0 +1,242 @@
+/* Joins an index to its corpus: position -> key -> id -> row. Without a map a key is its own id,
+ * and in a corpus without ids so is a row number. */
+#include "measure/study.h"
+
+#include "base/text.h"
+#include "engines/jammi_bundle.h"
+
+typedef struct key_map {
+    const char *path; /* NULL without a map */
+    id_list ids, keys;
+} key_map;
+
+typedef struct join {
+    study *study;
+    task *task;
+    key_map map, replaced_map;
+    id_list deleted;
+    uint64_t *covered; /* rows that have a live key */
+    uint64_t deleted_yet_live;
+} join;
+
+static annvil_status load_map(key_map *map, const annvil_index *index, const char *path, task *t) {
+    map->path = path ? path : index->id_map;
+    t->role = path ? "ids" : ROLE_ROWMAP;
+    if (!map->path)
+        return ANNVIL_OK;
+    uint64_t repeat;
+    TRY(id_file_read(map->path, t, &map->ids, &map->keys));
+    TRY(id_list_index(&map->keys, &repeat, t->err));
+    if (repeat != ID_ABSENT)
+        return fail(t->err, ANNVIL_E_FORMAT, "%s: maps key %s twice; keep one row for each key",
+                    map->path, id_list_at(&map->keys, repeat));
+    return ANNVIL_OK;
+}
+
+/* Libraries store an int64 id's bit pattern as their unsigned key, so both readings are tried. */
+static uint64_t find_key(const id_list *ids, uint64_t key, char digits[ID_DIGITS]) {
+    uint64_t found = ID_ABSENT;
+    if (key > INT64_MAX)
+        found = id_list_find(ids, digits, id_from_integer(key, true, digits));
+    return found != ID_ABSENT ? found
+                              : id_list_find(ids, digits, id_from_integer(key, false, digits));
+}
+
+static annvil_status id_of_key(const join *j, const key_map *map, uint64_t key,
+                               char digits[ID_DIGITS], const char **id) {
+    if (!map->path) {
+        find_key(&j->study->corpus_ids, key, digits);
+        *id = digits;
+        return ANNVIL_OK;
+    }
+    const uint64_t at = map->keys.count ? find_key(&map->keys, key, digits) : key;
+    if (at >= map->ids.count)
+        return fail(j->task->err, ANNVIL_E_MISMATCH,
+                    "%s: has %zu ids, and none for the index's key %" PRIu64
+                    "; use the map that was written with the index (for the id of each corpus row, "
+                    "use --corpus-ids)",
+                    map->path, map->ids.count, key);
+    *id = id_list_at(&map->ids, at);
+    return ANNVIL_OK;
+}
+
+static annvil_status ids_of_own_vectors(join *j, const key_map *map) {
+    const annvil_index *index = j->study->vector_index;
+    id_list *ids = &j->study->corpus_ids;
+    ids->kind = map->path ? map->ids.kind : IDS_INTEGER;
+    for (uint64_t position = 0; position < index->count; position++) {
+        char digits[ID_DIGITS];
+        const char *id;
+        if (bitset_has(index->removed, position))
+            continue;
+        TRY(id_of_key(j, map, index->keys[position], digits, &id));
+        TRY(id_list_add(ids, id, strlen(id), j->task->err));
+    }
+    return ANNVIL_OK;
+}
+
+static annvil_status load_corpus_ids(join *j, const replaced_index *replaced) {
+    study *s = j->study;
+    task *t = j->task;
+    const char *path = s->options.corpus_ids;
+    if (replaced) {
+        TRY(load_map(&j->replaced_map, s->vector_index, replaced->ids, t));
+        TRY(ids_of_own_vectors(j, &j->replaced_map));
+    } else if (s->vector_index) {
+        TRY(ids_of_own_vectors(j, &j->map));
+    } else if (path) {
+        t->role = "corpus_ids";
+        TRY(id_file_read(path, t, &s->corpus_ids, NULL));
+        if (s->corpus_ids.count != s->corpus->rows)
+            return fail(t->err, ANNVIL_E_MISMATCH,
+                        "%s: has %zu ids for the %" PRIu64 " rows of %s; give one id for each row, "
+                        "and no title",
+                        path, s->corpus_ids.count, s->corpus->rows, s->corpus->name);
+    } else {
+        TRY(source_ids(s->corpus, NULL, 0, &s->corpus_ids, t->err));
+    }
+    uint64_t repeat;
+    TRY(id_list_index(&s->corpus_ids, &repeat, t->err));
+    if (repeat != ID_ABSENT && s->vector_index != s->index)
+        return fail(t->err, ANNVIL_E_MISMATCH,
+                    "%s: row %" PRIu64 " repeats the id '%.100s'; make the ids unique, or choose "
+                    "another --id-column ('none' for row numbers)",
+                    path ? path : s->corpus->name, repeat, id_list_at(&s->corpus_ids, repeat));
+    return ANNVIL_OK;
+}
+
+static uint64_t row_of_id(const study *s, const char *id) {
+    uint64_t row;
+    if (s->corpus_ids.count)
+        return id_list_find(&s->corpus_ids, id, strlen(id));
+    return text_to_u64(id, strlen(id), &row) && row < s->corpus->rows ? row : ID_ABSENT;
+}
+
+static bool is_deleted(const join *j, const char *id) {
+    return id_list_find(&j->deleted, id, strlen(id)) != ID_ABSENT;
+}
+
+static annvil_status exclude_deleted(join *j) {
+    study *s = j->study;
+    task *t = j->task;
+    if (!s->options.deleted)
+        return ANNVIL_OK;
+    uint64_t repeat;
+    t->role = "deleted";
+    TRY(id_file_read(s->options.deleted, t, &j->deleted, NULL));
+    TRY(id_list_index(&j->deleted, &repeat, t->err));
+    for (uint64_t row = 0; row < s->corpus->rows; row++) {
+        char digits[ID_DIGITS];
+        id_from_integer(row, false, digits);
+        if (is_deleted(j, s->corpus_ids.count ? id_list_at(&s->corpus_ids, row) : digits)) {
+            bitset_add(s->excluded, row);
+            s->excluded_count++;
+        }
+    }
+    for (size_t i = 0; i < j->deleted.count && !s->vector_index; i++)
+        if (row_of_id(s, id_list_at(&j->deleted, i)) == ID_ABSENT) {
+            task_warn(t,
+                      "%s: names ids that are not in the corpus, such as '%.100s'; check that it "
+                      "holds the corpus's ids",
+                      s->options.deleted, id_list_at(&j->deleted, i));
+            break;
+        }
+    return ANNVIL_OK;
+}
+
+static annvil_status not_in_corpus(const join *j, uint64_t key, const char *id) {
+    const study *s = j->study;
+    annvil_error remedy;
+    const char *columns = s->corpus->id_remark.message;
+    uint64_t number;
+    if (!s->corpus_ids.count && (*columns || !text_to_u64(id, strlen(id), &number)))
+        error_set(&remedy, "it has no ids, so give them with --corpus-ids%s%s",
+                  *columns ? ", or with --id-column and one of " : "", columns);
+    else if (j->map.path)
+        error_set(&remedy,
+                  "check that %s has one id on each line and no title, and fits this "
+                  "corpus; list ids that were dropped in --deleted",
+                  j->map.path);
+    else
+        error_set(&remedy,
+                  "map keys to ids with --ids%s, or list ids that were dropped in --deleted",
+                  s->corpus_ids.count ? ", use '--id-column none' if keys are row numbers"
+                                      : ", give each row's key with --corpus-ids");
+    return fail(j->task->err, ANNVIL_E_MISMATCH,
+                "%s: key %" PRIu64 " stands for the id '%.100s', which is not among the %" PRIu64
+                " rows of %s; %s",
+                s->index->file.path, key, id, s->corpus->rows, s->corpus->name, remedy.message);
+}
+
+static annvil_status join_positions(join *j) {
+    study *s = j->study;
+    const annvil_index *index = s->index;
+    for (uint64_t position = 0, live = 0; position < index->count; position++) {
+        s->row_of_position[position] = NO_NEIGHBOUR;
+        if (bitset_has(index->removed, position))
+            continue;
+        char digits[ID_DIGITS];
+        const char *id;
+        TRY(id_of_key(j, &j->map, index->keys[position], digits, &id));
+        const uint64_t row = s->vector_index == index ? live++ : row_of_id(s, id);
+        const bool deleted = is_deleted(j, id);
+        if (row == ID_ABSENT && !deleted)
+            return not_in_corpus(j, index->keys[position], id);
+        j->deleted_yet_live += deleted;
+        if (row != ID_ABSENT) {
+            s->row_of_position[position] = row;
+            bitset_add(j->covered, row);
+        }
+    }
+    return ANNVIL_OK;
+}
+
+static void report_coverage(const join *j) {
+    study *s = j->study;
+    uint64_t first = 0;
+    for (uint64_t row = 0; row < s->corpus->rows; row++)
+        if (!bitset_has(j->covered, row) && !bitset_has(s->excluded, row) &&
+            s->rows_without_key++ == 0)
+            first = row;
+    char digits[ID_DIGITS];
+    id_from_integer(first, false, digits);
+    if (s->rows_without_key)
+        task_warn(j->task,
+                  "%s: %" PRIu64 " rows have no live key in the index (the first has the id "
+                  "'%.100s'), and count as misses; if they were removed on purpose, list them in "
+                  "--deleted",
+                  s->corpus->name, s->rows_without_key,
+                  s->corpus_ids.count ? id_list_at(&s->corpus_ids, first) : digits);
+    if (j->deleted_yet_live)
+        task_warn(j->task,
+                  "%s: %" PRIu64 " deleted ids are still live in it, and returning one counts as a "
+                  "miss; remove them from the index",
+                  s->index->file.path, j->deleted_yet_live);
+}
+
+static annvil_status run_join(join *j, const replaced_index *replaced) {
+    study *s = j->study;
+    s->row_of_position = alloc_aligned(s->index->count, sizeof *s->row_of_position);
+    s->excluded = bitset_new(s->corpus->rows);
+    j->covered = bitset_new(s->corpus->rows);
+    if (!s->row_of_position || !s->excluded || !j->covered)
+        return fail_memory(j->task->err);
+    TRY(load_map(&j->map, s->index, s->options.ids, j->task));
+    TRY(load_corpus_ids(j, replaced));
+    TRY(exclude_deleted(j));
+    TRY(join_positions(j));
+    report_coverage(j);
+    return ANNVIL_OK;
+}
+
+annvil_status study_join(study *s, const replaced_index *replaced, task *t) {
+    join j = {.study = s, .task = t};
+    const annvil_status status = run_join(&j, replaced);
+    id_list_free(&j.map.ids);
+    id_list_free(&j.map.keys);
+    id_list_free(&j.replaced_map.ids);
+    id_list_free(&j.replaced_map.keys);
+    id_list_free(&j.deleted);
+    free(j.covered);
+    return status;
+}

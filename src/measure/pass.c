@@ -1,0 +1,112 @@
+#include "measure/pass.h"
+
+#include "exact/best.h"
+
+#include <math.h>
+#include <stdatomic.h>
+
+#define SECONDS_BETWEEN_REPORTS 0.05
+
+annvil_status query_rows_load(query_rows *queries, const annvil_index *index,
+                              annvil_vectors *source, annvil_error *err) {
+    *queries = (query_rows){.source = source};
+    exact_space space;
+    query_set checked;
+    TRY(index_check_queries(index, source, err));
+    TRY(exact_space_init(&space, ANNVIL_L2, source, source, err));
+    annvil_status status = ANNVIL_OK;
+    for (uint64_t first = 0; first < source->rows && !status; first += 256) {
+        status = query_set_load(&checked, &space, source, first, min_u64(256, source->rows - first),
+                                err);
+        query_set_free(&checked);
+    }
+    return status ? status : source_load(source, &queries->data, err);
+}
+
+typedef struct worker_state {
+    _Alignas(CACHE_LINE) void *searcher;
+    double first_start, last_end;
+} worker_state;
+
+typedef struct running_pass {
+    const search_pass *pass;
+    task *task;
+    worker_state *workers;
+    atomic_size_t next_query;
+    annvil_status status; /* only worker 0 can fail, by being cancelled */
+} running_pass;
+
+static void rerank_query(const reranker *rerank, size_t query, const uint64_t *positions,
+                         size_t count) {
+    const uint32_t k = rerank->kept->k;
+    const best_rows best = {rerank->kept->ids + query * k, rerank->kept->distances + query * k, k};
+    for (size_t i = 0; i < k; i++) {
+        best.rows[i] = NO_NEIGHBOUR;
+        best.distances[i] = INFINITY;
+    }
+    for (size_t i = 0; i < count; i++) {
+        const uint64_t row = rerank->row_of_position[positions[i]];
+        best_offer(best, row_cache_distance(rerank->cache, rerank->queries, query, row), row);
+    }
+    best_sort(best);
+}
+
+static void search_query(const search_pass *pass, void *searcher, size_t query) {
+    const annvil_vectors *source = pass->queries->source;
+    const uint8_t *vector = (const uint8_t *)pass->queries->data + query * source_row_bytes(source);
+    uint64_t *positions = pass->found->ids + query * pass->found->k;
+    double *distances = pass->found->distances + query * pass->found->k;
+    const size_t count = pass->index->engine->search(searcher, vector, source->dtype, source->dim,
+                                                     positions, distances);
+    if (pass->rerank)
+        rerank_query(pass->rerank, query, positions, count);
+}
+
+static void work(void *shared, unsigned worker) {
+    running_pass *run = shared;
+    const search_pass *pass = run->pass;
+    const size_t queries = pass->found->queries;
+    worker_state *state = &run->workers[worker];
+    double last_report = 0;
+    for (size_t query; (query = run->next_query++) < queries;) {
+        const double start = monotonic_seconds();
+        search_query(pass, state->searcher, query);
+        state->last_end = monotonic_seconds();
+        state->first_start = fmin(state->first_start, start);
+        if (pass->query_seconds)
+            pass->query_seconds[query] = state->last_end - start;
+        if (worker != 0 || state->last_end < last_report + SECONDS_BETWEEN_REPORTS)
+            continue;
+        last_report = state->last_end;
+        run->status = task_progress(run->task, pass->stage, pass->passes_done * queries + query,
+                                    pass->passes_in_all * queries);
+        if (run->status)
+            run->next_query = queries;
+    }
+}
+
+annvil_status run_pass(search_pass *pass, task *t) {
+    const engine *e = pass->index->engine;
+    running_pass run = {
+        .pass = pass, .task = t, .workers = alloc_aligned(pass->threads, sizeof *run.workers)};
+    if (!run.workers)
+        return fail_memory(t->err);
+    for (unsigned i = 0; i < pass->threads; i++) {
+        run.workers[i] = (worker_state){NULL, INFINITY, -INFINITY};
+        if (!run.status)
+            run.status = e->searcher_open(pass->index, pass->setting, pass->found->k,
+                                          &run.workers[i].searcher, t->err);
+    }
+    if (!run.status)
+        run_workers(pass->threads, work, &run);
+    double start = INFINITY, end = -INFINITY;
+    for (unsigned i = 0; i < pass->threads; i++) {
+        start = fmin(start, run.workers[i].first_start);
+        end = fmax(end, run.workers[i].last_end);
+        e->searcher_close(run.workers[i].searcher);
+    }
+    pass->seconds = fmax(end - start, 1e-9);
+    pass->passes_done++;
+    free(run.workers);
+    return run.status;
+}

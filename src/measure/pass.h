@@ -1,0 +1,38 @@
+/* One pass of all the queries through an index. The clock is here, not in any engine. */
+#pragma once
+
+#include "engines/engine.h"
+#include "exact/row_cache.h"
+
+/* Queries in memory, as they were stored. */
+typedef struct query_rows {
+    const annvil_vectors *source;
+    void *data;
+} query_rows;
+
+/* Refuses queries that do not fit the index or hold NaN. The caller frees `data`. */
+annvil_status query_rows_load(query_rows *queries, const annvil_index *index,
+                              annvil_vectors *source, annvil_error *err);
+
+/* Scores each query's results exactly, inside the clock, and keeps the best. */
+typedef struct reranker {
+    const uint64_t *row_of_position;
+    const row_cache *cache;
+    const query_set *queries;
+    annvil_neighbours *kept; /* corpus rows */
+} reranker;
+
+typedef struct search_pass {
+    const annvil_index *index;
+    const query_rows *queries;
+    const setting *setting;
+    unsigned threads;
+    annvil_neighbours *found; /* positions; its k is how many to fetch */
+    const reranker *rerank;   /* or NULL */
+    double *query_seconds;    /* one for each query, or NULL */
+    double seconds;           /* result: from the first search's start to the last one's end */
+    const char *stage;
+    uint64_t passes_done, passes_in_all; /* for the progress report */
+} search_pass;
+
+annvil_status run_pass(search_pass *pass, task *t);

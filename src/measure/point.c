@@ -1,0 +1,151 @@
+#include "measure/point.h"
+
+#define PASSES_PER_POINT (1 + TIMED_RUNS)
+
+typedef struct measurement {
+    study *study;
+    const point *point;
+    task *task;
+    search_pass pass;
+    annvil_neighbours *fetched, *kept;
+    row_cache candidates, contenders;
+    double *query_seconds;
+    uint32_t *hits, *hits_with_ties;
+    uint64_t *scratch, *undecided;
+} measurement;
+
+static void positions_to_rows(const study *s, annvil_neighbours *found) {
+    for (uint64_t i = 0; i < found->queries * found->k; i++)
+        if (found->ids[i] != NO_NEIGHBOUR)
+            found->ids[i] = s->row_of_position[found->ids[i]];
+}
+
+/* The warm-up also shows which rows re-ranking will need in memory. */
+static annvil_status time_searches(measurement *m, speed_summary *speed) {
+    study *s = m->study;
+    const size_t queries = s->queries->rows;
+    m->pass.threads = m->task->threads;
+    TRY(run_pass(&m->pass, m->task));
+    const reranker rerank = {s->row_of_position, &m->candidates, &s->prepared_queries, m->kept};
+    if (m->kept) {
+        positions_to_rows(s, m->fetched);
+        TRY(row_cache_load(&m->candidates, &s->space, s->corpus, m->fetched->ids,
+                           queries * m->fetched->k, m->task));
+    }
+    search_pass timed = m->pass;
+    timed.rerank = m->kept ? &rerank : NULL;
+    timed.threads = m->pass.threads = s->options.search_threads ? s->options.search_threads : 1;
+    double run_seconds[TIMED_RUNS];
+    for (size_t run = 0; run < TIMED_RUNS; run++) {
+        timed.query_seconds = m->query_seconds + run * queries;
+        TRY(run_pass(&timed, m->task));
+        run_seconds[run] = timed.seconds;
+    }
+    positions_to_rows(s, m->fetched);
+    *speed = summarise_speed(run_seconds, m->query_seconds, queries);
+    return ANNVIL_OK;
+}
+
+/* Counts a query's hits and the ties that the truth lists. Where the tie goes on past the end of
+ * the truth, its other wrong rows are left in `undecided`. */
+static void score_query(measurement *m, const uint64_t *found, size_t query) {
+    const study *s = m->study;
+    const uint32_t k = m->point->k, depth = s->oracle.truth->k;
+    const uint64_t *truth = s->oracle.truth->ids + query * depth;
+    const double *distances = s->oracle.truth->distances + query * depth;
+    size_t wrong_count, tied = 0;
+    m->hits[query] = m->hits_with_ties[query] =
+        hits_at_k(found, truth, k, m->scratch, &wrong_count);
+    while (k + tied < depth && distances[k + tied] == distances[k - 1])
+        tied++;
+    const bool goes_on = k + tied == depth && depth < study_rows(s);
+    uint64_t *undecided = m->undecided + query * k;
+    for (size_t i = 0; i < k; i++) {
+        const uint64_t row = i < wrong_count ? m->scratch[i] : NO_NEIGHBOUR;
+        const bool listed = find_sorted_u64(truth + k, tied, row) < tied;
+        m->hits_with_ties[query] += listed;
+        undecided[i] = goes_on && !listed && i < wrong_count && !bitset_has(s->excluded, row)
+                           ? row
+                           : NO_NEIGHBOUR;
+    }
+}
+
+static annvil_status score_results(measurement *m, recall_summary *recall) {
+    study *s = m->study;
+    const size_t queries = s->queries->rows, k = m->point->k;
+    const annvil_neighbours *found = m->kept ? m->kept : m->fetched, *truth = s->oracle.truth;
+    for (size_t query = 0; query < queries; query++)
+        score_query(m, found->ids + query * k, query);
+    TRY(row_cache_load(&m->contenders, &s->space, s->corpus, m->undecided, queries * k, m->task));
+    for (size_t i = 0; i < queries * k; i++)
+        m->hits_with_ties[i / k] +=
+            row_cache_distance(&m->contenders, &s->prepared_queries, i / k, m->undecided[i]) ==
+            truth->distances[i / k * truth->k + k - 1];
+    return summarise_recall(m->hits, m->hits_with_ties, queries, m->point->k, recall, m->task->err);
+}
+
+static annvil_status add_to_record(const measurement *m, const recall_summary *recall,
+                                   const speed_summary *speed, json_t *points) {
+    const study *s = m->study;
+    const point *p = m->point;
+    const engine *e = s->index->engine;
+    annvil_error *err = m->task->err;
+    setting effective = p->setting;
+    e->make_effective(&effective, m->fetched->k);
+    json_t *entry = json_pack("{ss so so so si sb sb sn sI sn}", "engine", e->name, "build",
+                              setting_json(e, &s->index->built, false), "search",
+                              setting_json(e, &p->setting, true), "effective",
+                              setting_json(e, &effective, true), "k", (int)p->k, "at_default",
+                              p->at_default, "on_curve", p->on_curve, "build_seconds",
+                              "index_bytes", (json_int_t)s->index->file.size, "peak_rss_bytes");
+    TRY(json_push(points, entry, err));
+    TRY(point_add_speed(entry, speed, m->pass.threads, err));
+    return point_add_recall(entry, recall, m->hits, s->queries->rows, p->k, &s->query_ids, err);
+}
+
+static annvil_status measure(measurement *m, json_t *points) {
+    const study *s = m->study;
+    annvil_error *err = m->task->err;
+    const uint64_t queries = s->queries->rows, k = m->point->k, rerank = m->point->setting.rerank;
+    const uint64_t fetch = rerank ? max_u64(k, min_u64(k * rerank, s->index->count)) : k;
+    TRY(neighbours_new(queries, (uint32_t)fetch, &m->fetched, err));
+    if (rerank)
+        TRY(neighbours_new(queries, m->point->k, &m->kept, err));
+    m->pass.found = m->fetched;
+    m->query_seconds = alloc_aligned(queries * TIMED_RUNS, sizeof *m->query_seconds);
+    m->hits = alloc_aligned(queries, sizeof *m->hits);
+    m->hits_with_ties = alloc_aligned(queries, sizeof *m->hits);
+    m->scratch = alloc_aligned(2 * k, sizeof *m->scratch);
+    m->undecided = alloc_aligned(queries * k, sizeof *m->undecided);
+    if (!m->query_seconds || !m->hits || !m->hits_with_ties || !m->scratch || !m->undecided)
+        return fail_memory(err);
+    speed_summary speed;
+    recall_summary recall;
+    TRY(time_searches(m, &speed));
+    TRY(score_results(m, &recall));
+    return add_to_record(m, &recall, &speed, points);
+}
+
+annvil_status measure_point(study *s, const point *p, size_t done, size_t total, json_t *points,
+                            task *t) {
+    measurement m = {.study = s,
+                     .point = p,
+                     .task = t,
+                     .pass = {.index = s->index,
+                              .queries = &s->query_rows,
+                              .setting = &p->setting,
+                              .stage = "measuring",
+                              .passes_done = done * PASSES_PER_POINT,
+                              .passes_in_all = total * PASSES_PER_POINT}};
+    const annvil_status status = measure(&m, points);
+    annvil_neighbours_close(m.fetched);
+    annvil_neighbours_close(m.kept);
+    row_cache_free(&m.candidates);
+    row_cache_free(&m.contenders);
+    free(m.query_seconds);
+    free(m.hits);
+    free(m.hits_with_ties);
+    free(m.scratch);
+    free(m.undecided);
+    return status;
+}

@@ -1,0 +1,61 @@
+/* annvil_search: an index's own answers, as its keys. */
+#include "measure/pass.h"
+
+#include <math.h>
+
+typedef struct search_state {
+    setting *settings;
+    query_rows queries;
+    annvil_neighbours *found;
+} search_state;
+
+static annvil_status search_all(const annvil_index *index, annvil_vectors *queries,
+                                const annvil_search_options *given, search_state *state, task *t) {
+    annvil_search_options options;
+    size_t count;
+    TRY(options_copy(&options, sizeof options, given, t->err));
+    TRY(check_k(options.k, t->err));
+    TRY(settings_expand(index->engine, options.settings, &state->settings, &count, t->err));
+    if (count > 1 || state->settings->rerank)
+        return fail(t->err, ANNVIL_E_USAGE,
+                    "search gives the index's own answers at one setting; use audit for sweeps "
+                    "and rerank");
+    if (options.k > index->count)
+        return fail(t->err, ANNVIL_E_MISMATCH,
+                    "%s: k = %u exceeds its %" PRIu64 " rows; choose a smaller -k",
+                    index->file.path, options.k, index->count);
+    TRY(query_rows_load(&state->queries, index, queries, t->err));
+    TRY(neighbours_new(queries->rows, options.k, &state->found, t->err));
+    search_pass pass = {.index = index,
+                        .queries = &state->queries,
+                        .setting = state->settings,
+                        .threads = t->threads,
+                        .found = state->found,
+                        .stage = "searching",
+                        .passes_in_all = 1};
+    TRY(run_pass(&pass, t));
+    for (uint64_t i = 0; i < queries->rows * options.k; i++) {
+        uint64_t *id = &state->found->ids[i];
+        *id = *id == NO_NEIGHBOUR ? NO_NEIGHBOUR : index->keys[*id];
+        if (*id == NO_NEIGHBOUR)
+            state->found->distances[i] = INFINITY;
+    }
+    return ANNVIL_OK;
+}
+
+annvil_status annvil_search(const annvil_index *index, annvil_vectors *queries,
+                            const annvil_search_options *options, const annvil_context *context,
+                            annvil_neighbours **found, annvil_error *err) {
+    task t;
+    search_state state = {0};
+    annvil_status status = task_begin(&t, context, err);
+    if (!status)
+        status = search_all(index, queries, options, &state, &t);
+    *found = status ? NULL : state.found;
+    if (status)
+        annvil_neighbours_close(state.found);
+    free(state.settings);
+    free(state.queries.data);
+    task_end(&t);
+    return status;
+}

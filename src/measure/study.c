@@ -1,0 +1,154 @@
+#include "measure/study.h"
+
+/* Truth goes this far past k, which settles most ties without reading the corpus again. */
+#define EXTRA_DEPTH 16
+
+static annvil_status open_queries(study *s, task *t) {
+    const annvil_audit_options *o = &s->options;
+    const annvil_vectors_options columns = {.column = o->query_column,
+                                            .id_column = o->query_id_column,
+                                            .preferred_column = o->column,
+                                            .preferred_id_column = o->id_column};
+    t->role = "queries";
+    TRY(source_open(o->queries, &columns, t, &s->queries));
+    TRY(query_rows_load(&s->query_rows, s->index, s->queries, t->err));
+    return source_ids(s->queries, NULL, 0, &s->query_ids, t->err);
+}
+
+static annvil_status open_corpus(study *s, task *t) {
+    const annvil_audit_options *o = &s->options;
+    const stored_rows *stored = s->index->rows;
+    t->role = "corpus";
+    TRY(source_open(o->corpus,
+                    &(annvil_vectors_options){.column = o->column, .id_column = o->id_column}, t,
+                    &s->corpus));
+    TRY(index_check_queries(s->index, s->corpus, t->err));
+    const bool is_packed = s->corpus->dim != stored->dim;
+    if (!s->metric)
+        s->metric = is_packed ? ANNVIL_HAMMING : s->index->source_metric;
+    if (is_packed && s->metric != ANNVIL_HAMMING)
+        return fail(t->err, ANNVIL_E_MISMATCH,
+                    "%s: holds packed bits, which have no %s distance; give the original vectors",
+                    s->corpus->name, metric_name(s->metric));
+    const bool takes_signs = !dtype_is_byte(s->corpus->dtype) || !dtype_is_byte(s->queries->dtype);
+    if (s->metric == ANNVIL_HAMMING && stored->cast == CAST_THRESHOLD && takes_signs)
+        return fail(t->err, ANNVIL_E_MISMATCH,
+                    "%s: its bits come from thresholds, not from the signs of floats; audit it "
+                    "with --metric cosine, or without --corpus",
+                    s->index->file.path);
+    return ANNVIL_OK;
+}
+
+/* Bits, and bytes under L2, are on another scale than the queries, which are cast to match. */
+static annvil_status cast_queries(study *s, task *t) {
+    const stored_rows *stored = s->vector_index->rows;
+    const size_t size = source_row_bytes(s->corpus);
+    row_scorer scorer;
+    annvil_status status = scorer_init(&scorer, stored, t->err);
+    s->cast_queries = alloc_aligned(s->queries->rows, size);
+    if (!status && !s->cast_queries)
+        status = fail_memory(t->err);
+    for (uint64_t query = 0; query < s->queries->rows && !status; query++) {
+        scorer_set_query(&scorer,
+                         (const uint8_t *)s->query_rows.data + query * source_row_bytes(s->queries),
+                         s->queries->dtype, s->queries->dim);
+        memcpy((uint8_t *)s->cast_queries + query * size, scorer.codes, size);
+    }
+    scorer_free(&scorer);
+    return status ? status
+                  : source_over_memory(s->queries->name, s->cast_queries, s->queries->rows,
+                                       s->corpus->dim, s->corpus->dtype, &s->exact_queries, t->err);
+}
+
+static annvil_status use_own_vectors(study *s, const replaced_index *replaced, task *t) {
+    s->vector_index = s->index;
+    if (replaced) {
+        TRY(index_open(replaced->path, &(annvil_index_options){.thresholds = s->options.thresholds},
+                       t, &s->vector_index));
+        TRY(index_check_queries(s->vector_index, s->queries, t->err));
+    }
+    const stored_rows *stored = s->vector_index->rows;
+    const char *path = s->vector_index->file.path;
+    if (s->options.corpus_ids)
+        return fail(t->err, ANNVIL_E_USAGE, "--corpus-ids needs --corpus");
+    TRY(index_vectors(s->vector_index, &s->corpus, t->err));
+    if (!s->metric)
+        s->metric = stored->metric;
+    if ((s->metric == ANNVIL_HAMMING) != (stored->type == STORED_BITS))
+        return fail(t->err, ANNVIL_E_MISMATCH,
+                    "%s: its %s vectors give no %s truth; pass the original vectors with --corpus",
+                    path, stored_type_name(stored->type), metric_name(s->metric));
+    if (stored->type != STORED_F32 && stored->type != STORED_F64)
+        task_warn(t,
+                  "%s: the truth comes from its own quantised (%s) vectors, so recall leaves out "
+                  "what quantising them lost; pass the original vectors with --corpus",
+                  path, stored_type_name(stored->type));
+    const bool needs_cast =
+        stored->type == STORED_BITS || (dtype_is_byte(s->corpus->dtype) && s->metric == ANNVIL_L2);
+    return needs_cast ? cast_queries(s, t) : ANNVIL_OK;
+}
+
+static annvil_status refuse_shared_ids(const study *s, task *t) {
+    if (s->shared.count == 0)
+        return ANNVIL_OK;
+    return report_shared_ids(s->queries, s->shared.count,
+                             id_list_at(&s->query_ids, s->shared.first_query),
+                             !s->options.allow_shared_ids, t);
+}
+
+annvil_status study_open(study *s, const annvil_audit_options *options,
+                         const replaced_index *replaced, task *t) {
+    *s = (study){0};
+    TRY(options_copy(&s->options, sizeof s->options, options, t->err));
+    const annvil_audit_options *o = &s->options;
+    if (!o->index || !o->queries)
+        return fail(t->err, ANNVIL_E_USAGE,
+                    "an audit needs an index, and --queries with vectors that are not in it");
+    s->metric = (annvil_metric)o->metric;
+    TRY(index_open(o->index, &(annvil_index_options){.thresholds = o->thresholds}, t, &s->index));
+    TRY(open_queries(s, t));
+    TRY(o->corpus ? open_corpus(s, t) : use_own_vectors(s, replaced, t));
+    if (!s->exact_queries)
+        TRY(source_over_memory(s->queries->name, s->query_rows.data, s->queries->rows,
+                               s->queries->dim, s->queries->dtype, &s->exact_queries, t->err));
+    TRY(exact_space_init(&s->space, s->metric, s->corpus, s->exact_queries, t->err));
+    TRY(study_join(s, replaced, t));
+    TRY(find_shared_ids(&s->corpus_ids, &s->query_ids, s->excluded, &s->shared, t->err));
+    return s->shared.are_strings ? refuse_shared_ids(s, t) : ANNVIL_OK;
+}
+
+annvil_status study_find_truth(study *s, uint32_t largest_k, task *t) {
+    const oracle_job job = {.corpus = s->corpus,
+                            .queries = s->exact_queries,
+                            .metric = s->metric,
+                            .k = (uint32_t)min_u64(largest_k + EXTRA_DEPTH, study_rows(s)),
+                            .memory_bytes = s->options.memory_bytes,
+                            .excluded = s->excluded,
+                            .excluded_count = s->excluded_count};
+    TRY(oracle_search(&job, t, &s->oracle));
+    if (!s->shared.are_strings) {
+        TRY(keep_equal_vectors(&s->shared, s->corpus, s->exact_queries, s->oracle.equals_a_row, t));
+        TRY(refuse_shared_ids(s, t));
+    }
+    s->equal_queries = report_equal_queries(s->queries, s->oracle.equals_a_row, t);
+    return query_set_load(&s->prepared_queries, &s->space, s->exact_queries, 0, s->queries->rows,
+                          t->err);
+}
+
+void study_close(study *s) {
+    oracle_result_free(&s->oracle);
+    query_set_free(&s->prepared_queries);
+    id_list_free(&s->corpus_ids);
+    id_list_free(&s->query_ids);
+    annvil_vectors_close(s->exact_queries);
+    annvil_vectors_close(s->corpus);
+    annvil_vectors_close(s->queries);
+    if (s->vector_index != s->index)
+        annvil_index_close(s->vector_index);
+    annvil_index_close(s->index);
+    free(s->shared.row_of_query);
+    free(s->row_of_position);
+    free(s->excluded);
+    free(s->cast_queries);
+    free(s->query_rows.data);
+}

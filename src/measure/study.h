@@ -1,0 +1,52 @@
+/* The opened inputs of an audit, joined by id and checked against each other. */
+#pragma once
+
+#include "exact/oracle.h"
+#include "measure/held_out.h"
+#include "measure/pass.h"
+
+typedef struct study {
+    annvil_audit_options options;
+    annvil_metric metric;
+    annvil_index *index;
+    /* Without a corpus, the index whose vectors stand in for it: `index`, or the one it replaces.
+     */
+    annvil_index *vector_index;
+    annvil_vectors *corpus, *queries;
+    query_rows query_rows;
+    annvil_vectors *exact_queries; /* as the oracle sees them */
+    void *cast_queries;
+
+    id_list corpus_ids, query_ids; /* an empty list means row numbers */
+    uint64_t *row_of_position;     /* NO_NEIGHBOUR for an entry that is no corpus row */
+    uint64_t *excluded;
+    uint64_t excluded_count, rows_without_key;
+    shared_ids shared;
+
+    /* Set by study_find_truth. */
+    exact_space space;
+    query_set prepared_queries;
+    oracle_result oracle;
+    uint64_t equal_queries;
+} study;
+
+/* The index that a rebuilt one replaces, and its id map. */
+typedef struct replaced_index {
+    const char *path, *ids;
+} replaced_index;
+
+/* `replaced` is NULL unless a rebuilt index is audited without a corpus.
+ * Call study_close whether or not this succeeds. */
+annvil_status study_open(study *s, const annvil_audit_options *options,
+                         const replaced_index *replaced, task *t);
+annvil_status study_find_truth(study *s, uint32_t largest_k, task *t);
+void study_close(study *s);
+
+static inline uint64_t study_rows(const study *s) {
+    return s->corpus->rows - s->excluded_count;
+}
+
+/* ---- join.c ---- */
+
+/* Fills corpus_ids, row_of_position, excluded and their counts. */
+annvil_status study_join(study *s, const replaced_index *replaced, task *t);

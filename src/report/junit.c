@@ -1,0 +1,53 @@
+/* A check as JUnit XML: one test case for each floor. */
+#include "report/page.h"
+
+#include <string.h>
+
+static void put_xml(FILE *out, const char *text) {
+    for (const unsigned char *c = (const unsigned char *)text; *c; c++) {
+        /* XML has no way to write control characters, U+FFFE or U+FFFF. */
+        const bool is_non_character = c[0] == 0xef && c[1] == 0xbf && c[2] >= 0xbe;
+        c += is_non_character ? 2 : 0;
+        if (strchr("<>&\"'", *c))
+            fprintf(out, "&#%d;", *c);
+        else
+            fputc(*c < ' ' || is_non_character ? ' ' : *c, out);
+    }
+}
+
+static void write_case(FILE *out, const json_t *record, const json_t *floor) {
+    const char *name = json_string_at(floor, "name");
+    fputs("    <testcase classname=\"", out);
+    put_xml(out, json_string_at(json_object_get(record, "index"), "path"));
+    fputs("\" name=\"", out);
+    if (name)
+        put_xml(out, name);
+    else
+        fprintf(out, "recall@%.0f %s", json_number_at(floor, "k"),
+                setting_label(json_object_get(floor, "search")).text);
+    char figures[200];
+    snprintf(figures, sizeof figures, "observed %.6g, floor %.6g, frozen %.6g",
+             json_number_at(floor, "observed"), json_number_at(floor, "floor"),
+             json_number_at(floor, "measured"));
+    fputs("\">\n", out);
+    if (json_is_false(json_object_get(floor, "passed")))
+        fprintf(out, "      <failure message=\"recall is below its floor: %s\"/>\n", figures);
+    fprintf(out, "      <system-out>%s</system-out>\n    </testcase>\n", figures);
+}
+
+void write_junit(FILE *out, const json_t *record) {
+    const json_t *floors = json_object_get(json_object_get(record, "gate"), "floors");
+    size_t i, failures = 0;
+    json_t *floor;
+    json_array_foreach(floors, i, floor) {
+        failures += json_is_false(json_object_get(floor, "passed"));
+    }
+    fprintf(out,
+            "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n"
+            "  <testsuite name=\"annvil check\" tests=\"%zu\" failures=\"%zu\" errors=\"0\">\n",
+            json_array_size(floors), failures);
+    json_array_foreach(floors, i, floor) {
+        write_case(out, record, floor);
+    }
+    fputs("  </testsuite>\n</testsuites>\n", out);
+}

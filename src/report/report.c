@@ -1,0 +1,42 @@
+/* Renders a record, and nothing else: no report ever asks an engine. */
+#include "base/output.h"
+#include "report/page.h"
+#include "score/record.h"
+
+annvil_status annvil_record_render(const annvil_record *record, annvil_report format, char **text,
+                                   annvil_error *err) {
+    *text = NULL;
+    if ((unsigned)format > ANNVIL_REPORT_TERMINAL)
+        return fail(err, ANNVIL_E_USAGE, "unknown report format %u", (unsigned)format);
+    if (format == ANNVIL_REPORT_JUNIT &&
+        strcmp(json_string_at(record->json, "command"), "check") != 0)
+        return fail(err, ANNVIL_E_USAGE, "only a check can be written as JUnit XML");
+    if (format == ANNVIL_REPORT_JSON) {
+        *text = json_pretty(record->json);
+        return *text ? ANNVIL_OK : fail_memory(err);
+    }
+    size_t size;
+    page p = {.out = open_memstream(text, &size), .format = format};
+    if (!p.out)
+        return fail_memory(err);
+    if (format == ANNVIL_REPORT_JUNIT)
+        write_junit(p.out, record->json);
+    else
+        write_document(&p, record->json);
+    p.failed |= ferror(p.out) != 0;
+    if (fclose(p.out) != 0 || p.failed) {
+        free(*text);
+        *text = NULL;
+        return fail_memory(err);
+    }
+    return ANNVIL_OK;
+}
+
+annvil_status annvil_record_save(const annvil_record *record, annvil_report format,
+                                 const char *path, annvil_error *err) {
+    char *text;
+    TRY(annvil_record_render(record, format, &text, err));
+    const annvil_status status = output_text(path, text, err);
+    free(text);
+    return status;
+}

@@ -1,0 +1,27 @@
+/* Recall and what is reported beside it. docs/numbers.md defines each figure. */
+#pragma once
+
+#include "data/neighbours.h"
+
+/* How many of the first k true rows are among the k found. A repeat or padding earns nothing.
+ * Leaves the other rows found, each once, at the start of `scratch`, which has room for 2k. */
+uint32_t hits_at_k(const uint64_t *found, const uint64_t *truth, uint32_t k, uint64_t *scratch,
+                   size_t *wrong_count);
+
+typedef struct interval {
+    double low, high;
+} interval;
+
+/* A 95% interval for the mean of values in [0, 1], which it sorts. */
+interval mean_interval(double *values, size_t count);
+
+#define WORST_QUERIES 5
+
+typedef struct recall_summary {
+    double recall, with_ties, below_half;
+    interval interval;
+    size_t worst[WORST_QUERIES], worst_count; /* of the queries that missed something */
+} recall_summary;
+
+annvil_status summarise_recall(const uint32_t *hits, const uint32_t *hits_with_ties, size_t queries,
+                               uint32_t k, recall_summary *summary, annvil_error *err);

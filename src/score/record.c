@@ -1,0 +1,91 @@
+#include "score/record.h"
+
+#include "kernels/kernels.h"
+
+#include <time.h>
+
+static json_t *cpu_name(void) {
+    FILE *info = fopen("/proc/cpuinfo", "re");
+    char line[256], name[256] = "";
+    while (info && fgets(line, sizeof line, info) &&
+           sscanf(line, "model name : %255[^\n]", name) != 1) {
+    }
+    if (info)
+        fclose(info);
+    return json_text(*name ? name : NULL);
+}
+
+annvil_status record_new(const char *command, task *t, annvil_record **record) {
+    const kernels *chosen;
+    *record = NULL;
+    TRY(kernels_choose(&chosen, t->err));
+    *record = alloc_zeroed(1, sizeof **record);
+    if (!*record)
+        return fail_memory(t->err);
+    char created[32];
+    const time_t now = time(NULL);
+    strftime(created, sizeof created, "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&now, &(struct tm){0}));
+    (*record)->json = json_pack(
+        "{si ss ss so ss s{so ss si}}", "schema", RECORD_SCHEMA, "annvil_version", annvil_version(),
+        "command", command, "command_line", json_text(t->context.command), "created", created,
+        "machine", "cpu", cpu_name(), "isa", chosen->isa, "threads", (int)t->threads);
+    return (*record)->json ? ANNVIL_OK : fail_memory(t->err);
+}
+
+annvil_status record_finish(annvil_record **record, annvil_status status, const task *t) {
+    if (!status) {
+        json_t *warnings = json_array();
+        status = json_put((*record)->json, "warnings", warnings, t->err);
+        for (size_t i = 0; i < t->warning_count && !status; i++)
+            status = json_push(warnings, json_text(t->warnings[i]), t->err);
+    }
+    if (status) {
+        annvil_record_close(*record);
+        *record = NULL;
+    }
+    return status;
+}
+
+int annvil_record_passed(const annvil_record *record) {
+    const json_t *gate = json_object_get(record->json, "gate");
+    return !gate || json_is_true(json_object_get(gate, "passed"));
+}
+
+void annvil_record_close(annvil_record *record) {
+    if (record)
+        json_decref(record->json);
+    free(record);
+}
+
+annvil_status point_add_recall(json_t *point, const recall_summary *summary, const uint32_t *hits,
+                               size_t queries, uint32_t k, const id_list *query_ids,
+                               annvil_error *err) {
+    json_t *worst = json_array(), *all = json_array();
+    TRY(json_merge(point,
+                   json_pack("{sf s[ff] sf sf so s{so}}", "recall", summary->recall,
+                             "recall_interval", summary->interval.low, summary->interval.high,
+                             "recall_with_ties", summary->with_ties, "share_below_half",
+                             summary->below_half, "worst_queries", worst, "per_query", "hits", all),
+                   err));
+    for (size_t i = 0; i < summary->worst_count; i++) {
+        const size_t query = summary->worst[i];
+        TRY(json_push(worst,
+                      json_pack("{sI so sf}", "row", (json_int_t)query, "id",
+                                json_text(query_ids->count ? id_list_at(query_ids, query) : NULL),
+                                "recall", (double)hits[query] / k),
+                      err));
+    }
+    for (size_t query = 0; query < queries; query++)
+        TRY(json_push(all, json_integer(hits[query]), err));
+    return ANNVIL_OK;
+}
+
+annvil_status point_add_speed(json_t *point, const speed_summary *speed, unsigned threads,
+                              annvil_error *err) {
+    return json_merge(point,
+                      json_pack("{si sf s[ff] si s{sf sf sf}}", "threads", (int)threads, "qps",
+                                speed->qps, "qps_range", speed->slowest_qps, speed->fastest_qps,
+                                "runs", TIMED_RUNS, "latency_ms", "p50", speed->p50_ms, "p95",
+                                speed->p95_ms, "p99", speed->p99_ms),
+                      err);
+}
