@@ -1,9 +1,12 @@
 # Modules keep heavy libraries out of libannvil, which loads them from beside itself on first use.
 set(module_dir annvil-modules-${PROJECT_VERSION})
 
+add_custom_target(modules)
+
 function(add_module name)
   add_library(annvil_${name} MODULE ${ARGN})
   target_include_directories(annvil_${name} PRIVATE include src)
+  add_dependencies(modules annvil_${name})
   set_target_properties(annvil_${name} PROPERTIES PREFIX "" OUTPUT_NAME ${name}
                         LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${module_dir})
   install(TARGETS annvil_${name} DESTINATION ${CMAKE_INSTALL_LIBDIR}/${module_dir})

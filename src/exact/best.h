@@ -13,7 +13,7 @@ typedef struct best_rows {
 } best_rows;
 
 static inline bool ranks_before(double distance, uint64_t row, double other, uint64_t other_row) {
-    return distance < other || (distance == other && row < other_row);
+    return distance == other ? row < other_row : distance < other;
 }
 
 static inline void best_replace_worst(best_rows best, double distance, uint64_t row) {
@@ -35,6 +35,14 @@ static inline void best_replace_worst(best_rows best, double distance, uint64_t 
 static inline void best_offer(best_rows best, double distance, uint64_t row) {
     if (ranks_before(distance, row, best.distances[0], best.rows[0]))
         best_replace_worst(best, distance, row);
+}
+
+/* The top of the heap, which every insertion walks; its misses then overlap. */
+static inline void best_prefetch(best_rows best) {
+    for (size_t i = 0; i < best.k && i < 128; i += 8) {
+        __builtin_prefetch(best.distances + i, 1);
+        __builtin_prefetch(best.rows + i, 1);
+    }
 }
 
 /* Leaves the arrays best first, and no longer a heap. */

@@ -24,7 +24,8 @@ static annvil_status plan_scan(const oracle_job *job, const exact_space *space, 
                                scan_plan *plan) {
     const uint64_t queries = job->queries->rows, rows = job->corpus->rows;
     const uint64_t result = size_product(queries, 16 * (uint64_t)job->k + 1);
-    const uint64_t per_row = scan_bytes_per_row(space), per_query = scan_bytes_per_query(space);
+    const uint64_t per_row = scan_bytes_per_row(space),
+                   per_query = scan_bytes_per_query(space, job->k, t->threads);
     const uint64_t per_thread = space->vector_bytes;
     const uint64_t fixed = size_sum(result, ROW_SAMPLE_BYTES + 16 * space->vector_bytes);
     const uint64_t least = size_sum(fixed, 2 * (TILE_ROWS * per_row + per_thread + per_query));

@@ -2,7 +2,9 @@
  * survivors in float64 while the block is still in cache, so no row is ever read twice.
  *
  * The threads share one heap for each query, and so each other's thresholds. A heap is changed
- * under its mutex. Its threshold is read without, since a stale one only lets more rows through. */
+ * under its mutex. Its threshold is read without, since a stale one only lets more rows through.
+ * A thread holds back a few results for each query and adds them together: moving the heap between
+ * cores for every single one took a sixth of the whole time. */
 #include "exact/scan.h"
 
 #include "exact/best.h"
@@ -10,6 +12,8 @@
 #include <math.h>
 #include <pthread.h>
 #include <stdatomic.h>
+
+#define MOST_HELD 16
 
 typedef struct query_state {
     pthread_mutex_t lock;
@@ -34,6 +38,12 @@ typedef struct scan {
     annvil_error error;
 } scan;
 
+typedef struct result {
+    double distance;
+    uint64_t row;
+} result;
+
+/* A thread's current rows, and the results that it holds back. */
 typedef struct block {
     uint64_t first;
     size_t read, count; /* rows read, and those of them not excluded */
@@ -42,6 +52,9 @@ typedef struct block {
     uint64_t *rows;
     exact_row *exact;
     row_terms *terms;
+    result *held;
+    uint8_t *held_counts;
+    size_t most_held;
     uint64_t zero_rows, scored_pairs;
 } block;
 
@@ -55,9 +68,15 @@ size_t scan_bytes_per_row(const exact_space *space) {
            sizeof(exact_row) + sizeof(row_terms);
 }
 
-size_t scan_bytes_per_query(const exact_space *space) {
+/* Few enough beside k that the threshold lags little. */
+static size_t most_held(uint32_t k, unsigned threads) {
+    return min_u64(MOST_HELD, divide_up(k, 4 * (uint64_t)threads));
+}
+
+size_t scan_bytes_per_query(const exact_space *space, uint32_t k, unsigned threads) {
     return space->vector_bytes + sizeof(double) + code_bytes(space) * 17 / 16 +
-           sizeof(struct screened_query) + sizeof(query_state) + sizeof(query_by_length);
+           sizeof(struct screened_query) + sizeof(query_state) + sizeof(query_by_length) +
+           threads * (most_held(k, threads) * sizeof(result) + 1);
 }
 
 static best_rows best_of(const scan_job *job, size_t query) {
@@ -65,16 +84,20 @@ static best_rows best_of(const scan_job *job, size_t query) {
     return (best_rows){job->truth->ids + at, job->truth->distances + at, job->truth->k};
 }
 
-static void keep(const scan *s, size_t query, double distance, uint64_t row) {
+static void add_held_results(const scan *s, block *b, size_t query) {
     query_state *state = &s->states[query];
     const best_rows best = best_of(s->job, query);
+    const result *held = b->held + query * b->most_held;
+    best_prefetch(best);
     pthread_mutex_lock(&state->lock);
-    best_offer(best, distance, row);
+    for (size_t i = 0; i < b->held_counts[query]; i++)
+        best_offer(best, held[i].distance, held[i].row);
     atomic_store_explicit(&state->worst, best.distances[0], memory_order_relaxed);
     if (s->job->screen)
         atomic_store_explicit(&state->bar, screen_bar(s->job->screen, query, best.distances[0]),
                               memory_order_relaxed);
     pthread_mutex_unlock(&state->lock);
+    b->held_counts[query] = 0;
 }
 
 static inline void score(const scan *s, block *b, size_t query, size_t i) {
@@ -82,8 +105,11 @@ static inline void score(const scan *s, block *b, size_t query, size_t i) {
     const double distance = exact_distance(s->job->space, query_at(queries, query),
                                            queries->lengths[query], b->exact[i]);
     b->scored_pairs++;
-    if (distance <= atomic_load_explicit(&s->states[query].worst, memory_order_relaxed))
-        keep(s, query, distance, b->rows[i]);
+    if (distance > atomic_load_explicit(&s->states[query].worst, memory_order_relaxed))
+        return;
+    b->held[query * b->most_held + b->held_counts[query]++] = (result){distance, b->rows[i]};
+    if (b->held_counts[query] == b->most_held)
+        add_held_results(s, b, query);
 }
 
 static float bar_of(const scan *s, size_t query) {
@@ -206,32 +232,44 @@ static annvil_status report_progress(const scan *s, uint64_t row, annvil_error *
 }
 
 static annvil_status scan_blocks(scan *s, block *b, unsigned worker, annvil_error *err) {
-    for (;;) {
-        TRY(read_next_block(s, b, err));
-        if (b->read == 0)
-            return ANNVIL_OK;
+    TRY(read_next_block(s, b, err));
+    while (b->read > 0) {
         if (worker == 0)
             TRY(report_progress(s, b->first, err));
         TRY(prepare_block(s, b, err));
         search_block(s, b);
+        TRY(read_next_block(s, b, err));
     }
+    for (size_t query = 0; query < s->job->queries->count; query++)
+        if (b->held_counts[query])
+            add_held_results(s, b, query);
+    return ANNVIL_OK;
+}
+
+static bool block_init(block *b, const scan_job *job) {
+    const exact_space *space = job->space;
+    /* The last tile of a block reads codes and terms past its end, so they start as zeros. */
+    const size_t rows = round_up(job->plan->block_rows, TILE_ROWS);
+    const size_t held = most_held(job->truth->k, job->plan->threads);
+    *b = (block){.stored = alloc_aligned(rows, source_row_bytes(space->corpus)),
+                 .codes = alloc_zeroed(rows, code_bytes(space)),
+                 .prepared = alloc_aligned(1, space->vector_bytes),
+                 .rows = alloc_aligned(rows, sizeof *b->rows),
+                 .exact = alloc_aligned(rows, sizeof *b->exact),
+                 .terms = alloc_zeroed(rows, sizeof *b->terms),
+                 .held = alloc_aligned(job->queries->count * held, sizeof *b->held),
+                 .held_counts = alloc_zeroed(job->queries->count, 1),
+                 .most_held = held};
+    return b->stored && b->codes && b->prepared && b->rows && b->exact && b->terms && b->held &&
+           b->held_counts;
 }
 
 static void work(void *shared, unsigned worker) {
     scan *s = shared;
-    const exact_space *space = s->job->space;
-    /* The last tile of a block reads codes and terms past its end, so they start as zeros. */
-    const size_t rows = round_up(s->job->plan->block_rows, TILE_ROWS);
-    block b = {.stored = alloc_aligned(rows, source_row_bytes(space->corpus)),
-               .codes = alloc_zeroed(rows, code_bytes(space)),
-               .prepared = alloc_aligned(1, space->vector_bytes),
-               .rows = alloc_aligned(rows, sizeof *b.rows),
-               .exact = alloc_aligned(rows, sizeof *b.exact),
-               .terms = alloc_zeroed(rows, sizeof *b.terms)};
+    block b;
     annvil_error err;
-    const annvil_status status = b.stored && b.codes && b.prepared && b.rows && b.exact && b.terms
-                                     ? scan_blocks(s, &b, worker, &err)
-                                     : fail_memory(&err);
+    const annvil_status status =
+        block_init(&b, s->job) ? scan_blocks(s, &b, worker, &err) : fail_memory(&err);
     if (status)
         report_failure(s, b.first, status, &err);
     pthread_mutex_lock(&s->lock);
@@ -244,6 +282,8 @@ static void work(void *shared, unsigned worker) {
     free(b.rows);
     free(b.exact);
     free(b.terms);
+    free(b.held);
+    free(b.held_counts);
 }
 
 static void sort_results(void *shared, unsigned worker) {

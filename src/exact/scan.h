@@ -25,6 +25,6 @@ typedef struct scan_job {
 
 /* The bytes that each row of a block, and each query of a batch, take during a scan. */
 size_t scan_bytes_per_row(const exact_space *space);
-size_t scan_bytes_per_query(const exact_space *space);
+size_t scan_bytes_per_query(const exact_space *space, uint32_t k, unsigned threads);
 
 annvil_status scan_corpus(scan_job *job, task *t);

@@ -1,0 +1,58 @@
+# Each target sets up what it needs. CMakeLists.txt has the build itself.
+PYTHON ?= python3
+FASHION_MNIST ?= /usr/share/datasets/fashion-mnist
+CONFIGURE = cmake -S . -G Ninja --log-level=WARNING -DANNVIL_TESTS=ON $(CMAKE_FLAGS)
+
+.PHONY: all demo test sanitize lint format bench clean
+.NOTPARALLEL:
+
+all: packages-build .venv/requirements-dev.txt
+	@$(CONFIGURE) -B build
+	@cmake --build build --target annvil_cli modules
+
+demo: packages-demo all build/demo/fashion-mnist.usearch
+	build/annvil audit build/demo/fashion-mnist.usearch --queries build/demo/queries.npy \
+	    --corpus $(FASHION_MNIST)/train-images-idx3-ubyte.gz
+
+test: packages-test all
+	cmake --build build
+	ctest --test-dir build --output-on-failure -j 2
+	scripts/test-other-cpus
+	.venv/bin/pytest
+
+sanitize: packages-test .venv/requirements-dev.txt
+	$(CONFIGURE) -B build/sanitize -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS=-O1 \
+	    -DANNVIL_SANITIZE=address,undefined,float-cast-overflow
+	cmake --build build/sanitize
+	ctest --test-dir build/sanitize --output-on-failure -j 2
+	ANNVIL=build/sanitize/annvil .venv/bin/pytest -m 'not release_build'
+
+lint: packages-test all .venv/requirements-lint.txt
+	scripts/lint
+
+format: .venv/requirements-lint.txt
+	find include src cli tests -name '*.[ch]' -o -name '*.cc' | xargs .venv/bin/clang-format -i
+	.venv/bin/ruff format --quiet
+
+bench: packages-bench all .venv/bench/requirements.txt
+	for name in truth_speed search_speed truth_memory; do \
+	    env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE -u OPENBLAS_NUM_THREADS \
+	        .venv/bin/python bench/$$name.py $(BENCH_FLAGS) || exit; \
+	done
+
+clean:
+	rm -rf build
+
+packages-%:
+	@scripts/install-packages $*
+
+.venv/bin/pip:
+	$(PYTHON) -m venv .venv
+
+# The copy marks that list as installed.
+.venv/%.txt: %.txt | .venv/bin/pip
+	.venv/bin/pip install --quiet -r $<
+	@install -D -m 644 $< $@
+
+build/demo/fashion-mnist.usearch:
+	.venv/bin/python scripts/demo_index.py $(FASHION_MNIST) $@

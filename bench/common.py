@@ -1,0 +1,66 @@
+"""What the benchmarks share: where things are, and how contenders are timed."""
+
+import os
+import platform
+import statistics
+import subprocess
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+ANNVIL = Path(os.environ.get("ANNVIL", Path(__file__).parent.parent / "build" / "annvil"))
+THREADS = 2
+
+
+def cache_folder() -> Path:
+    root = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "annvil"
+    root.mkdir(parents=True, exist_ok=True)
+    return root
+
+
+def annvil(*words: object) -> str:
+    command = [str(ANNVIL), *map(str, words), "--quiet"]
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+class Run(NamedTuple):
+    seconds: float
+    peak_bytes: int
+
+
+def measured_run(*words: object) -> Run:
+    """Through GNU time, because a child of this process would inherit its peak memory."""
+    command = ["/usr/bin/time", "-f", "%M", str(ANNVIL), *map(str, words), "--quiet"]
+    start = time.perf_counter()
+    done = subprocess.run(command, check=True, capture_output=True, text=True)
+    return Run(time.perf_counter() - start, int(done.stderr.split()[-1]) * 1024)
+
+
+def seconds_of(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def race(contenders: Mapping[str, Callable[[], float]], rounds: int) -> dict[str, list[float]]:
+    """Runs the contenders in turn, so that a noisy minute hits all alike. Round 0 warms up."""
+    figures: dict[str, list[float]] = {name: [] for name in contenders}
+    for _ in range(rounds + 1):
+        for name, run in contenders.items():
+            time.sleep(0.3)  # lets the last contender's spinning threads go to sleep
+            figures[name].append(run())
+    return {name: values[1:] for name, values in figures.items()}
+
+
+def median_and_range(values: list[float], digits: int) -> str:
+    low, middle, high = min(values), statistics.median(values), max(values)
+    return f"{middle:,.{digits}f} ({low:,.{digits}f} to {high:,.{digits}f})"
+
+
+def describe_machine() -> str:
+    lines = Path("/proc/cpuinfo").read_text().splitlines()
+    facts = {k.strip(): v.strip() for k, _, v in (line.partition(":") for line in lines)}
+    widest = "AVX-512 VNNI" if "avx512_vnni" in facts.get("flags", "") else "no AVX-512 VNNI"
+    name = facts.get("model name", platform.machine())
+    return f"{name}, family {facts.get('cpu family', '?')}, {widest}, {os.cpu_count()} cores"

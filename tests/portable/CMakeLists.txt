@@ -1,0 +1,34 @@
+# The kernel and oracle checkers for what this machine cannot run itself: another architecture
+# under QEMU, or AVX-512 over emulated intrinsics. They need nothing but the C library and OpenMP.
+cmake_minimum_required(VERSION 3.22)
+project(annvil_portable VERSION 0 LANGUAGES C)
+
+set(REQUIRED_ISA "" CACHE STRING "The instruction set that this build is there to check")
+set(root ${PROJECT_SOURCE_DIR}/../..)
+include(${root}/cmake/Compiler.cmake)
+include(${root}/cmake/Kernels.cmake)
+enable_testing()
+
+file(GLOB exact_sources ${root}/src/exact/*.c)
+set(other_sources base/error.c base/memory.c base/output.c base/scalars.c base/task.c base/text.c
+                  data/neighbours.c data/source.c data/source_memory.c)
+list(TRANSFORM other_sources PREPEND ${root}/src/)
+add_library(oracle STATIC ${kernel_sources} ${exact_sources} ${other_sources})
+target_include_directories(oracle PUBLIC ${root}/include ${root}/src)
+# Dropping unused functions drops the file readers, and so their libraries.
+target_compile_options(oracle PUBLIC -fopenmp -ffunction-sections -fdata-sections)
+target_link_libraries(oracle PUBLIC -fopenmp -Wl,--gc-sections m)
+
+if(REQUIRED_ISA STREQUAL avx512)
+  set_source_files_properties(${kernel_dir}/avx512.c PROPERTIES COMPILE_OPTIONS
+      "${avx2_flags};-Wno-psabi;-include;${PROJECT_SOURCE_DIR}/emulated_avx512.h")
+  set_source_files_properties(${kernel_dir}/dispatch.c PROPERTIES COMPILE_OPTIONS
+      "-D__builtin_cpu_supports(feature)=1")
+endif()
+
+foreach(name check_kernels check_oracle)
+  add_executable(${name} ${name}.c)
+  target_link_libraries(${name} oracle)
+  target_compile_definitions(${name} PRIVATE CASES=72)
+  add_test(NAME ${name}_${REQUIRED_ISA} COMMAND ${name} ${REQUIRED_ISA})
+endforeach()

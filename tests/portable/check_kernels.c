@@ -1,0 +1,188 @@
+/* Holds every kernel that this CPU can run to the portable one, and that one to wider arithmetic.
+ * Each tail length is tried, with rows that end at an unreadable page or lie at odd addresses.
+ * An argument names an instruction set that must be among those checked. */
+#include "kernels/kernels.h"
+#include "support.h"
+
+#include <sys/mman.h>
+
+#define LONGEST ANNVIL_MAX_DIM
+#define REGION ((size_t)LONGEST * 8 + 65536)
+
+static uint64_t seed;
+static uint8_t *guard_page;
+static double query[LONGEST], wide[LONGEST], expected_wide[LONGEST], mean[LONGEST];
+
+static uint8_t *before_guard(size_t size, size_t gap) {
+    return guard_page - size - gap;
+}
+
+static void fill_doubles(double *values, size_t dim) {
+    for (size_t i = 0; i < padded_dim(dim); i++)
+        values[i] = i < dim ? random_bell(&seed) : 0;
+}
+
+static void check_sums(const kernels *k, annvil_dtype dtype, size_t dim) {
+    uint8_t *row = before_guard(dim * dtype_size(dtype), random_below(&seed, 2));
+    long double dot = 0, size = 0, distance = 0;
+    fill_doubles(query, dim);
+    for (size_t i = 0; i < dim; i++) {
+        store_scalar(row, dtype, i, random_bell(&seed) * (i % 7 == 3 ? 1e-6 : 1));
+        const long double x = scalar_at(row, dtype, i);
+        dot += query[i] * x;
+        size += fabsl(query[i] * x);
+        distance += (query[i] - x) * (query[i] - x);
+    }
+    const sum_kernels *ours = &k->sums[dtype], *portable = &kernels_scalar.sums[dtype];
+    const double gamma = (double)(dim + 16) * 0x1p-53;
+    const double square = portable->widen(row, dim, expected_wide);
+    double our_square;
+#define CHECK_SUM(condition) CHECK(condition, "%s, %s, %zu", k->isa, dtype_name(dtype), dim)
+    CHECK_SUM(fabsl(portable->dot(query, row, dim) - dot) <= gamma * size);
+    CHECK_SUM(fabsl(portable->squared_distance(query, row, dim) - distance) <= gamma * distance);
+    CHECK_SUM(ours->dot(query, row, dim) == portable->dot(query, row, dim));
+    CHECK_SUM(ours->squared_distance(query, row, dim) ==
+              portable->squared_distance(query, row, dim));
+    CHECK_SUM(ours->dot_and_square(query, row, dim, &our_square) == portable->dot(query, row, dim));
+    CHECK_SUM(our_square == square && ours->widen(row, dim, wide) == square);
+    for (size_t i = 0; i < padded_dim(dim); i++)
+        CHECK_SUM(wide[i] == (i < dim ? scalar_at(row, dtype, i) : 0));
+}
+
+static void check_bytes(const kernels *k, size_t dim, bool extreme) {
+    static int16_t words[LONGEST];
+    static uint8_t other[LONGEST];
+    uint8_t *row = before_guard(dim, 0);
+    byte_sums as_signed = {0, 0}, as_unsigned = {0, 0};
+    uint32_t differing = 0;
+    for (size_t i = 0; i < dim; i++) {
+        row[i] = extreme ? 255 : (uint8_t)random_bits(&seed);
+        other[i] = (uint8_t)random_bits(&seed);
+        words[i] = (int16_t)(extreme ? 255 : (int)random_below(&seed, 384) - 128);
+        const int64_t x = row[i] < 128 ? row[i] : row[i] - 256, u = row[i];
+        as_signed = (byte_sums){as_signed.dot + words[i] * x, as_signed.square + x * x};
+        as_unsigned = (byte_sums){as_unsigned.dot + words[i] * u, as_unsigned.square + u * u};
+        for (int bit = 0; bit < 8; bit++)
+            differing += (row[i] ^ other[i]) >> bit & 1;
+    }
+    const byte_sums s = k->signed_bytes(words, row, dim), u = k->unsigned_bytes(words, row, dim);
+    CHECK(s.dot == as_signed.dot && s.square == as_signed.square, "%s, %zu", k->isa, dim);
+    CHECK(u.dot == as_unsigned.dot && u.square == as_unsigned.square, "%s, %zu", k->isa, dim);
+    CHECK(k->hamming(other, row, dim) == differing, "%s, %zu", k->isa, dim);
+}
+
+static bool near(double value, double expected) {
+    return fabs(value - expected) <= 1e-11 * fabs(expected) + 1e-20;
+}
+
+static void check_encoding(const kernels *k, size_t length) {
+    static uint8_t expected_codes[LONGEST];
+    const size_t dim = padded_dim(length);
+    fill_doubles(wide, length);
+    fill_doubles(mean, length);
+    memcpy(expected_wide, wide, dim * sizeof *wide);
+    const centred ours = k->centre(wide, mean, 0.3, 4, dim);
+    const centred portable = kernels_scalar.centre(expected_wide, mean, 0.3, 4, dim);
+    CHECK(ours.peak == portable.peak && near(ours.square, portable.square), "%s, %zu", k->isa, dim);
+    CHECK(memcmp(wide, expected_wide, dim * sizeof *wide) == 0, "%s, %zu", k->isa, dim);
+    const double inverse = 1 / k->finest_step(wide, dim, ours.peak);
+    for (int offset = 0; offset <= k->shape.row_offset;
+         offset += k->shape.code_peak > 90 ? 128 : 90) {
+        uint8_t *codes = before_guard(dim, 0);
+        CHECK(near(k->quantise(wide, inverse, offset, dim, codes),
+                   kernels_scalar.quantise(wide, inverse, offset, dim, expected_codes)),
+              "%s, %zu", k->isa, dim);
+        CHECK(memcmp(codes, expected_codes, dim) == 0, "%s, %zu", k->isa, dim);
+    }
+}
+
+/* Vector 0 is flat and vector 1 its opposite, which drives sums to their limits; 2 is two spikes
+ * side by side, which drives a pair of products there. */
+static void encode_example(const kernels *k, size_t which, size_t dim, int offset, uint8_t *codes) {
+    double peak = 0;
+    for (size_t i = 0; i < dim; i++) {
+        wide[i] = which == 0 ? 1 : which == 1 ? -1 : which == 2 ? i < 2 : random_bell(&seed);
+        wide[i] += which == 3 ? 3 : 0;
+        peak = fmax(peak, fabs(wide[i]));
+    }
+    k->quantise(wide, 1 / k->finest_step(wide, dim, peak), offset, dim, codes);
+}
+
+static void check_tile(const kernels *k, size_t dim) {
+    const tile_shape *shape = &k->shape;
+    const size_t width = shape->panel_width;
+    uint8_t *rows = before_guard(TILE_ROWS * dim, 0);
+    int8_t *panel = alloc_aligned(panel_bytes(shape, dim), 1), *codes = alloc_aligned(dim, 1);
+    CHECK(panel && codes, "out of memory");
+    float dots[TILE_ROWS][MAX_PANEL_WIDTH];
+    row_terms x[TILE_ROWS];
+    panel_terms q;
+    for (size_t r = 0; r < TILE_ROWS; r++) {
+        encode_example(k, r, dim, shape->row_offset, rows + r * dim);
+        x[r] = (row_terms){.step = 2};
+    }
+    for (size_t c = 0; c < width; c++) {
+        encode_example(k, (c + dim / LANES) % width, dim, 0, (uint8_t *)codes);
+        panel_store(shape, dim, codes, c, panel);
+        for (size_t r = 0; r < TILE_ROWS; r++) {
+            int64_t dot = 0;
+            for (size_t i = 0; i < dim; i++)
+                dot += (int64_t)codes[i] * (int8_t)(uint8_t)(rows[r * dim + i] - shape->row_offset);
+            dots[r][c] = (float)dot;
+        }
+        q.step[c] = 0.5F;
+        q.norm[c] = (float)(c + 1);
+        q.error[c] = (float)(c % 5);
+    }
+    /* With these terms every step is exact, so the bar can be set on the very result. */
+    for (size_t r = 0; r < TILE_ROWS && dim <= 1024; r++)
+        x[r] = (row_terms){2, (float)(r + 2), (float)(r % 3), (float)(7 * r)};
+    const tile t = {shape, dim, rows, x, panel, &q};
+    for (size_t r = 0; r < TILE_ROWS; r++) {
+        const uint64_t too_high = random_bits(&seed), all = UINT64_MAX >> (64 - width);
+        for (size_t c = 0; c < width; c++) {
+            q.bar[c] = dots[r][c] - x[r].bias + q.norm[c] * x[r].error + q.error[c] * x[r].norm;
+            if (too_high >> c & 1)
+                q.bar[c] = nextafterf(q.bar[c], INFINITY);
+        }
+        uint64_t ours[TILE_ROWS], portable[TILE_ROWS];
+        k->screen(&t, ours);
+        kernels_scalar.screen(&t, portable);
+        CHECK(ours[r] == (~too_high & all), "%s, %zu, row %zu", k->isa, dim, r);
+        CHECK(memcmp(ours, portable, sizeof ours) == 0, "%s, %zu, row %zu", k->isa, dim, r);
+    }
+    free(panel);
+    free(codes);
+}
+
+static void check_length(const kernels *k, size_t dim) {
+    for (int dtype = 0; dtype < DTYPE_COUNT; dtype++)
+        check_sums(k, (annvil_dtype)dtype, dim);
+    check_bytes(k, dim, false);
+    check_bytes(k, dim, true);
+    check_encoding(k, dim);
+    if (dim % LANES == 0)
+        check_tile(k, dim);
+}
+
+int main(int count, char **words) {
+    seed = announced_seed();
+    uint8_t *region =
+        mmap(NULL, REGION + 65536, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    guard_page = region + REGION;
+    CHECK(region != MAP_FAILED && mprotect(guard_page, 65536, PROT_NONE) == 0, "no guard page");
+    static const char *const isas[] = {"scalar", "avx2", "avx512", "neon"};
+    static const size_t long_dims[] = {768, 784, 4099, LONGEST};
+    for (size_t i = 0; i < COUNT_OF(isas); i++) {
+        const kernels *const *k = kernels_available();
+        while (*k && strcmp((*k)->isa, isas[i]) != 0)
+            k++;
+        CHECK(*k || count < 2 || strcmp(words[1], isas[i]) != 0, "%s cannot run here", isas[i]);
+        for (size_t dim = 1; *k && dim <= 272; dim++)
+            check_length(*k, dim);
+        for (size_t d = 0; *k && d < COUNT_OF(long_dims); d++)
+            check_length(*k, long_dims[d]);
+        printf("%s: %s\n", isas[i], *k ? "checked" : "skipped, since this CPU cannot run it");
+    }
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,35 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+from support import exact, vectors, write_index, write_parquet, write_rowmap  # noqa: E402
+
+
+@pytest.fixture(autouse=True)
+def _in_an_empty_folder(tmp_path, monkeypatch):
+    folder = tmp_path / "work"
+    folder.mkdir()
+    monkeypatch.chdir(folder)
+
+
+@pytest.fixture
+def shipped():
+    """Parquet vectors with string ids, and an index whose keys are in another order."""
+    corpus, queries = vectors(1200), vectors(60, seed=1)
+    ids = [f"doc-{row}" for row in range(len(corpus))]
+    row_of_key = np.random.default_rng(2).permutation(len(corpus))
+    write_parquet("corpus.parquet", corpus, ids)
+    write_parquet("queries.parquet", queries, [f"q-{row}" for row in range(len(queries))])
+    write_rowmap("index.rowmap", [ids[row] for row in row_of_key])
+    return SimpleNamespace(
+        corpus=corpus,
+        queries=queries,
+        ids=ids,
+        row_of_key=row_of_key,
+        library=write_index("index.usearch", corpus[row_of_key], connectivity=6),
+        truth=exact(corpus, queries, "cosine", 100),
+        inputs=["index.usearch", "--corpus", "corpus.parquet", "--queries", "queries.parquet"],
+    )
