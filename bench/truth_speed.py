@@ -3,6 +3,7 @@
 import argparse
 import statistics
 import tempfile
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -69,7 +70,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         out = Path(folder, "truth.npy")
         command = ["truth", corpus_path, queries_path, "--metric", "cosine", "-k", K, "-o", out]
-        work = {
+        work: dict[str, Callable[[], object]] = {
             "annvil truth": partial(annvil, *command, "--threads", THREADS),
             "bare product": partial(bare_product, corpus, queries, best_block(corpus, queries)),
             f"NumPy {np.__version__} recipe": partial(numpy_recipe, corpus, queries),

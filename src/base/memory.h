@@ -41,6 +41,10 @@ void *alloc_aligned(uint64_t count, size_t size); /* to a cache line; not initia
 /* Returns `items`, moved if it had no room for `needed`. On failure `items` stays valid. */
 void *alloc_grow(void *items, size_t *capacity, size_t needed, size_t size);
 
+static inline uint64_t low_bits(size_t count) {
+    return count < 64 ? (UINT64_C(1) << count) - 1 : UINT64_MAX;
+}
+
 static inline uint64_t *bitset_new(uint64_t bits) {
     return alloc_zeroed(divide_up(bits, 64), sizeof(uint64_t));
 }

@@ -92,8 +92,9 @@ static char *spelt_from_root(const char *path) {
     for (const char *part = joined + 1; *part;) {
         const size_t length = strcspn(part, "/") + 1;
         if (strncmp(part, "../", length) == 0) {
-            while (kept > 1 && joined[--kept - 1] != '/') {
-            }
+            kept -= kept > 1;
+            while (joined[kept - 1] != '/')
+                kept--;
         } else if (length > 1 && strncmp(part, "./", length) != 0) {
             memmove(joined + kept, part, length);
             kept += length;

@@ -73,9 +73,11 @@ static annvil_status read_by_format(const source_request *request, id_list *ids,
     if (!named_rowmap && array_recognises(file))
         return array_read_ids(request, ids);
     TRY(input_map(file, err));
+    if (!file->mapped)
+        return ANNVIL_OK; /* an empty list */
     if (named_rowmap || (file->size >= 4 && load_uint(file->head, 4) == 1))
         return read_rowmap(file, ids, err);
-    return file->size ? read_lines(file, ids, err) : ANNVIL_OK;
+    return read_lines(file, ids, err);
 }
 
 annvil_status id_file_read(const char *path, task *t, id_list *ids, id_list *keys) {

@@ -37,8 +37,11 @@ static annvil_status plan_scan(const oracle_job *job, const exact_space *space, 
                     "M; raise it, or lower -k",
                     job->k, queries, divide_up(least, 1 << 20));
     const uint64_t for_blocks = (budget - fixed) / 2;
-    plan->threads = (unsigned)min_u64(min_u64(t->threads, divide_up(rows, TILE_ROWS)),
-                                      for_blocks / (TILE_ROWS * per_row + per_thread));
+    const uint64_t useful =
+        min_u64(divide_up(rows, TILE_ROWS), for_blocks / (TILE_ROWS * per_row + per_thread));
+    const unsigned threads = (unsigned)min_u64(t->threads, useful);
+    plan->threads = threads > 1 ? threads : 1;
+
     uint64_t block = min_u64(BLOCK_CODE_BYTES / space->dim, MAX_BLOCK_ROWS);
     block = min_u64(block, (for_blocks / plan->threads - per_thread) / per_row);
     block = min_u64(block, rows / plan->threads / 4);

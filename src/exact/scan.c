@@ -121,7 +121,7 @@ static void screen_against_panel(const scan *s, block *b, size_t panel) {
     const kernels *k = s->job->space->kernels;
     const size_t first = panel * k->shape.panel_width;
     const size_t width = min_u64(k->shape.panel_width, sc->query_count - first);
-    const uint64_t real_columns = UINT64_MAX >> (64 - width);
+    const uint64_t real_columns = low_bits(width);
     panel_terms terms;
     tile t = {.shape = &k->shape, .dim = sc->dim, .panel = &terms};
     t.panel_codes = screen_panel(sc, panel, &terms);

@@ -40,7 +40,7 @@ static annvil_status fit_frame(const screen *s, const query_set *vectors, double
         exponents += peak > 0 ? logb(peak) : 0;
         counted += peak > 0;
     }
-    f->unit = exp2(-round(fmin(fmax(counted ? exponents / counted : 0, -400), 400)));
+    f->unit = exp2(-round(fmin(fmax(exponents / fmax(counted, 1), -400), 400)));
     return ANNVIL_OK;
 }
 

@@ -242,7 +242,7 @@ static annvil_status parse_node(parser *p, uint32_t node) {
     file->node_offsets[node] = (uint64_t)(start - p->c.bytes) + p->key_bytes + 2;
     file->keys[node] = load_uint(start, p->key_bytes);
     /* Counted here, because the head's counts can be wrong before 2.13. */
-    if (file->keys[node] == UINT64_MAX >> (64 - 8 * p->key_bytes)) {
+    if (file->keys[node] == low_bits(8 * p->key_bytes)) {
         file->keys[node] = REMOVED_KEY;
         bitset_add(file->removed, node);
         file->removed_count++;

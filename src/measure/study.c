@@ -121,7 +121,8 @@ annvil_status study_find_truth(study *s, uint32_t largest_k, task *t) {
     const oracle_job job = {.corpus = s->corpus,
                             .queries = s->exact_queries,
                             .metric = s->metric,
-                            .k = (uint32_t)min_u64(largest_k + EXTRA_DEPTH, study_rows(s)),
+                            .k =
+                                (uint32_t)min_u64((uint64_t)largest_k + EXTRA_DEPTH, study_rows(s)),
                             .memory_bytes = s->options.memory_bytes,
                             .excluded = s->excluded,
                             .excluded_count = s->excluded_count};

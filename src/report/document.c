@@ -30,13 +30,13 @@ static void write_facts(page *p, const json_t *record) {
               library, strcmp(version, "0.0.0") != 0 ? version : "(no version stored)",
               json_string_at(index, "stored_type"), json_string_at(index, "metric"),
               setting_label(json_object_get(first, "build")).text,
-              count_label(json_number_at(index, "live")).text, removed ? ", " : "",
-              removed ? count_label(removed).text : "", removed ? " removed" : "");
+              count_label(json_number_at(index, "live")).text, removed > 0 ? ", " : "",
+              removed > 0 ? count_label(removed).text : "", removed > 0 ? " removed" : "");
     page_fact(p, "truth", "exact %s for %s queries over %s x %.0f from %s%s%s%s",
               json_string_at(data, "metric"), count_label(json_number_at(data, "queries")).text,
               count_label(json_number_at(data, "rows")).text, json_number_at(data, "dim"),
-              corpus ? corpus : "the index's own vectors", deleted ? ", less " : "",
-              deleted ? count_label(deleted).text : "", deleted ? " deleted" : "");
+              corpus ? corpus : "the index's own vectors", deleted > 0 ? ", less " : "",
+              deleted > 0 ? count_label(deleted).text : "", deleted > 0 ? " deleted" : "");
     page_fact(p, "search",
               "by annvil's reader, not by %s: the same ids at annvil's speed (%s, %.0f thread%s)",
               library, json_string_at(json_object_get(record, "machine"), "isa"), threads,

@@ -9,7 +9,8 @@
 
 static atomic_long calls_until_failure = -1, reports_until_cancel = -1;
 
-// NOLINTBEGIN(bugprone-reserved-identifier,bugprone-macro-parentheses): the linker's --wrap names
+/* The linker's --wrap fixes these names and their linkage. */
+// NOLINTBEGIN(bugprone-reserved-identifier,bugprone-macro-parentheses,misc-use-internal-linkage)
 #define WRAP(type, name, parameters, arguments)                             \
     type __real_##name parameters;                                          \
     type __wrap_##name parameters;                                          \
@@ -20,7 +21,7 @@ WRAP(void *, calloc, (size_t count, size_t size), (count, size))
 WRAP(void *, aligned_alloc, (size_t alignment, size_t size), (alignment, size))
 WRAP(void *, realloc, (void *old, size_t size), (old, size))
 WRAP(char *, strdup, (const char *text), (text))
-// NOLINTEND(bugprone-reserved-identifier,bugprone-macro-parentheses)
+// NOLINTEND(bugprone-reserved-identifier,bugprone-macro-parentheses,misc-use-internal-linkage)
 
 static int report(void *user, const char *stage, uint64_t done, uint64_t total) {
     (void)user;

@@ -139,7 +139,7 @@ static void check_tile(const kernels *k, size_t dim) {
         x[r] = (row_terms){2, (float)(r + 2), (float)(r % 3), (float)(7 * r)};
     const tile t = {shape, dim, rows, x, panel, &q};
     for (size_t r = 0; r < TILE_ROWS; r++) {
-        const uint64_t too_high = random_bits(&seed), all = UINT64_MAX >> (64 - width);
+        const uint64_t too_high = random_bits(&seed), all = low_bits(width);
         for (size_t c = 0; c < width; c++) {
             q.bar[c] = dots[r][c] - x[r].bias + q.norm[c] * x[r].error + q.error[c] * x[r].norm;
             if (too_high >> c & 1)

@@ -149,7 +149,7 @@ static void check_bound(annvil_metric metric, matrix corpus, matrix queries, int
             panel.bar[query] =
                 screen_bar(&s, query, naive_distance(metric, queries, query, corpus, row));
         space.kernels->screen(&t, passed);
-        CHECK((~passed[0] & UINT64_MAX >> (64 - width)) == 0, "case %d, %s, row %zu", number,
+        CHECK((~passed[0] & low_bits(width)) == 0, "case %d, %s, row %zu", number,
               space.kernels->isa, row);
     }
     free(codes);
