@@ -70,7 +70,7 @@ static void remember_signal(int number) {
 void console_begin(arguments *args, const char *command_line) {
     static const int stopping[] = {SIGINT, SIGTERM, SIGHUP};
     for (size_t i = 0; i < sizeof stopping / sizeof *stopping; i++) {
-        struct sigaction old, action = {.sa_handler = remember_signal, .sa_flags = SA_RESTART};
+        struct sigaction old, action = {.sa_handler = remember_signal};
         if (sigaction(stopping[i], NULL, &old) == 0 && old.sa_handler != SIG_IGN)
             sigaction(stopping[i], &action, NULL);
     }
@@ -146,6 +146,10 @@ int finish_record(const arguments *args, annvil_status status, annvil_record *re
                            [ANNVIL_REPORT_JUNIT] = args->values[OPT_JUNIT]};
     char *text = NULL;
     clear_bar();
+    const bool unmeasured = status && status != ANNVIL_E_USAGE && status != ANNVIL_E_CANCELLED;
+    for (int format = ANNVIL_REPORT_MARKDOWN; format <= ANNVIL_REPORT_JUNIT && unmeasured; format++)
+        if (paths[format])
+            annvil_report_failure(err->message, (annvil_report)format, paths[format], NULL);
     for (size_t format = 0; format < sizeof paths / sizeof *paths && !status; format++)
         if (paths[format])
             status = annvil_record_save(record, (annvil_report)format, paths[format], err);

@@ -223,11 +223,20 @@ typedef enum annvil_report {
 
 /* Non-zero unless the record holds a gate that failed. */
 ANNVIL_API int annvil_record_passed(const annvil_record *record);
+ANNVIL_API uint32_t annvil_record_points(const annvil_record *record);
+/* A point's figure by its JSON key, such as "recall", "search.ef" or "recall_interval.0".
+ * NaN if there is none. */
+ANNVIL_API double annvil_record_figure(const annvil_record *record, uint32_t point,
+                                       const char *key);
 /* The caller releases `*text` with free(). */
 ANNVIL_API annvil_status annvil_record_render(const annvil_record *record, annvil_report format,
                                               char **text, annvil_error *err);
 ANNVIL_API annvil_status annvil_record_save(const annvil_record *record, annvil_report format,
                                             const char *path, annvil_error *err);
+/* Replaces an earlier JUnit or Markdown report at `path`, which would otherwise go on saying that
+ * all is well, by one that says why nothing was measured. Leaves any other file alone. */
+ANNVIL_API annvil_status annvil_report_failure(const char *message, annvil_report format,
+                                               const char *path, annvil_error *err);
 ANNVIL_API void annvil_record_close(annvil_record *record);
 
 #ifdef __cplusplus

@@ -12,8 +12,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define LFS_MAGIC "version https://git-lfs"
-
 static annvil_status open_regular(input_file *file, const char *path, annvil_error *err) {
     *file = (input_file){.path = strdup(path), .descriptor = -1};
     if (!file->path)
@@ -39,12 +37,14 @@ annvil_status input_open(input_file *file, const char *path, task *t) {
     return task_add_input(t, path);
 }
 
-bool is_lfs_pointer(const char *path) {
-    input_file file;
-    const bool pointer =
-        open_regular(&file, path, NULL) == ANNVIL_OK && input_starts_with(&file, LFS_MAGIC);
+bool file_head_has(const char *path, const char *text) {
+    input_file file = {0};
+    struct stat status;
+    const bool found = stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
+                       open_regular(&file, path, NULL) == ANNVIL_OK &&
+                       memmem(file.head, INPUT_HEAD, text, strlen(text));
     input_close(&file);
-    return pointer;
+    return found;
 }
 
 annvil_status input_map(input_file *file, annvil_error *err) {

@@ -5,6 +5,7 @@
 
 #define INPUT_HEAD 128
 #define SHA256_HEX 65
+#define LFS_MAGIC "version https://git-lfs"
 
 typedef struct input_file {
     char *path;
@@ -30,5 +31,5 @@ bool input_starts_with(const input_file *file, const char *magic);
          " are needed; copy or download it again",                            \
          path, (uint64_t)(size), (uint64_t)(expected))
 
-bool is_lfs_pointer(const char *path);
+bool file_head_has(const char *path, const char *text);
 annvil_status file_sha256(const char *path, task *t, char hex[SHA256_HEX], uint64_t *size);

@@ -17,7 +17,7 @@ typedef struct array_layout {
     element_kind kind;
     size_t width; /* of an element, in bytes */
     uint64_t offset, rows, columns;
-    bool big_endian, column_major;
+    bool big_endian, column_major, boolean;
     bool row_prefix; /* each row starts with its length, as an int32 */
 } array_layout;
 

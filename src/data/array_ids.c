@@ -34,6 +34,10 @@ static annvil_status add_elements(array_file *array, uint8_t **elements, id_list
                                   annvil_error *err) {
     const array_layout *layout = &array->layout;
     const uint64_t count = size_product(layout->rows, layout->columns);
+    if (layout->boolean)
+        return fail(err, ANNVIL_E_FORMAT,
+                    "%s: is a mask, not a list of ids; save np.flatnonzero(mask), or ids[mask]",
+                    array->file.path);
     if (layout->kind == ELEMENT_FLOAT || layout->kind == ELEMENT_BFLOAT ||
         (layout->rows > 1 && layout->columns > 1))
         return fail(err, ANNVIL_E_FORMAT,

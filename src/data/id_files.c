@@ -6,6 +6,8 @@
 #include "data/table.h"
 
 #include <ctype.h>
+#include <math.h>
+#include <stdio.h>
 
 /* u32 version, then up to the end of the file: u32 length and that many bytes. */
 static annvil_status read_rowmap(const input_file *file, id_list *ids, annvil_error *err) {
@@ -35,6 +37,18 @@ static void trim(const char **start, const char **end) {
     }
 }
 
+/* np.savetxt writes 17 as 1.700000000000000000e+01, which no one means as a string. */
+static bool is_saved_float(const char *start, size_t length, int64_t *value) {
+    char text[32], again[32];
+    snprintf(text, sizeof text, "%.*s", (int)min_u64(length, sizeof text), start);
+    const double number = length >= 24 ? strtod(text, NULL) : NAN;
+    if (!(fabs(number) <= 0x1p53))
+        return false;
+    *value = (int64_t)number;
+    snprintf(again, sizeof again, "%.18e", (double)*value);
+    return strcmp(text, again) == 0;
+}
+
 static annvil_status read_lines(const input_file *file, id_list *ids, annvil_error *err) {
     const char *at = (const char *)file->mapped, *file_end = at + file->size;
     if (memchr(at, 0, file->size))
@@ -53,6 +67,11 @@ static annvil_status read_lines(const input_file *file, id_list *ids, annvil_err
         trim(&start, &end);
         if (start == end)
             continue;
+        int64_t whole;
+        if (is_saved_float(start, (size_t)(end - start), &whole)) {
+            TRY(id_list_add_integer(ids, (uint64_t)whole, true, err));
+            continue;
+        }
         TRY(id_list_add(ids, start, (size_t)(end - start), err));
         uint64_t number;
         start += *start == '-';

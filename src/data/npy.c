@@ -40,6 +40,7 @@ static bool parse_type(const char *descr, array_layout *layout) {
     case 'u':
     case 'b':
         layout->kind = ELEMENT_UNSIGNED;
+        layout->boolean = descr[2] == 'b';
         return whole_number;
     case 'S':
     case 'U':

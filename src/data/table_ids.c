@@ -136,9 +136,14 @@ static annvil_status read_column(const table *tab, int column, id_list *ids, ann
     return table_each_id(tab, column, &(id_visitor){add_id, ids}, err);
 }
 
+static bool holds_integers(const struct ArrowSchema *column) {
+    return kind_of(column) == IDS_INTEGER;
+}
+
 static bool is_key(const struct ArrowSchema *column) {
-    static const char *const names[] = {"key", "keys", NULL};
-    return kind_of(column) == IDS_INTEGER && text_is_one_of(column->name, names);
+    static const char *const names[] = {"key", "keys", "label", NULL};
+    return holds_integers(column) &&
+           (text_is_one_of(column->name, names) || text_ends_with(column->name, "_key"));
 }
 
 static bool holds_ids_not_keys(const struct ArrowSchema *column) {
@@ -146,8 +151,8 @@ static bool holds_ids_not_keys(const struct ArrowSchema *column) {
 }
 
 static annvil_status read_id_columns(const table *tab, const char *name, id_list *ids,
-                                     id_list *keys, annvil_error *err) {
-    annvil_error names;
+                                     id_list *keys, task *t) {
+    annvil_error *err = t->err, names;
     int column, key_column;
     id_kind kind;
     TRY(table_choose_ids(tab, &(annvil_vectors_options){.id_column = name}, &column, &kind, &names,
@@ -163,6 +168,11 @@ static annvil_status read_id_columns(const table *tab, const char *name, id_list
     }
     if (keys && table_select(tab, is_key, &key_column, &names) == 1 && key_column != column)
         TRY(read_column(tab, key_column, keys, err));
+    else if (keys && table_select(tab, holds_integers, &key_column, &names) >
+                         holds_integers(table_column(tab, column)))
+        task_warn(
+            t, "%s: row n is taken as the id of key n; if one of %s holds the keys, name it 'key'",
+            tab->path, names.message);
     return read_column(tab, column, ids, err);
 }
 
@@ -170,7 +180,7 @@ annvil_status table_read_id_file(const source_request *request, id_list *ids, id
     table tab;
     annvil_status status = table_open(request, &tab);
     if (!status)
-        status = read_id_columns(&tab, request->member, ids, keys, request->task->err);
+        status = read_id_columns(&tab, request->member, ids, keys, request->task);
     table_close(&tab);
     return status;
 }

@@ -37,6 +37,13 @@ static inline void best_offer(best_rows best, double distance, uint64_t row) {
         best_replace_worst(best, distance, row);
 }
 
+static inline bool best_has(best_rows best, uint64_t row) {
+    size_t i = 0;
+    while (i < best.k && best.rows[i] != row)
+        i++;
+    return i < best.k;
+}
+
 /* The top of the heap, which every insertion walks; its misses then overlap. */
 static inline void best_prefetch(best_rows best) {
     for (size_t i = 0; i < best.k && i < 128; i += 8) {

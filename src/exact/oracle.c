@@ -1,7 +1,5 @@
 #include "exact/oracle.h"
 
-#include "exact/scan.h"
-
 /* A block's codes stay in a 512 KiB L2 cache while the panels go by. */
 #define BLOCK_CODE_BYTES (192 << 10)
 #define MAX_BLOCK_ROWS 1536
@@ -117,6 +115,7 @@ annvil_status oracle_search(const oracle_job *job, task *t, oracle_result *resul
     scan_job scan = {.space = &space,
                      .corpus = job->corpus,
                      .excluded = job->excluded,
+                     .copies = job->copies,
                      .plan = &plan,
                      .truth = result->truth,
                      .equals_a_row = result->equals_a_row};

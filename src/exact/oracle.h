@@ -2,7 +2,7 @@
 #pragma once
 
 #include "data/neighbours.h"
-#include "exact/distance.h"
+#include "exact/scan.h"
 
 typedef struct oracle_job {
     annvil_vectors *corpus, *queries;
@@ -11,6 +11,7 @@ typedef struct oracle_job {
     uint64_t memory_bytes;    /* 0: the result plus ORACLE_DEFAULT_MEMORY */
     const uint64_t *excluded; /* a bit set of rows to leave out, or NULL */
     uint64_t excluded_count;
+    row_copies copies;
 } oracle_job;
 
 #define ORACLE_DEFAULT_MEMORY (UINT64_C(256) << 20)

@@ -193,6 +193,14 @@ static annvil_status prepare_block(scan *s, block *b, annvil_error *err) {
     return ANNVIL_OK;
 }
 
+static void copy_wanted_rows(const scan_job *job, const block *b) {
+    const size_t size = source_row_bytes(job->corpus);
+    for (size_t i = 0; i < job->copies.count; i++)
+        if (job->copies.rows[i] >= b->first && job->copies.rows[i] < b->first + b->read)
+            memcpy((uint8_t *)job->copies.stored + i * size,
+                   b->stored + (job->copies.rows[i] - b->first) * size, size);
+}
+
 /* Blocks start in order and run to their end, so the lowest failure is the same on every run. */
 static void report_failure(scan *s, uint64_t row, annvil_status status, const annvil_error *err) {
     pthread_mutex_lock(&s->lock);
@@ -237,6 +245,7 @@ static annvil_status scan_blocks(scan *s, block *b, unsigned worker, annvil_erro
         if (worker == 0)
             TRY(report_progress(s, b->first, err));
         TRY(prepare_block(s, b, err));
+        copy_wanted_rows(s->job, b);
         search_block(s, b);
         TRY(read_next_block(s, b, err));
     }

@@ -10,10 +10,18 @@ typedef struct scan_plan {
     size_t batch_queries;
 } scan_plan;
 
+/* Rows to copy out as they go by, which spares a stream a second pass. */
+typedef struct row_copies {
+    const uint64_t *rows;
+    size_t count;
+    void *stored;
+} row_copies;
+
 typedef struct scan_job {
     const exact_space *space;
     annvil_vectors *corpus;
     const uint64_t *excluded;
+    row_copies copies;
     const scan_plan *plan;
     const query_set *queries;
     const screen *screen; /* NULL: score every pair */

@@ -188,3 +188,13 @@ float scorer_distance(const row_scorer *scorer, uint64_t position) {
         scorer->decoded[i] = scorer->small_floats[row[i]];
     return float_distance(scorer, ANNVIL_F64, scorer->decoded);
 }
+
+bool scorer_query_is_stored_at(const row_scorer *scorer, uint64_t position) {
+    if (scorer->rows->type == STORED_BITS)
+        return scorer_distance(scorer, position) <= (float)scorer->rows->dim / 50;
+    stored_rows by_angle = *scorer->rows;
+    by_angle.metric = ANNVIL_COSINE;
+    row_scorer copy = *scorer;
+    copy.rows = &by_angle;
+    return scorer_distance(&copy, position) <= 1e-3F;
+}

@@ -69,5 +69,7 @@ typedef struct row_scorer {
 annvil_status scorer_init(row_scorer *scorer, const stored_rows *rows, annvil_error *err);
 void scorer_free(row_scorer *scorer);
 void scorer_set_query(row_scorer *scorer, const void *query, annvil_dtype dtype, uint32_t dim);
+/* Whether the cast query is that row, give or take its length and some rounding. */
+bool scorer_query_is_stored_at(const row_scorer *scorer, uint64_t position);
 /* Squared L2, 1 - cosine, 1 - dot, or differing bits. */
 float scorer_distance(const row_scorer *scorer, uint64_t position);

@@ -1,5 +1,7 @@
 #include "measure/audit.h"
 
+#include "measure/lock.h"
+
 #define CURVE_K 10
 /* A working index beats chance by more than this at some setting. */
 #define SUSPICIOUS_RECALL 0.05
@@ -8,6 +10,12 @@ annvil_status audit_begin(audit *a, const char *command, const annvil_context *c
                           annvil_error *err) {
     *a = (audit){.digests = json_object()};
     TRY(task_begin(&a->task, context, err));
+    /* -o names the lock in freeze, so this is one edited word away. */
+    for (const char *const *path = a->task.context.outputs; path && *path; path++)
+        if (file_head_has(*path, "\"" LOCK_FORMAT "\""))
+            return fail(err, ANNVIL_E_USAGE,
+                        "%s: is a lock file, and would be overwritten by a report; write elsewhere",
+                        *path);
     return a->digests ? record_new(command, &a->task, &a->record) : fail_memory(err);
 }
 
@@ -123,13 +131,15 @@ static annvil_status describe_study(const study *s, json_t *record, annvil_error
                            (json_int_t)index->removed_count),
                  err));
     return json_put(record, "data",
-                    json_pack("{so sI si sI ss sI sI sI}", "corpus",
+                    json_pack("{so sI si sI ss sI sI sI s{sI sI}}", "corpus",
                               json_text(s->vector_index ? NULL : s->corpus->name), "rows",
                               (json_int_t)s->corpus->rows, "dim", (int)index->rows->dim, "queries",
                               (json_int_t)s->queries->rows, "metric", metric_name(s->metric),
                               "deleted_rows", (json_int_t)s->excluded_count, "rows_without_key",
                               (json_int_t)s->rows_without_key, "queries_equal_to_a_row",
-                              (json_int_t)s->equal_queries),
+                              (json_int_t)s->equal_queries, "join_sample", "rows",
+                              (json_int_t)s->sample.count, "unlike_the_index",
+                              (json_int_t)s->sample.unlike),
                     err);
 }
 
@@ -145,15 +155,15 @@ annvil_status audit_measure(audit *a) {
     TRY(describe_study(&a->study, a->record->json, t->err));
     json_t *points = json_array();
     TRY(json_put(a->record->json, "points", points, t->err));
-    bool all_suspicious = true;
+    a->no_better_than_chance = true;
     for (size_t i = 0; i < a->point_count; i++) {
         TRY(measure_point(&a->study, &a->points[i], i, a->point_count, points, t));
         /* Any k rows at all find k / rows of the truth. */
         const double by_chance = (double)a->points[i].k / (double)study_rows(&a->study);
-        all_suspicious &= json_number_at(json_array_get(points, i), "recall") <
-                          SUSPICIOUS_RECALL + (by_chance < 0.5 ? by_chance : 0);
+        a->no_better_than_chance &= json_number_at(json_array_get(points, i), "recall") <
+                                    SUSPICIOUS_RECALL + (by_chance < 0.5 ? by_chance : 0);
     }
-    if (all_suspicious)
+    if (a->no_better_than_chance)
         task_warn(t, "recall is no better than chance; check that the id map, the corpus and the "
                      "metric are those of this index");
     return ANNVIL_OK;

@@ -10,6 +10,7 @@ typedef struct audit {
     size_t point_count, point_capacity;
     json_t *digests; /* path -> {bytes, sha256}, so that no file is hashed twice */
     annvil_record *record;
+    bool no_better_than_chance;
 } audit;
 
 /* Call audit_end whether or not this succeeds. */

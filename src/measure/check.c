@@ -88,6 +88,13 @@ static annvil_status read_files(check *c) {
     return ANNVIL_OK;
 }
 
+static bool has_sidecar(const char *index, const char *extension) {
+    char *path = path_with_extension(index, extension);
+    const bool found = path && path_exists(path);
+    free(path);
+    return found;
+}
+
 /* A rebuilt index brings its own sidecars. It keeps the locked rowmap only if it has none, and a
  * lock without a corpus keeps the old index for its vectors, or dropped rows would go unseen. */
 static annvil_status swap_in_rebuilt_index(check *c) {
@@ -97,21 +104,29 @@ static annvil_status swap_in_rebuilt_index(check *c) {
                     "%s: was frozen without a corpus, so the truth needs the old index; write the "
                     "new one to another path, or freeze with --corpus",
                     c->lock.path);
-    char *own_rowmap = path_with_extension(c->options.index, ".rowmap");
-    if (!own_rowmap)
-        return fail_memory(c->audit.task.err);
-    const bool brings_ids = c->options.ids || (!c->inputs.ids && path_exists(own_rowmap));
-    free(own_rowmap);
+    const bool has_rowmap = has_sidecar(c->options.index, ".rowmap");
+    const bool brings_thresholds = has_sidecar(c->options.index, ".threshold") && !keeps_old_index;
+    if (c->inputs.ids && has_rowmap && !c->options.ids)
+        return fail(c->audit.task.err, ANNVIL_E_MISMATCH,
+                    "%s: has a rowmap beside it, and the floors were frozen with --ids %s; say "
+                    "which map it goes with by --ids",
+                    c->options.index, c->inputs.ids);
+    const bool brings_ids = c->options.ids || has_rowmap;
     c->replaced = (replaced_index){keeps_old_index ? c->inputs.index : NULL, c->inputs.ids};
     c->inputs.index = c->options.index;
-    if (c->options.ids)
+    if (brings_ids)
         c->inputs.ids = c->options.ids;
+    if (brings_thresholds)
+        c->inputs.thresholds = NULL;
     for (locked_file *file = c->files; file < c->files + c->file_count; file++) {
         const bool is_rowmap = strcmp(file->role, ROLE_ROWMAP) == 0;
         const bool is_map = is_rowmap || strcmp(file->role, "ids") == 0;
         if (is_rowmap && !brings_ids)
             c->inputs.ids = file->path;
-        file->replaced = !keeps_old_index && (is_map ? brings_ids : belongs_to_index(file->role));
+        const bool is_thresholds = strcmp(file->role, "thresholds") == 0;
+        file->replaced = !keeps_old_index && (is_map          ? brings_ids
+                                              : is_thresholds ? brings_thresholds
+                                                              : belongs_to_index(file->role));
     }
     return ANNVIL_OK;
 }
@@ -120,7 +135,7 @@ static annvil_status swap_in_rebuilt_index(check *c) {
 static annvil_status refuse_lfs_pointers(const check *c) {
     char pointers[600] = "";
     for (const locked_file *file = c->files; file < c->files + c->file_count; file++)
-        if (!file->replaced && is_lfs_pointer(file->path))
+        if (!file->replaced && file_head_has(file->path, LFS_MAGIC))
             text_list_add(pointers, sizeof pointers, path_name(file->path));
     if (*pointers)
         return fail(c->audit.task.err, ANNVIL_E_FORMAT,

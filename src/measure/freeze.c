@@ -88,6 +88,11 @@ static annvil_status describe_audit(freeze *f) {
     }
     json_array_foreach(json_object_get(record, "points"), i, item) {
         const double recall = json_number_at(item, "recall");
+        if (recall <= f->margin)
+            task_warn(&f->audit.task,
+                      "recall@%.0f is %.4f at one setting, within the margin of 0, so its floor "
+                      "can never fail; use a smaller --margin",
+                      json_number_at(item, "k"), recall);
         TRY(json_push(points,
                       json_pack("{sO sO sf sf sf}", "k", json_object_get(item, "k"), "search",
                                 json_object_get(item, "search"), "measured", recall, "margin",
@@ -125,14 +130,44 @@ static annvil_status find_lowered(const freeze *f, json_t *lowered) {
     return ANNVIL_OK;
 }
 
+static const json_t *member_of(const lock *l, const char *section, const char *key) {
+    return json_object_get(json_object_get(l->json, section), key);
+}
+
+/* Ways to weaken a gate that no floor's value shows. */
+static annvil_status find_objections(freeze *f, json_t *objections) {
+    const lock *old = &f->old, *new = &f->new;
+    const struct {
+        bool applies;
+        const char *sentence;
+    } checks[] = {
+        {f->audit.no_better_than_chance, "Recall is no better than chance."},
+        {member_of(old, "inputs", "corpus") && !member_of(new, "inputs", "corpus"),
+         "The old floors were measured against a corpus, and these are not."},
+        {old->json &&
+             !json_equal(member_of(old, "data", "metric"), member_of(new, "data", "metric")),
+         "The old floors were measured under another metric."},
+        {old->json && !member_of(old, "inputs", "allow_shared_ids") &&
+             f->audit.study.shared.count > 0,
+         "The old floors were measured on held-out queries, and these are not."},
+    };
+    for (size_t i = 0; i < COUNT_OF(checks); i++)
+        if (checks[i].applies)
+            TRY(json_push(objections, json_string(checks[i].sentence), f->audit.task.err));
+    return ANNVIL_OK;
+}
+
 static annvil_status write_lock(freeze *f) {
     annvil_error *err = f->audit.task.err;
-    json_t *lowered = json_array();
-    json_t *gate = json_pack("{so sO so}", "lock", json_text(f->new.path), "floors",
-                             json_object_get(f->new.json, "points"), "lowered", lowered);
+    json_t *lowered = json_array(), *objections = json_array();
+    json_t *gate = json_pack("{so sO so so}", "lock", json_text(f->new.path), "floors",
+                             json_object_get(f->new.json, "points"), "lowered", lowered,
+                             "objections", objections);
     TRY(json_put(f->audit.record->json, "gate", gate, err));
     TRY(find_lowered(f, lowered));
-    const bool allowed = f->options.accept || json_array_size(lowered) == 0;
+    TRY(find_objections(f, objections));
+    const bool allowed =
+        f->options.accept || json_array_size(lowered) + json_array_size(objections) == 0;
     TRY(json_put(gate, "passed", json_boolean(allowed), err));
     if (!allowed)
         return ANNVIL_OK;

@@ -24,17 +24,43 @@ annvil_status find_shared_ids(const id_list *corpus_ids, const id_list *query_id
     return ANNVIL_OK;
 }
 
-static bool rows_equal(const annvil_vectors *a, const void *row_a, const annvil_vectors *b,
-                       const void *row_b) {
-    size_t i = 0;
-    while (a->dim == b->dim && i < a->dim &&
-           scalar_at(row_a, a->dtype, i) == scalar_at(row_b, b->dtype, i))
-        i++;
-    return i == a->dim;
+/* A copy that went through bfloat16, or through text with a few digits, is still a copy. */
+#define COPY_TOLERANCE 0x1p-7
+
+static bool rows_match(const annvil_vectors *a, const void *row_a, const annvil_vectors *b,
+                       const void *row_b, double tolerance) {
+    double apart = 0, size = 0;
+    for (size_t i = 0; i < a->dim && a->dim == b->dim; i++) {
+        const double x = scalar_at(row_a, a->dtype, i), y = scalar_at(row_b, b->dtype, i);
+        apart += (x - y) * (x - y);
+        size += x * x;
+    }
+    return a->dim == b->dim && apart <= tolerance * tolerance * size;
 }
 
-annvil_status keep_equal_vectors(shared_ids *shared, annvil_vectors *corpus,
-                                 annvil_vectors *queries, const uint8_t *equals_a_row, task *t) {
+static uint64_t nearest_row(const oracle_result *oracle, uint64_t query) {
+    return oracle->truth->ids[query * oracle->truth->k];
+}
+
+annvil_status note_stored_copies(annvil_vectors *corpus, annvil_vectors *cast_queries,
+                                 oracle_result *oracle, annvil_error *err) {
+    void *row = alloc_aligned(1, source_row_bytes(corpus));
+    void *vector = alloc_aligned(1, source_row_bytes(cast_queries));
+    annvil_status status = row && vector ? ANNVIL_OK : fail_memory(err);
+    for (uint64_t query = 0; query < cast_queries->rows && !status; query++) {
+        status = source_read(corpus, nearest_row(oracle, query), 1, row, err);
+        if (!status)
+            status = source_read(cast_queries, query, 1, vector, err);
+        if (!status && rows_match(corpus, row, cast_queries, vector, 0))
+            oracle->equals_a_row[query] = 1;
+    }
+    free(row);
+    free(vector);
+    return status;
+}
+
+annvil_status keep_matching_vectors(shared_ids *shared, annvil_vectors *corpus,
+                                    annvil_vectors *queries, const oracle_result *oracle, task *t) {
     if (shared->count == 0)
         return ANNVIL_OK;
     uint64_t *rows = alloc_aligned(shared->count, sizeof *rows);
@@ -42,7 +68,8 @@ annvil_status keep_equal_vectors(shared_ids *shared, annvil_vectors *corpus,
         return fail_memory(t->err);
     size_t count = 0;
     for (uint64_t query = 0; query < queries->rows; query++) {
-        if (!equals_a_row[query])
+        if (!oracle->equals_a_row[query] &&
+            shared->row_of_query[query] != nearest_row(oracle, query))
             shared->row_of_query[query] = ID_ABSENT;
         if (shared->row_of_query[query] != ID_ABSENT)
             rows[count++] = shared->row_of_query[query];
@@ -55,8 +82,9 @@ annvil_status keep_equal_vectors(shared_ids *shared, annvil_vectors *corpus,
     for (uint64_t query = 0; query < queries->rows && !status; query++) {
         const size_t at = find_sorted_u64(rows, count, shared->row_of_query[query]);
         if (at < count &&
-            !rows_equal(corpus, (const uint8_t *)corpus_rows + at * source_row_bytes(corpus),
-                        queries, (const uint8_t *)query_rows + query * source_row_bytes(queries)))
+            !rows_match(corpus, (const uint8_t *)corpus_rows + at * source_row_bytes(corpus),
+                        queries, (const uint8_t *)query_rows + query * source_row_bytes(queries),
+                        COPY_TOLERANCE))
             shared->row_of_query[query] = ID_ABSENT;
     }
     count_shared(shared, queries->rows);

@@ -1,7 +1,7 @@
 /* Queries must not be corpus rows, or recall comes out higher than users will see. */
 #pragma once
 
-#include "data/source.h"
+#include "exact/oracle.h"
 
 /* Queries whose id a corpus row also has. */
 typedef struct shared_ids {
@@ -14,9 +14,14 @@ typedef struct shared_ids {
 annvil_status find_shared_ids(const id_list *corpus_ids, const id_list *query_ids,
                               const uint64_t *excluded, shared_ids *shared, annvil_error *err);
 
-/* Keeps only the shared ids whose vectors are equal too. */
-annvil_status keep_equal_vectors(shared_ids *shared, annvil_vectors *corpus,
-                                 annvil_vectors *queries, const uint8_t *equals_a_row, task *t);
+/* Keeps only the shared ids whose vectors match too.  */
+annvil_status keep_matching_vectors(shared_ids *shared, annvil_vectors *corpus,
+                                    annvil_vectors *queries, const oracle_result *oracle, task *t);
+
+/* A query never equals a quantised row, but once cast it may equal its nearest one. Both sources
+ * must have random access. */
+annvil_status note_stored_copies(annvil_vectors *corpus, annvil_vectors *cast_queries,
+                                 oracle_result *oracle, annvil_error *err);
 
 /* An error if `refuse` is set, and otherwise a warning. */
 annvil_status report_shared_ids(const annvil_vectors *queries, uint64_t count, const char *first_id,

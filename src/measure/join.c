@@ -97,7 +97,12 @@ static annvil_status load_corpus_ids(join *j, const replaced_index *replaced) {
     }
     uint64_t repeat;
     TRY(id_list_index(&s->corpus_ids, &repeat, t->err));
-    if (repeat != ID_ABSENT && s->vector_index != s->index)
+    if (repeat != ID_ABSENT && replaced)
+        return fail(t->err, ANNVIL_E_MISMATCH,
+                    "%s: holds several vectors for the id '%.100s', so it cannot stand in for the "
+                    "corpus of another index; freeze with --corpus",
+                    s->corpus->name, id_list_at(&s->corpus_ids, repeat));
+    if (repeat != ID_ABSENT && !s->vector_index)
         return fail(t->err, ANNVIL_E_MISMATCH,
                     "%s: row %" PRIu64 " repeats the id '%.100s'; make the ids unique, or choose "
                     "another --id-column ('none' for row numbers)",
@@ -133,7 +138,8 @@ static annvil_status exclude_deleted(join *j) {
             s->excluded_count++;
         }
     }
-    for (size_t i = 0; i < j->deleted.count && !s->vector_index; i++)
+    const bool lost_their_keys = s->vector_index && s->vector_index->removed_count > 0;
+    for (size_t i = 0; i < j->deleted.count && !lost_their_keys; i++)
         if (row_of_id(s, id_list_at(&j->deleted, i)) == ID_ABSENT) {
             task_warn(t,
                       "%s: names ids that are not in the corpus, such as '%.100s'; check that it "
@@ -185,6 +191,7 @@ static annvil_status join_positions(join *j) {
         j->deleted_yet_live += deleted;
         if (row != ID_ABSENT) {
             s->row_of_position[position] = row;
+            s->rows_repeat |= bitset_has(j->covered, row);
             bitset_add(j->covered, row);
         }
     }

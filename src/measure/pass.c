@@ -46,7 +46,9 @@ static void rerank_query(const reranker *rerank, size_t query, const uint64_t *p
     }
     for (size_t i = 0; i < count; i++) {
         const uint64_t row = rerank->row_of_position[positions[i]];
-        best_offer(best, row_cache_distance(rerank->cache, rerank->queries, query, row), row);
+        const double distance = row_cache_distance(rerank->cache, rerank->queries, query, row);
+        if (!rerank->rows_repeat || !best_has(best, row))
+            best_offer(best, distance, row);
     }
     best_sort(best);
 }

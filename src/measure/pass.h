@@ -20,6 +20,7 @@ typedef struct reranker {
     const row_cache *cache;
     const query_set *queries;
     annvil_neighbours *kept; /* corpus rows */
+    bool rows_repeat;        /* several positions hold one row */
 } reranker;
 
 typedef struct search_pass {

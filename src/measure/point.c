@@ -26,7 +26,8 @@ static annvil_status time_searches(measurement *m, speed_summary *speed) {
     const size_t queries = s->queries->rows;
     m->pass.threads = m->task->threads;
     TRY(run_pass(&m->pass, m->task));
-    const reranker rerank = {s->row_of_position, &m->candidates, &s->prepared_queries, m->kept};
+    const reranker rerank = {s->row_of_position, &m->candidates, &s->prepared_queries, m->kept,
+                             s->rows_repeat};
     if (m->kept) {
         positions_to_rows(s, m->fetched);
         TRY(row_cache_load(&m->candidates, &s->space, s->corpus, m->fetched->ids,

@@ -39,25 +39,27 @@ static annvil_status open_corpus(study *s, task *t) {
     return ANNVIL_OK;
 }
 
-/* Bits, and bytes under L2, are on another scale than the queries, which are cast to match. */
+/* The queries as the index would have stored them. */
 static annvil_status cast_queries(study *s, task *t) {
-    const stored_rows *stored = s->vector_index->rows;
-    const size_t size = source_row_bytes(s->corpus);
+    const bool as_bytes = dtype_is_byte(s->corpus->dtype);
+    const annvil_dtype dtype = as_bytes ? s->corpus->dtype : ANNVIL_F64;
+    const size_t size = s->corpus->dim * dtype_size(dtype);
     row_scorer scorer;
-    annvil_status status = scorer_init(&scorer, stored, t->err);
-    s->cast_queries = alloc_aligned(s->queries->rows, size);
-    if (!status && !s->cast_queries)
+    annvil_status status = scorer_init(&scorer, s->vector_index->rows, t->err);
+    s->cast_rows = alloc_aligned(s->queries->rows, size);
+    if (!status && !s->cast_rows)
         status = fail_memory(t->err);
     for (uint64_t query = 0; query < s->queries->rows && !status; query++) {
         scorer_set_query(&scorer,
                          (const uint8_t *)s->query_rows.data + query * source_row_bytes(s->queries),
                          s->queries->dtype, s->queries->dim);
-        memcpy((uint8_t *)s->cast_queries + query * size, scorer.codes, size);
+        memcpy((uint8_t *)s->cast_rows + query * size,
+               as_bytes ? (void *)scorer.codes : scorer.query, size);
     }
     scorer_free(&scorer);
     return status ? status
-                  : source_over_memory(s->queries->name, s->cast_queries, s->queries->rows,
-                                       s->corpus->dim, s->corpus->dtype, &s->exact_queries, t->err);
+                  : source_over_memory(s->queries->name, s->cast_rows, s->queries->rows,
+                                       s->corpus->dim, dtype, &s->cast_queries, t->err);
 }
 
 static annvil_status use_own_vectors(study *s, const replaced_index *replaced, task *t) {
@@ -83,9 +85,11 @@ static annvil_status use_own_vectors(study *s, const replaced_index *replaced, t
                   "%s: the truth comes from its own quantised (%s) vectors, so recall leaves out "
                   "what quantising them lost; pass the original vectors with --corpus",
                   path, stored_type_name(stored->type));
-    const bool needs_cast =
-        stored->type == STORED_BITS || (dtype_is_byte(s->corpus->dtype) && s->metric == ANNVIL_L2);
-    return needs_cast ? cast_queries(s, t) : ANNVIL_OK;
+    TRY(cast_queries(s, t));
+    /* Bits, and bytes under L2, are on another scale than the queries as they came. */
+    if (stored->type == STORED_BITS || (dtype_is_byte(s->corpus->dtype) && s->metric == ANNVIL_L2))
+        s->exact_queries = s->cast_queries;
+    return ANNVIL_OK;
 }
 
 static annvil_status refuse_shared_ids(const study *s, task *t) {
@@ -107,10 +111,10 @@ annvil_status study_open(study *s, const annvil_audit_options *options,
     s->metric = (annvil_metric)o->metric;
     TRY(index_open(o->index, &(annvil_index_options){.thresholds = o->thresholds}, t, &s->index));
     TRY(open_queries(s, t));
+    TRY(source_over_memory(s->queries->name, s->query_rows.data, s->queries->rows, s->queries->dim,
+                           s->queries->dtype, &s->loaded_queries, t->err));
+    s->exact_queries = s->loaded_queries;
     TRY(o->corpus ? open_corpus(s, t) : use_own_vectors(s, replaced, t));
-    if (!s->exact_queries)
-        TRY(source_over_memory(s->queries->name, s->query_rows.data, s->queries->rows,
-                               s->queries->dim, s->queries->dtype, &s->exact_queries, t->err));
     TRY(exact_space_init(&s->space, s->metric, s->corpus, s->exact_queries, t->err));
     TRY(study_join(s, replaced, t));
     TRY(find_shared_ids(&s->corpus_ids, &s->query_ids, s->excluded, &s->shared, t->err));
@@ -118,6 +122,7 @@ annvil_status study_open(study *s, const annvil_audit_options *options,
 }
 
 annvil_status study_find_truth(study *s, uint32_t largest_k, task *t) {
+    TRY(join_sample_choose(s, t->err));
     const oracle_job job = {.corpus = s->corpus,
                             .queries = s->exact_queries,
                             .metric = s->metric,
@@ -125,10 +130,16 @@ annvil_status study_find_truth(study *s, uint32_t largest_k, task *t) {
                                 (uint32_t)min_u64((uint64_t)largest_k + EXTRA_DEPTH, study_rows(s)),
                             .memory_bytes = s->options.memory_bytes,
                             .excluded = s->excluded,
-                            .excluded_count = s->excluded_count};
+                            .excluded_count = s->excluded_count,
+                            .copies = {s->sample.rows, s->sample.count, s->sample.stored}};
     TRY(oracle_search(&job, t, &s->oracle));
+    TRY(join_sample_compare(s, t));
+    if (s->cast_queries)
+        TRY(note_stored_copies(s->corpus, s->cast_queries, &s->oracle, t->err));
     if (!s->shared.are_strings) {
-        TRY(keep_equal_vectors(&s->shared, s->corpus, s->exact_queries, s->oracle.equals_a_row, t));
+        TRY(keep_matching_vectors(&s->shared, s->corpus,
+                                  s->cast_queries ? s->cast_queries : s->loaded_queries, &s->oracle,
+                                  t));
         TRY(refuse_shared_ids(s, t));
     }
     s->equal_queries = report_equal_queries(s->queries, s->oracle.equals_a_row, t);
@@ -141,7 +152,8 @@ void study_close(study *s) {
     query_set_free(&s->prepared_queries);
     id_list_free(&s->corpus_ids);
     id_list_free(&s->query_ids);
-    annvil_vectors_close(s->exact_queries);
+    annvil_vectors_close(s->loaded_queries);
+    annvil_vectors_close(s->cast_queries);
     annvil_vectors_close(s->corpus);
     annvil_vectors_close(s->queries);
     if (s->vector_index != s->index)
@@ -150,6 +162,7 @@ void study_close(study *s) {
     free(s->shared.row_of_query);
     free(s->row_of_position);
     free(s->excluded);
-    free(s->cast_queries);
+    free(s->cast_rows);
+    free(s->sample.stored);
     free(s->query_rows.data);
 }

@@ -5,6 +5,15 @@
 #include "measure/held_out.h"
 #include "measure/pass.h"
 
+#define JOIN_SAMPLE_ROWS 256
+
+/* Evenly spread corpus rows, to compare with the vectors that the index holds for them. */
+typedef struct join_sample {
+    uint64_t rows[JOIN_SAMPLE_ROWS];
+    size_t count, unlike;
+    void *stored;
+} join_sample;
+
 typedef struct study {
     annvil_audit_options options;
     annvil_metric metric;
@@ -14,13 +23,15 @@ typedef struct study {
     annvil_index *vector_index;
     annvil_vectors *corpus, *queries;
     query_rows query_rows;
-    annvil_vectors *exact_queries; /* as the oracle sees them */
-    void *cast_queries;
+    annvil_vectors *loaded_queries, *cast_queries; /* the second only without a corpus */
+    annvil_vectors *exact_queries;                 /* whichever of them the oracle sees */
+    void *cast_rows;
 
     id_list corpus_ids, query_ids; /* an empty list means row numbers */
     uint64_t *row_of_position;     /* NO_NEIGHBOUR for an entry that is no corpus row */
     uint64_t *excluded;
     uint64_t excluded_count, rows_without_key;
+    bool rows_repeat;
     shared_ids shared;
 
     /* Set by study_find_truth. */
@@ -28,6 +39,7 @@ typedef struct study {
     query_set prepared_queries;
     oracle_result oracle;
     uint64_t equal_queries;
+    join_sample sample;
 } study;
 
 /* The index that a rebuilt one replaces, and its id map. */
@@ -50,3 +62,9 @@ static inline uint64_t study_rows(const study *s) {
 
 /* Fills corpus_ids, row_of_position, excluded and their counts. */
 annvil_status study_join(study *s, const replaced_index *replaced, task *t);
+
+/* ---- join_sample.c ---- */
+
+annvil_status join_sample_choose(study *s, annvil_error *err);
+/* Once the oracle has copied the rows out. Warns if the join pairs up different vectors. */
+annvil_status join_sample_compare(study *s, task *t);

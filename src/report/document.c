@@ -189,11 +189,14 @@ static void write_freeze(page *p, const json_t *gate) {
         }
         page_end_table(p);
     }
+    json_array_foreach(json_object_get(gate, "objections"), i, item) {
+        page_line(p, TONE_HEADING, "%s", json_string_value(item));
+    }
     if (is_set(gate, "passed"))
         page_line(p, TONE_GOOD, "Froze %zu floor%s in %s", count, plural((double)count),
                   json_string_at(gate, "lock"));
     else
-        page_line(p, TONE_BAD, "Left %s unchanged; pass --accept to lower its floors",
+        page_line(p, TONE_BAD, "Did not write %s; pass --accept if this weaker gate is meant",
                   json_string_at(gate, "lock"));
 }
 

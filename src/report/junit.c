@@ -3,6 +3,11 @@
 
 #include <string.h>
 
+#define SUITE_START                                              \
+    "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n" \
+    "  <testsuite name=\"annvil check\" tests=\"%zu\" failures=\"%zu\" errors=\"%d\">\n"
+#define SUITE_END "  </testsuite>\n</testsuites>\n"
+
 static void put_xml(FILE *out, const char *text) {
     for (const unsigned char *c = (const unsigned char *)text; *c; c++) {
         /* XML has no way to write control characters, U+FFFE or U+FFFF. */
@@ -42,12 +47,16 @@ void write_junit(FILE *out, const json_t *record) {
     json_array_foreach(floors, i, floor) {
         failures += json_is_false(json_object_get(floor, "passed"));
     }
-    fprintf(out,
-            "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n"
-            "  <testsuite name=\"annvil check\" tests=\"%zu\" failures=\"%zu\" errors=\"0\">\n",
-            json_array_size(floors), failures);
+    fprintf(out, SUITE_START, json_array_size(floors), failures, 0);
     json_array_foreach(floors, i, floor) {
         write_case(out, record, floor);
     }
-    fputs("  </testsuite>\n</testsuites>\n", out);
+    fputs(SUITE_END, out);
+}
+
+void write_junit_error(FILE *out, const char *message) {
+    fprintf(out, SUITE_START, (size_t)1, (size_t)0, 1);
+    fputs("    <testcase classname=\"annvil\" name=\"inputs\">\n      <error message=\"", out);
+    put_xml(out, message);
+    fputs("\"/>\n    </testcase>\n" SUITE_END, out);
 }

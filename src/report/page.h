@@ -39,3 +39,4 @@ label count_label(double count);
 
 void write_document(page *p, const json_t *record);
 void write_junit(FILE *out, const json_t *record);
+void write_junit_error(FILE *out, const char *message);

@@ -3,6 +3,8 @@
 #include "report/page.h"
 #include "score/record.h"
 
+#include <sys/stat.h>
+
 annvil_status annvil_record_render(const annvil_record *record, annvil_report format, char **text,
                                    annvil_error *err) {
     *text = NULL;
@@ -39,4 +41,27 @@ annvil_status annvil_record_save(const annvil_record *record, annvil_report form
     const annvil_status status = output_text(path, text, err);
     free(text);
     return status;
+}
+
+annvil_status annvil_report_failure(const char *message, annvil_report format, const char *path,
+                                    annvil_error *err) {
+    if (format != ANNVIL_REPORT_JUNIT && format != ANNVIL_REPORT_MARKDOWN)
+        return fail(err, ANNVIL_E_USAGE, "a failure can be written as JUnit XML or Markdown");
+    const bool is_junit = format == ANNVIL_REPORT_JUNIT;
+    struct stat existing;
+    if (stat(path, &existing) == 0 && existing.st_size > 0 &&
+        !file_head_has(path, is_junit ? "<testsuite name=\"annvil" : "## annvil"))
+        return ANNVIL_OK;
+    output_file out = {0};
+    json_t *text = json_text(message);
+    const annvil_status status = text ? output_begin(&out, path, err) : fail_memory(err);
+    if (!status && is_junit) {
+        write_junit_error(out.stream, json_string_value(text));
+    } else if (!status) {
+        fputs("## annvil\n", out.stream);
+        page_line(&(page){.out = out.stream, .format = format}, TONE_BAD, "Could not measure: %s",
+                  json_string_value(text));
+    }
+    json_decref(text);
+    return output_end(&out, status, err);
 }

@@ -1,7 +1,9 @@
 #include "score/record.h"
 
+#include "base/text.h"
 #include "kernels/kernels.h"
 
+#include <math.h>
 #include <time.h>
 
 static json_t *cpu_name(void) {
@@ -49,6 +51,23 @@ annvil_status record_finish(annvil_record **record, annvil_status status, const 
 int annvil_record_passed(const annvil_record *record) {
     const json_t *gate = json_object_get(record->json, "gate");
     return !gate || json_is_true(json_object_get(gate, "passed"));
+}
+
+uint32_t annvil_record_points(const annvil_record *record) {
+    return (uint32_t)json_array_size(json_object_get(record->json, "points"));
+}
+
+double annvil_record_figure(const annvil_record *record, uint32_t point, const char *key) {
+    const json_t *value = json_array_get(json_object_get(record->json, "points"), point);
+    for (size_t length; *key; key += length + (key[length] == '.')) {
+        char name[64];
+        uint64_t index;
+        length = strcspn(key, ".");
+        snprintf(name, sizeof name, "%.*s", (int)length, key);
+        value = text_to_u64(key, length, &index) ? json_array_get(value, index)
+                                                 : json_object_get(value, name);
+    }
+    return json_is_number(value) ? json_number_value(value) : NAN;
 }
 
 void annvil_record_close(annvil_record *record) {

@@ -2,8 +2,6 @@
  * must fail cleanly or give the right answer; the sanitizers find what a failure leaks. */
 #include "unit.h"
 
-#include "score/record.h"
-
 #include <stdatomic.h>
 #include <unistd.h>
 
@@ -54,7 +52,11 @@ static annvil_status freeze_and_check(double *recall) {
         return status;
     }
     assert_true(annvil_record_passed(record));
-    *recall = json_number_at(json_array_get(json_object_get(record->json, "points"), 0), "recall");
+    *recall = annvil_record_figure(record, 0, "recall");
+    assert_int_equal(annvil_record_points(record), 1);
+    assert_true(annvil_record_figure(record, 0, "search.rerank") == 2);
+    assert_true(annvil_record_figure(record, 0, "recall_interval.0") < *recall);
+    assert_true(isnan(annvil_record_figure(record, 0, "build_seconds")));
     annvil_record_close(record);
     return ANNVIL_OK;
 }

@@ -58,7 +58,8 @@ static inline void store_scalar(void *row, annvil_dtype dtype, size_t i, double 
         memcpy(&bits, &shifted, 4);
         bits = bits >> 13 | (value < 0 ? 0x8000U : 0);
     } else {
-        bits = (uint64_t)((int)fmax(fmin(value * 40, 127), -128) + (dtype == ANNVIL_U8 ? 128 : 0));
+        bits =
+            (uint64_t)((int64_t)fmax(fmin(value * 40, 127), -128) + (dtype == ANNVIL_U8 ? 128 : 0));
     }
     memcpy((uint8_t *)row + i * dtype_size(dtype), &bits, dtype_size(dtype));
 }

@@ -311,3 +311,49 @@ def test_jammis_published_recall(index, flags, published):
     assert [(point["k"], point["recall"]) for point in points[:3]] == list(
         zip([1, 10, 100], published, strict=True)
     )
+
+
+@pytest.mark.parametrize("dtype", ["f32", "bf16", "i8"])
+def test_a_partly_shifted_corpus_is_called_out(dtype):
+    corpus, _ = saved_arrays(vectors(500), vectors(30, seed=1))
+    write_index("i.usearch", corpus * 3, dtype=dtype)
+    assert record("audit", *ARRAYS, *ONE_POINT)["warnings"] == []
+    np.save("corpus.npy", np.vstack([corpus[:400], np.roll(corpus[400:], 1, axis=0)]))
+    assert "50 of 250 sampled rows" in record("audit", *ARRAYS, *ONE_POINT)["warnings"][0]
+
+
+@pytest.mark.parametrize("dtype", ["bf16", "i8", "e4m3"])
+def test_leaks_show_through_quantised_vectors(dtype):
+    corpus = vectors(300)
+    write_index("i.usearch", corpus, dtype=dtype)
+    write_parquet("q.parquet", corpus[5:25], np.arange(5, 25))
+    refused("audit", "i.usearch", "--queries", "q.parquet", saying=["20 of 20 queries leaked"])
+    np.save("q.npy", corpus[5:25])
+    assert "20 of 20 queries equal" in annvil("audit", "i.usearch", "--queries", "q.npy").stderr
+    write_parquet("c.parquet", corpus, np.arange(300))
+    write_parquet("q.parquet", corpus[5:25].round(4), np.arange(5, 25))
+    refused(
+        "audit", "i.usearch", "--queries", "q.parquet", "--corpus", "c.parquet", saying=["leaked"]
+    )
+
+
+def test_deleted_lists_as_numpy_saves_them():
+    write_index("i.usearch", saved_arrays(vectors(300), vectors(30, seed=1))[0])
+    np.savetxt("gone.txt", [0, 17, 120])
+    assert (
+        record("audit", *ARRAYS, "--deleted", "gone.txt", *ONE_POINT)["data"]["deleted_rows"] == 3
+    )
+    np.save("mask.npy", np.arange(300) < 50)
+    refused("audit", *ARRAYS, "--deleted", "mask.npy", saying=["mask.npy", "flatnonzero"])
+
+
+def test_a_map_with_an_unused_integer_column_says_how_it_was_read(shipped):
+    ids = [shipped.ids[row] for row in shipped.row_of_key]
+    pq.write_table(pa.table({"slot": range(1200), "id": ids}), "map.parquet")
+    assert "name it 'key'" in annvil("audit", *shipped.inputs, "--ids", "map.parquet").stderr
+
+
+def test_rerank_keeps_a_repeated_key_once():
+    corpus, _ = saved_arrays(vectors(100), vectors(30, seed=1))
+    write_index("i.usearch", np.vstack([corpus, corpus]), np.arange(200) % 100, multi=True)
+    assert measured_recall(*ARRAYS, "--set", "rerank=20") == 1

@@ -19,6 +19,7 @@ from support import (
     record,
     refused,
     write_index,
+    write_parquet,
     write_rowmap,
 )
 
@@ -306,3 +307,45 @@ def test_a_checkout_without_lfs():
         TEST_DATA / "jammi-cache",
         saying=["LFS", "arxiv_ann.usearch", "arxiv_vectors.parquet"],
     )
+
+
+def test_a_weaker_kind_of_truth_needs_accept(frozen):
+    before = Path(LOCK).read_text()
+    no_corpus = ["index.usearch", "--queries", "queries.parquet"]
+    assert "against a corpus" in annvil("freeze", *no_corpus, *TWO_POINTS, code=1).stdout
+    edit_json(LOCK, lambda lock: lock["data"].update(metric="ip"))
+    assert "another metric" in annvil("freeze", *frozen.inputs, *TWO_POINTS, code=1).stdout
+    Path(LOCK).write_text(before)
+    write_parquet("queries.parquet", frozen.corpus[:60], frozen.ids[:60])
+    leaked = annvil("freeze", *frozen.inputs, *TWO_POINTS, "--allow-shared-ids", code=1)
+    assert "held-out" in leaked.stdout
+    assert Path(LOCK).read_text() == before
+
+
+def test_recall_at_chance_is_not_frozen(shipped):
+    write_rowmap("index.rowmap", shipped.ids)
+    assert "can never fail" in annvil("freeze", *shipped.inputs, *TWO_POINTS, code=1).stderr
+    assert not Path(LOCK).exists()
+
+
+def test_two_maps_for_a_rebuilt_index_need_a_choice(shipped):
+    annvil("freeze", *shipped.inputs, "--ids", "index.rowmap", *TWO_POINTS)
+    write_index("new.usearch", shipped.corpus)
+    write_rowmap("new.rowmap", shipped.ids)
+    refused("check", "--index", "new.usearch", saying=["--ids"])
+    annvil("check", "--index", "new.usearch", "--ids", "new.rowmap")
+
+
+def test_old_reports_do_not_outlive_a_failure_to_measure(frozen):
+    annvil("check", "--junit", "j.xml", "--markdown", "s.md")
+    flip_bit("index.usearch", 300)
+    annvil("check", "--junit", "j.xml", "--markdown", "s.md", code=3)
+    assert "hash mismatch" in ET.parse("j.xml").find("testsuite/testcase/error").get("message")
+    assert "Could not measure" in Path("s.md").read_text()
+    before = sha256("corpus.parquet")
+    annvil("check", "--junit", "corpus.parquet", code=3)
+    assert sha256("corpus.parquet") == before
+
+
+def test_an_audit_does_not_overwrite_a_lock(frozen):
+    refused("audit", *frozen.inputs, "-o", LOCK, saying=["lock file"], code=2)
