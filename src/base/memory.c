@@ -1,5 +1,9 @@
 #include "base/memory.h"
 
+#include <sys/mman.h>
+
+#define HUGE_PAGE ((size_t)2 << 20)
+
 static bool too_large(uint64_t count, size_t size) {
     return size_product(count, size) > (uint64_t)PTRDIFF_MAX / 2;
 }
@@ -12,6 +16,16 @@ void *alloc_aligned(uint64_t count, size_t size) {
     if (too_large(count, size))
         return NULL;
     return aligned_alloc(CACHE_LINE, round_up(max_u64(count * size, 1), CACHE_LINE));
+}
+
+void *alloc_huge(uint64_t count, size_t size) {
+    if (too_large(count, size) || count * size < HUGE_PAGE)
+        return alloc_aligned(count, size);
+    const size_t bytes = round_up(count * size, HUGE_PAGE);
+    void *memory = aligned_alloc(HUGE_PAGE, bytes);
+    if (memory)
+        madvise(memory, (count * size + HUGE_PAGE / 2) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+    return memory;
 }
 
 void *alloc_grow(void *items, size_t *capacity, size_t needed, size_t size) {

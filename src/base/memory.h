@@ -35,9 +35,11 @@ static inline uint64_t size_sum(uint64_t a, uint64_t b) {
     return a > UINT64_MAX - b ? UINT64_MAX : a + b;
 }
 
-/* All three return NULL only on failure, also for a count of zero. Release with free(). */
+/* All return NULL only on failure, also for a count of zero. Release with free(). */
 void *alloc_zeroed(uint64_t count, size_t size);
 void *alloc_aligned(uint64_t count, size_t size); /* to a cache line; not initialised */
+/* The same, on huge pages where it fills some: for arrays that are read at random. */
+void *alloc_huge(uint64_t count, size_t size);
 /* Returns `items`, moved if it had no room for `needed`. On failure `items` stays valid. */
 void *alloc_grow(void *items, size_t *capacity, size_t needed, size_t size);
 

@@ -88,7 +88,7 @@ annvil_status query_set_load(query_set *set, const exact_space *space, annvil_ve
     const size_t size = source_row_bytes(queries), chunk = divide_up(1 << 16, size);
     *set = (query_set){.count = count,
                        .stride = space->vector_bytes,
-                       .vectors = alloc_aligned(count, space->vector_bytes),
+                       .vectors = alloc_huge(count, space->vector_bytes),
                        .lengths = alloc_aligned(count, sizeof *set->lengths)};
     uint8_t *stored = alloc_aligned(chunk, size);
     annvil_status status = set->vectors && set->lengths && stored ? ANNVIL_OK : fail_memory(err);

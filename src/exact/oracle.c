@@ -1,8 +1,8 @@
 #include "exact/oracle.h"
 
-/* A block's codes stay in a 512 KiB L2 cache while the panels go by. */
-#define BLOCK_CODE_BYTES (192 << 10)
-#define MAX_BLOCK_ROWS 1536
+/* Larger blocks fetch each query less often; on Zen 3 the gain ends here. */
+#define BLOCK_CODE_BYTES (512 << 10)
+#define MAX_BLOCK_ROWS 1536 /* the scan numbers a block's rows in 16 bits */
 /* Encoding a row costs about as much as scoring it against this many queries. */
 #define FEWEST_SCREENED_QUERIES 5
 #define ROW_SAMPLE_BYTES (256 << 10)

@@ -14,6 +14,7 @@
 #include <stdatomic.h>
 
 #define MOST_HELD 16
+#define MOST_SURVIVORS 16
 
 typedef struct query_state {
     pthread_mutex_t lock;
@@ -116,6 +117,14 @@ static float bar_of(const scan *s, size_t query) {
     return atomic_load_explicit(&s->states[query].bar, memory_order_relaxed);
 }
 
+/* Together, so that the query is fetched once. */
+static void score_survivors(const scan *s, block *b, size_t query, const uint16_t *rows,
+                            size_t *count) {
+    for (size_t i = 0; i < *count; i++)
+        score(s, b, query, rows[i]);
+    *count = 0;
+}
+
 static void screen_against_panel(const scan *s, block *b, size_t panel) {
     const screen *sc = s->job->screen;
     const kernels *k = s->job->space->kernels;
@@ -128,18 +137,30 @@ static void screen_against_panel(const scan *s, block *b, size_t panel) {
     for (size_t column = 0; column < k->shape.panel_width; column++)
         terms.bar[column] = column < width ? bar_of(s, first + column) : INFINITY;
 
+    uint16_t survivors[MAX_PANEL_WIDTH][MOST_SURVIVORS + TILE_ROWS];
+    size_t counts[MAX_PANEL_WIDTH] = {0};
     for (size_t i = 0; i < b->count; i += TILE_ROWS) {
-        uint64_t passed[TILE_ROWS];
+        uint64_t passed[TILE_ROWS], any = 0;
         t.row_codes = b->codes + i * sc->dim;
         t.rows = b->terms + i;
         k->screen(&t, passed);
-        for (size_t r = 0; r < TILE_ROWS && i + r < b->count; r++)
+        for (size_t r = 0; r < TILE_ROWS && i + r < b->count; r++) {
+            any |= passed[r];
             for (uint64_t left = passed[r] & real_columns; left; left &= left - 1) {
                 const size_t column = (size_t)__builtin_ctzll(left);
-                score(s, b, first + column, i + r);
+                survivors[column][counts[column]++] = (uint16_t)(i + r);
+            }
+        }
+        for (any &= real_columns; any; any &= any - 1) {
+            const size_t column = (size_t)__builtin_ctzll(any);
+            if (counts[column] >= MOST_SURVIVORS) {
+                score_survivors(s, b, first + column, survivors[column], &counts[column]);
                 terms.bar[column] = bar_of(s, first + column);
             }
+        }
     }
+    for (size_t column = 0; column < width; column++)
+        score_survivors(s, b, first + column, survivors[column], &counts[column]);
 }
 
 static void search_block(const scan *s, block *b) {
@@ -260,7 +281,7 @@ static bool block_init(block *b, const scan_job *job) {
     /* The last tile of a block reads codes and terms past its end, so they start as zeros. */
     const size_t rows = round_up(job->plan->block_rows, TILE_ROWS);
     const size_t held = most_held(job->truth->k, job->plan->threads);
-    *b = (block){.stored = alloc_aligned(rows, source_row_bytes(space->corpus)),
+    *b = (block){.stored = alloc_huge(rows, source_row_bytes(space->corpus)),
                  .codes = alloc_zeroed(rows, code_bytes(space)),
                  .prepared = alloc_aligned(1, space->vector_bytes),
                  .rows = alloc_aligned(rows, sizeof *b->rows),

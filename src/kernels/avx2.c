@@ -90,7 +90,11 @@ KERNEL_BODY void multiply_span(const tile *t, size_t first, const __m256i **pane
     line += PANEL_REGISTERS;
     const size_t dim = t->dim;
     const uint8_t *group = t->row_codes + first, *end = t->row_codes + min_u64(dim, first + SPAN);
+    /* Fetching the next tile's rows meanwhile lets a block outgrow the L2 cache. */
+    const uint8_t *next_tile = t->row_codes + TILE_ROWS * (dim + first);
     do {
+        __builtin_prefetch(next_tile);
+        next_tile += 4 * TILE_ROWS;
         const __m256i queries[PANEL_REGISTERS] = {line[0], line[1]};
         for (size_t r = 0; r < TILE_ROWS; r++) {
             const __m256i x = _mm256_set1_epi32((int)load_uint(group + r * dim, 4));
