@@ -19,6 +19,7 @@ annvil_audit_options audit_options_of(const arguments *args) {
                                   .settings = args->settings,
                                   .memory_bytes = args->memory_bytes,
                                   .search_threads = args->threads,
+                                  .first_rows = args->numbers[OPT_FIRST],
                                   .allow_shared_ids = values[OPT_ALLOW_SHARED_IDS] != NULL};
 }
 

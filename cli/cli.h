@@ -12,6 +12,8 @@ typedef enum option_id {
     OPT_END,
     OPT_QUERIES,
     OPT_CORPUS,
+    OPT_DATASET,
+    OPT_FIRST,
     OPT_IDS,
     OPT_CORPUS_IDS,
     OPT_DELETED,
@@ -29,6 +31,9 @@ typedef enum option_id {
     OPT_SPLIT,
     OPT_ACCEPT,
     OPT_INDEX,
+    OPT_LAST,
+    OPT_SAMPLE,
+    OPT_ROUND,
     OPT_MEMORY,
     OPT_THREADS,
     OPT_SEED,
@@ -51,6 +56,7 @@ typedef struct arguments {
     annvil_metric metric;
     uint32_t threads;
     uint64_t memory_bytes;
+    uint64_t numbers[OPTION_COUNT]; /* of the options that take a whole number */
     double margin;
     const char *outputs[4]; /* what the context lists */
     annvil_context context;
@@ -73,12 +79,12 @@ extern const command audit_command, freeze_command, check_command, truth_command
 
 #define NEIGHBOUR_FORMATS "a file ending in .ivecs, .npy, .bin, .csv or .parquet"
 
-#define AUDIT_OPTIONS                                                                        \
-    {.id = OPT_QUERIES, .required = true}, {.id = OPT_CORPUS}, {.id = OPT_IDS},              \
-        {.id = OPT_CORPUS_IDS}, {.id = OPT_DELETED}, {.id = OPT_THRESHOLDS},                 \
-        {.id = OPT_METRIC, .help = "of the truth: l2, cosine, ip or hamming (the index's)"}, \
-        {.id = OPT_K, .help = "each gets a search of its own (1,10,100)"}, {.id = OPT_SET},  \
-        {.id = OPT_COLUMN}, {.id = OPT_ID_COLUMN}, {.id = OPT_QUERY_COLUMN},                 \
+#define AUDIT_OPTIONS                                                                         \
+    {.id = OPT_QUERIES}, {.id = OPT_CORPUS}, {.id = OPT_DATASET}, {.id = OPT_FIRST},          \
+        {.id = OPT_IDS}, {.id = OPT_CORPUS_IDS}, {.id = OPT_DELETED}, {.id = OPT_THRESHOLDS}, \
+        {.id = OPT_METRIC, .help = "of the truth: l2, cosine, ip or hamming (the index's)"},  \
+        {.id = OPT_K, .help = "each gets a search of its own (1,10,100)"}, {.id = OPT_SET},   \
+        {.id = OPT_COLUMN}, {.id = OPT_ID_COLUMN}, {.id = OPT_QUERY_COLUMN},                  \
         {.id = OPT_QUERY_ID_COLUMN}, {.id = OPT_ALLOW_SHARED_IDS}, MEASURE_OPTIONS
 
 #define MEASURE_OPTIONS                                                                  \
@@ -94,6 +100,10 @@ extern const command audit_command, freeze_command, check_command, truth_command
 bool parse_arguments(const command *cmd, int count, char **words, arguments *args);
 void print_help(const command *cmd);
 int usage_error(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* How the flags say to read a corpus, and queries. */
+annvil_vectors_options corpus_options_of(const arguments *args);
+annvil_vectors_options query_options_of(const arguments *args);
 
 /* ---- console.c ---- */
 

@@ -14,6 +14,11 @@ static const struct option {
 } options[OPTION_COUNT] = {
     [OPT_QUERIES] = {"--queries", NULL, "FILE", "held-out query vectors"},
     [OPT_CORPUS] = {"--corpus", NULL, "FILE", "the original vectors (the index's own)"},
+    [OPT_DATASET] = {"--dataset", NULL, "PATH", "a whole data set, for --corpus and --queries"},
+    [OPT_FIRST] = {"--first", "--rows", "N", "use only the corpus's first N rows"},
+    [OPT_LAST] = {"--last", NULL, "N", "hold out the last N rows by sorted id"},
+    [OPT_SAMPLE] = {"--sample", NULL, "N", "hold out N rows, drawn by --seed"},
+    [OPT_ROUND] = {"--round", NULL, NULL, "allow values to be rounded to the format's float type"},
     [OPT_IDS] = {"--ids", NULL, "MAP",
                  "the id of each key: rowmap, text, npy or FILE.parquet[:COLUMN]"},
     [OPT_CORPUS_IDS] = {"--corpus-ids", NULL, "FILE",
@@ -136,8 +141,13 @@ static bool take_value(option_id id, const char *value, arguments *args) {
         args->margin = strtod(value, &stop);
         return !*stop || REJECT("--margin takes a number such as 0.04, not '%s'", value);
     case OPT_SEED:
-        return (parse_whole(value, &end, UINT64_MAX, &number) && !*end) ||
-               REJECT("--seed takes a whole number, not '%s'", value);
+    case OPT_FIRST:
+    case OPT_LAST:
+    case OPT_SAMPLE:
+        return (parse_whole(value, &end, INT64_MAX, &args->numbers[id]) && !*end &&
+                (args->numbers[id] || id == OPT_SEED)) ||
+               REJECT("%s takes a whole number%s, not '%s'", options[id].name,
+                      id == OPT_SEED ? "" : " from 1", value);
     case OPT_THREADS:
         if (!parse_whole(value, &end, UINT32_MAX, &number) || *end || number == 0)
             return REJECT("--threads takes a whole number from 1, not '%s'", value);
@@ -201,6 +211,10 @@ bool parse_arguments(const command *cmd, int count, char **words, arguments *arg
             args->operands[operands++] = *next++;
         }
     }
+    static const option_id parts[] = {OPT_CORPUS, OPT_QUERIES};
+    for (size_t i = 0; i < 2; i++)
+        if (!args->values[parts[i]])
+            args->values[parts[i]] = args->values[OPT_DATASET];
     if (operands < cmd->least_operands)
         return REJECT("%s needs %s, as in: %s", cmd->name, cmd->operands, cmd->example);
     for (const option_use *use = cmd->options; use->id; use++)
@@ -208,4 +222,20 @@ bool parse_arguments(const command *cmd, int count, char **words, arguments *arg
             return REJECT("%s needs %s %s: %s", cmd->name, options[use->id].name,
                           options[use->id].value, use->help ? use->help : options[use->id].help);
     return true;
+}
+
+annvil_vectors_options corpus_options_of(const arguments *args) {
+    return (annvil_vectors_options){.size = sizeof(annvil_vectors_options),
+                                    .column = args->values[OPT_COLUMN],
+                                    .id_column = args->values[OPT_ID_COLUMN],
+                                    .first_rows = args->numbers[OPT_FIRST]};
+}
+
+annvil_vectors_options query_options_of(const arguments *args) {
+    return (annvil_vectors_options){.size = sizeof(annvil_vectors_options),
+                                    .queries = true,
+                                    .column = args->values[OPT_QUERY_COLUMN],
+                                    .id_column = args->values[OPT_QUERY_ID_COLUMN],
+                                    .preferred_column = args->values[OPT_COLUMN],
+                                    .preferred_id_column = args->values[OPT_ID_COLUMN]};
 }

@@ -8,8 +8,10 @@ static int run(arguments *args) {
         return usage_error("search takes one -k");
     const annvil_index_options index_options = {.size = sizeof index_options,
                                                 .thresholds = values[OPT_THRESHOLDS]};
-    const annvil_vectors_options columns = {
-        .size = sizeof columns, .column = values[OPT_COLUMN], .id_column = values[OPT_ID_COLUMN]};
+    const annvil_vectors_options columns = {.size = sizeof columns,
+                                            .queries = true,
+                                            .column = values[OPT_COLUMN],
+                                            .id_column = values[OPT_ID_COLUMN]};
     const annvil_search_options options = {
         .size = sizeof options, .k = args->ks[0], .settings = args->settings};
     const annvil_context *context = &args->context;

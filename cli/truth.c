@@ -6,14 +6,8 @@ static int run(arguments *args) {
     const char *const *values = args->values, *output = values[OPT_OUTPUT];
     if (args->ks[1])
         return usage_error("truth takes one -k; the largest serves the smaller ones too");
-    const annvil_vectors_options corpus_columns = {.size = sizeof corpus_columns,
-                                                   .column = values[OPT_COLUMN],
-                                                   .id_column = values[OPT_ID_COLUMN]};
-    const annvil_vectors_options query_columns = {.size = sizeof query_columns,
-                                                  .column = values[OPT_QUERY_COLUMN],
-                                                  .id_column = values[OPT_QUERY_ID_COLUMN],
-                                                  .preferred_column = values[OPT_COLUMN],
-                                                  .preferred_id_column = values[OPT_ID_COLUMN]};
+    const annvil_vectors_options corpus_columns = corpus_options_of(args);
+    const annvil_vectors_options query_columns = query_options_of(args);
     const annvil_truth_options options = {.size = sizeof options,
                                           .k = args->ks[0],
                                           .memory_bytes = args->memory_bytes,
@@ -53,6 +47,7 @@ const command truth_command = {
     .options = (const option_use[]){{.id = OPT_METRIC, .required = true},
                                     {.id = OPT_K, .required = true},
                                     {.id = OPT_OUTPUT, .required = true, .help = NEIGHBOUR_FORMATS},
+                                    {.id = OPT_FIRST},
                                     {.id = OPT_COLUMN},
                                     {.id = OPT_ID_COLUMN},
                                     {.id = OPT_QUERY_COLUMN},

@@ -76,11 +76,12 @@ typedef struct annvil_vectors annvil_vectors;
 
 typedef struct annvil_vectors_options {
     uint32_t size;
-    uint32_t reserved;
+    uint32_t queries;      /* non-zero: of a whole data set, take the queries, not the corpus */
     const char *column;    /* default: the only column of vectors */
     const char *id_column; /* default: the column named like an id; "none" for row numbers */
     /* Stand in for the two above, if the file has such columns. */
     const char *preferred_column, *preferred_id_column;
+    uint64_t first_rows; /* use only this many */
 } annvil_vectors_options;
 
 ANNVIL_API annvil_status annvil_vectors_open(const char *path,
@@ -93,6 +94,8 @@ ANNVIL_API annvil_status annvil_vectors_wrap(const void *data, uint64_t rows, ui
                                              annvil_error *err);
 ANNVIL_API uint64_t annvil_vectors_rows(const annvil_vectors *vectors);
 ANNVIL_API uint32_t annvil_vectors_dim(const annvil_vectors *vectors);
+/* The metric that a data set declares, or ANNVIL_METRIC_DEFAULT. */
+ANNVIL_API annvil_metric annvil_vectors_metric(const annvil_vectors *vectors);
 ANNVIL_API void annvil_vectors_close(annvil_vectors *vectors);
 
 /* ---- Neighbours: k results for each query, best first. ---- */
@@ -137,7 +140,7 @@ typedef struct annvil_index annvil_index;
 
 typedef struct annvil_index_options {
     uint32_t size;
-    uint32_t reserved;
+    uint32_t metric;        /* an annvil_metric, for a file that stores none */
     const char *thresholds; /* of jammi's binary codes; default: the file beside the index */
 } annvil_index_options;
 
@@ -180,6 +183,7 @@ typedef struct annvil_audit_options {
     uint64_t memory_bytes;                      /* budget of the exact search */
     uint32_t search_threads;                    /* for the timed runs; default 1 */
     uint32_t allow_shared_ids;                  /* measure even if queries are corpus rows */
+    uint64_t first_rows;                        /* of the corpus */
 } annvil_audit_options;
 
 ANNVIL_API annvil_status annvil_audit(const annvil_audit_options *options,
@@ -212,6 +216,42 @@ typedef struct annvil_check_options {
 ANNVIL_API annvil_status annvil_check(const annvil_check_options *options,
                                       const annvil_context *context, annvil_record **record,
                                       annvil_error *err);
+
+/* ---- Files of vectors ---- */
+
+/* Describes a vector file, a data set or an index. */
+ANNVIL_API annvil_status annvil_describe(const char *path, const annvil_vectors_options *options,
+                                         const annvil_context *context, annvil_record **record,
+                                         annvil_error *err);
+
+typedef struct annvil_convert_options {
+    uint32_t size;
+    uint32_t metric; /* of a data set's truth; an annvil_metric */
+    /* With queries, the output is a complete ann-benchmarks data set. */
+    annvil_vectors *queries;
+    uint64_t memory_bytes;
+    uint32_t k;              /* of that truth; default 100 */
+    uint32_t allow_rounding; /* where the format has no type that holds the values exactly */
+} annvil_convert_options;
+
+/* Atomic; the extension picks the format. */
+ANNVIL_API annvil_status annvil_convert(annvil_vectors *vectors, const char *path,
+                                        const annvil_convert_options *options,
+                                        const annvil_context *context, annvil_error *err);
+
+typedef struct annvil_split_options {
+    uint32_t size;
+    uint32_t by_sample; /* zero: the last rows by sorted id; non-zero: a seeded sample */
+    uint64_t count, seed;
+    const char *corpus, *queries; /* the two files to write */
+} annvil_split_options;
+
+/* Holds out queries, and leaves its rule beside them for annvil_freeze. */
+ANNVIL_API annvil_status annvil_split(annvil_vectors *vectors, const annvil_split_options *options,
+                                      const annvil_context *context, annvil_record **record,
+                                      annvil_error *err);
+
+/* ---- Records ---- */
 
 typedef enum annvil_report {
     ANNVIL_REPORT_JSON = 0,

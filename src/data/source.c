@@ -103,6 +103,10 @@ uint32_t annvil_vectors_dim(const annvil_vectors *vectors) {
     return vectors->dim;
 }
 
+annvil_metric annvil_vectors_metric(const annvil_vectors *vectors) {
+    return vectors->metric;
+}
+
 void annvil_vectors_close(annvil_vectors *vectors) {
     if (!vectors)
         return;

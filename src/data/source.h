@@ -21,7 +21,8 @@ struct annvil_vectors {
     uint64_t rows;
     uint32_t dim;
     annvil_dtype dtype;
-    bool random_access; /* any rows can be read, from many threads at once */
+    annvil_metric metric; /* if the file declares one */
+    bool random_access;   /* any rows can be read, from many threads at once */
     id_kind id_kind;
     /* With IDS_UNCLEAR, why. With IDS_NONE, any columns that might have been meant. */
     annvil_error id_remark;

@@ -59,6 +59,7 @@ static annvil_status read_inputs(check *c) {
         .metric = metric,
         .memory_bytes = c->options.memory_bytes,
         .search_threads = c->options.search_threads,
+        .first_rows = (uint64_t)json_integer_value(json_object_get(inputs, "first_rows")),
         .allow_shared_ids = json_is_true(json_object_get(inputs, "allow_shared_ids"))};
     for (size_t i = 0; i < LOCK_FIELD_COUNT; i++) {
         const char *value = json_string_at(inputs, lock_fields[i].key);

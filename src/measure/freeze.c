@@ -53,6 +53,8 @@ static annvil_status describe_inputs(freeze *f, json_t *inputs) {
             TRY(field->is_path ? put_relative(f, inputs, field->key, value)
                                : json_put(inputs, field->key, json_text(value), err));
     }
+    if (options->first_rows)
+        TRY(json_put(inputs, "first_rows", json_integer((json_int_t)options->first_rows), err));
     return options->allow_shared_ids ? json_put(inputs, "allow_shared_ids", json_true(), err)
                                      : ANNVIL_OK;
 }

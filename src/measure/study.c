@@ -5,7 +5,8 @@
 
 static annvil_status open_queries(study *s, task *t) {
     const annvil_audit_options *o = &s->options;
-    const annvil_vectors_options columns = {.column = o->query_column,
+    const annvil_vectors_options columns = {.queries = true,
+                                            .column = o->query_column,
                                             .id_column = o->query_id_column,
                                             .preferred_column = o->column,
                                             .preferred_id_column = o->id_column};
@@ -20,8 +21,10 @@ static annvil_status open_corpus(study *s, task *t) {
     const stored_rows *stored = s->index->rows;
     t->role = "corpus";
     TRY(source_open(o->corpus,
-                    &(annvil_vectors_options){.column = o->column, .id_column = o->id_column}, t,
-                    &s->corpus));
+                    &(annvil_vectors_options){.column = o->column,
+                                              .id_column = o->id_column,
+                                              .first_rows = o->first_rows},
+                    t, &s->corpus));
     TRY(index_check_queries(s->index, s->corpus, t->err));
     const bool is_packed = s->corpus->dim != stored->dim;
     if (!s->metric)
@@ -107,7 +110,9 @@ annvil_status study_open(study *s, const annvil_audit_options *options,
     const annvil_audit_options *o = &s->options;
     if (!o->index || !o->queries)
         return fail(t->err, ANNVIL_E_USAGE,
-                    "an audit needs an index, and --queries with vectors that are not in it");
+                    "an audit needs an index, and --queries with vectors that are not in it. Embed "
+                    "some real user queries, or hold rows out with 'annvil data split' and build "
+                    "the index from the rest");
     s->metric = (annvil_metric)o->metric;
     TRY(index_open(o->index, &(annvil_index_options){.thresholds = o->thresholds}, t, &s->index));
     TRY(open_queries(s, t));
