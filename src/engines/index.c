@@ -3,33 +3,77 @@
 
 static const engine *const engines[] = {&usearch_engine};
 
+static const engine *recognising_engine(const input_file *file) {
+    for (size_t i = 0; i < COUNT_OF(engines); i++)
+        if (engines[i]->recognises(file->mapped, file->size))
+            return engines[i];
+    return NULL;
+}
+
+bool index_recognises(const input_file *mapped_file) {
+    return recognising_engine(mapped_file) != NULL;
+}
+
 static annvil_status open_with_engine(const char *path, const annvil_index_options *options,
                                       task *t, annvil_index *index) {
     TRY(input_open(&index->file, path, t));
     TRY(input_map(&index->file, t->err));
-    for (size_t i = 0; i < COUNT_OF(engines); i++)
-        if (engines[i]->recognises(index->file.mapped, index->file.size)) {
+    index->engine = recognising_engine(&index->file);
+    for (size_t i = 0; i < COUNT_OF(engines) && !index->engine; i++)
+        if (engines[i]->resembles && engines[i]->resembles(index->file.mapped, index->file.size))
             index->engine = engines[i];
-            return index->engine->open(index, options, t);
-        }
+    if (index->engine)
+        return index->engine->open(index, options, t);
     return fail(t->err, ANNVIL_E_FORMAT,
                 "%s: is not a usearch 2.x index, or its start is damaged or truncated; check the "
                 "path, or restore the file",
                 path);
 }
 
-annvil_status index_open(const char *path, const annvil_index_options *options, task *t,
-                         annvil_index **index) {
+static annvil_status open_index(const char *path, const annvil_index_options *options,
+                                bool needs_metric, task *t, annvil_index **index) {
     *index = alloc_zeroed(1, sizeof **index);
     if (!*index)
         return fail_memory(t->err);
     t->role = "index";
-    const annvil_status status = open_with_engine(path, options, t, *index);
+    annvil_status status = open_with_engine(path, options, t, *index);
+    if (!status && needs_metric && !(*index)->metric)
+        status = fail(t->err, ANNVIL_E_USAGE,
+                      "%s: %s files store no metric; give the one that it was built with, as "
+                      "--metric l2, cosine or ip",
+                      path, (*index)->engine->name);
     if (status) {
         annvil_index_close(*index);
         *index = NULL;
     }
     return status;
+}
+
+annvil_status index_open(const char *path, const annvil_index_options *options, task *t,
+                         annvil_index **index) {
+    return open_index(path, options, true, t, index);
+}
+
+annvil_status index_open_to_describe(const char *path, task *t, annvil_index **index) {
+    return open_index(path, &(annvil_index_options){0}, false, t, index);
+}
+
+json_t *index_describe(const annvil_index *index) {
+    const engine *e = index->engine;
+    return json_pack("{ss ss? ss ss? si sI sI ss so so}", "library", e->name, "library_version",
+                     *index->version ? index->version : NULL, "kind", index->kind, "metric",
+                     index->metric ? metric_name(index->metric) : NULL, "dim", (int)index->dim,
+                     "live", (json_int_t)(index->count - index->removed_count), "removed",
+                     (json_int_t)index->removed_count, "stored_type", index->stored_type, "build",
+                     setting_json(e, &index->built, false), "search",
+                     setting_json(e, &index->usual, true));
+}
+
+void index_set_rows(annvil_index *index, const stored_rows *rows) {
+    index->rows = rows;
+    index->dim = rows->dim;
+    index->metric = index->source_metric = rows->metric;
+    snprintf(index->stored_type, sizeof index->stored_type, "%s", stored_type_name(rows->type));
 }
 
 annvil_status annvil_index_open(const char *path, const annvil_index_options *options,
@@ -67,11 +111,12 @@ void annvil_index_close(annvil_index *index) {
 
 annvil_status index_check_queries(const annvil_index *index, const annvil_vectors *queries,
                                   annvil_error *err) {
-    if (!stored_accepts(index->rows, queries->dtype, queries->dim))
+    if (index->rows ? !stored_accepts(index->rows, queries->dtype, queries->dim)
+                    : queries->dim != index->dim)
         return fail(
             err, ANNVIL_E_MISMATCH,
             "%s: has %u dimensions, and the index %s has %u; use the vectors that the index "
             "was built for",
-            queries->name, queries->dim, index->file.path, index->rows->dim);
+            queries->name, queries->dim, index->file.path, index->dim);
     return ANNVIL_OK;
 }

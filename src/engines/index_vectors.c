@@ -24,6 +24,12 @@ static void close_source(annvil_vectors *base) {
 annvil_status index_vectors(const annvil_index *index, annvil_vectors **vectors,
                             annvil_error *err) {
     static const source_ops ops = {.read = read_rows, .close = close_source};
+    *vectors = NULL;
+    if (!index->rows)
+        return fail(err, ANNVIL_E_UNSUPPORTED,
+                    "%s: this %s index does not hold the vectors as they were added, so it gives "
+                    "no truth; pass the original vectors with --corpus",
+                    index->file.path, index->kind);
     TRY(source_new(sizeof(index_source), &ops, index->file.path, vectors, err));
     index_source *source = (index_source *)*vectors;
     source->rows = index->rows;

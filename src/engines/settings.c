@@ -15,13 +15,6 @@ static size_t parameter_count(const engine *e) {
     return count;
 }
 
-setting setting_default(const engine *e) {
-    setting s = {0};
-    for (size_t i = 0; i < parameter_count(e); i++)
-        s.values[i] = e->parameters[i].at_search_time ? e->parameters[i].usual : 0;
-    return s;
-}
-
 /* Finds where `name` lives in a setting: below MAX_PARAMETERS, or at it for rerank. */
 static annvil_status find_parameter(const engine *e, const char *name, size_t *slot,
                                     annvil_error *err) {
@@ -125,13 +118,14 @@ static annvil_status multiply(const engine *e, const value_list *list, size_t sl
     return ANNVIL_OK;
 }
 
-annvil_status settings_expand(const engine *e, const char *const *texts, setting **settings,
-                              size_t *count, annvil_error *err) {
+annvil_status settings_expand(const annvil_index *index, const char *const *texts,
+                              setting **settings, size_t *count, annvil_error *err) {
+    const engine *e = index->engine;
     *count = 1;
     *settings = alloc_aligned(1, sizeof **settings);
     if (!*settings)
         return fail_memory(err);
-    **settings = setting_default(e);
+    **settings = index->usual;
     value_list list = {0};
     annvil_status status = ANNVIL_OK;
     for (; texts && *texts && !status; texts++)

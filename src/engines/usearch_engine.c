@@ -24,13 +24,14 @@ static annvil_status open_index(annvil_index *index, const annvil_index_options 
     TRY(usearch_parse(index->file.path, index->file.mapped, index->file.size, file, t->err));
     snprintf(index->version, sizeof index->version, "%u.%u.%u", file->major, file->minor,
              file->patch);
+    strcpy(index->kind, "HNSW");
+    index->usual.values[EF] = 64; /* the library's default; the file stores none */
     index->built.values[CONNECTIVITY] = (uint32_t)file->connectivity;
     index->count = file->graph.node_count;
     index->removed_count = file->removed_count;
     index->keys = file->keys;
     index->removed = file->graph.removed;
-    index->rows = &file->rows;
-    index->source_metric = file->rows.metric;
+    index_set_rows(index, &file->rows);
     return jammi_bundle_attach(index, &file->rows, options->thresholds, &state->thresholds, t);
 }
 
@@ -85,7 +86,6 @@ const engine usearch_engine = {
                     .at_search_time = true,
                     .least = 1,
                     .most = 10000000,
-                    .usual = 64, /* the library's default; the file stores none */
                     .sweep = (const uint32_t[]){8, 16, 32, 64, 128, 256, 0}},
             [CONNECTIVITY] = {.names = (const char *const[]){"M", "connectivity", NULL}},
             [EF_CONSTRUCTION] = {.names = (const char *const[]){"ef_construction", "efConstruction",
@@ -93,6 +93,7 @@ const engine usearch_engine = {
                                                                 NULL}},
         },
     .recognises = usearch_recognises,
+    .resembles = usearch_resembles,
     .open = open_index,
     .close = close_index,
     .make_effective = make_effective,

@@ -49,6 +49,12 @@ static int count_width(const uint8_t *bytes, uint64_t size) {
 }
 
 bool usearch_recognises(const uint8_t *bytes, uint64_t size) {
+    /* A text file of words and vectors may begin with this word, but has no zero in its version. */
+    const int width = size < 16 ? -1 : count_width(bytes, size);
+    return width > 0 || (width == 0 && bytes[MAGIC_BYTES + 1] == 0);
+}
+
+bool usearch_resembles(const uint8_t *bytes, uint64_t size) {
     if (size < 8)
         return false;
     const uint64_t row_bytes = load_uint(bytes + 4, 4);

@@ -54,7 +54,7 @@ static annvil_status plan_named_settings(audit *a, const uint32_t *ks) {
     setting *settings;
     size_t count, place;
     annvil_status status =
-        settings_expand(s->index->engine, s->options.settings, &settings, &count, a->task.err);
+        settings_expand(s->index, s->options.settings, &settings, &count, a->task.err);
     for (; *ks; ks++)
         for (size_t i = 0; i < count && !status; i++)
             status = audit_add_point(a, (point){settings[i], *ks, .on_curve = true}, &place);
@@ -63,16 +63,17 @@ static annvil_status plan_named_settings(audit *a, const uint32_t *ks) {
 }
 
 static annvil_status plan_default_and_curve(audit *a, const uint32_t *ks) {
-    const engine *e = a->study.index->engine;
+    const annvil_index *index = a->study.index;
+    const engine *e = index->engine;
     uint32_t curve_k = ks[0];
     size_t place;
     for (; *ks; ks++) {
-        TRY(audit_add_point(a, (point){setting_default(e), *ks, .at_default = true}, &place));
+        TRY(audit_add_point(a, (point){index->usual, *ks, .at_default = true}, &place));
         curve_k = *ks == CURVE_K ? CURVE_K : curve_k;
     }
     for (size_t i = 0; i < MAX_PARAMETERS; i++)
         for (const uint32_t *value = e->parameters[i].sweep; value && *value; value++) {
-            point p = {setting_default(e), curve_k, .on_curve = true};
+            point p = {index->usual, curve_k, .on_curve = true};
             p.setting.values[i] = *value;
             TRY(audit_add_point(a, p, &place));
         }
@@ -133,7 +134,7 @@ static annvil_status describe_study(const study *s, json_t *record, annvil_error
     return json_put(record, "data",
                     json_pack("{so sI si sI ss sI sI sI s{sI sI}}", "corpus",
                               json_text(s->vector_index ? NULL : s->corpus->name), "rows",
-                              (json_int_t)s->corpus->rows, "dim", (int)index->rows->dim, "queries",
+                              (json_int_t)s->corpus->rows, "dim", (int)index->dim, "queries",
                               (json_int_t)s->queries->rows, "metric", metric_name(s->metric),
                               "deleted_rows", (json_int_t)s->excluded_count, "rows_without_key",
                               (json_int_t)s->rows_without_key, "queries_equal_to_a_row",

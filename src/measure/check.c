@@ -189,8 +189,7 @@ static annvil_status verify_description(check *c) {
     const struct {
         const char *key;
         uint64_t actual;
-    } counts[] = {
-        {"rows", s->corpus->rows}, {"dim", s->index->rows->dim}, {"queries", s->queries->rows}};
+    } counts[] = {{"rows", s->corpus->rows}, {"dim", s->index->dim}, {"queries", s->queries->rows}};
     const char *stated_in = json_string_at(index, "stated_in");
     stated_in = stated_in ? stated_in : c->lock.path;
     for (size_t i = 0; i < COUNT_OF(counts); i++)
@@ -212,7 +211,8 @@ static annvil_status verify_description(check *c) {
 
 static annvil_status plan_point(check *c, const json_t *locked, size_t *place) {
     const engine *e = c->audit.study.index->engine;
-    point p = {setting_default(e), (uint32_t)json_number_at(locked, "k"), .on_curve = true};
+    point p = {c->audit.study.index->usual, (uint32_t)json_number_at(locked, "k"),
+               .on_curve = true};
     annvil_error problem;
     const char *name;
     json_t *value;

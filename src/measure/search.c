@@ -15,7 +15,7 @@ static annvil_status search_all(const annvil_index *index, annvil_vectors *queri
     size_t count;
     TRY(options_copy(&options, sizeof options, given, t->err));
     TRY(check_k(options.k, t->err));
-    TRY(settings_expand(index->engine, options.settings, &state->settings, &count, t->err));
+    TRY(settings_expand(index, options.settings, &state->settings, &count, t->err));
     if (count > 1 || state->settings->rerank)
         return fail(t->err, ANNVIL_E_USAGE,
                     "search gives the index's own answers at one setting; use audit for sweeps "
