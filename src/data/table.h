@@ -56,6 +56,13 @@ void column_close(column_cursor *c);
 
 /* ---- table_ids.c ---- */
 
+/* IDS_NONE unless the column holds integers or strings. */
+id_kind arrow_id_kind(const struct ArrowSchema *column);
+uint64_t arrow_integer_at(const char *format, const struct ArrowArray *array, int64_t i,
+                          bool *is_signed);
+const char *arrow_string_at(const char *format, const struct ArrowArray *array, int64_t i,
+                            size_t *length);
+
 /* Picks the id column, or explains in `remark` why there is none or no clear one. */
 annvil_status table_choose_ids(const table *tab, const annvil_vectors_options *options, int *column,
                                id_kind *kind, annvil_error *remark, annvil_error *err);

@@ -7,7 +7,7 @@
 
 #define ID_BATCH_ROWS 8192
 
-static id_kind kind_of(const struct ArrowSchema *column) {
+id_kind arrow_id_kind(const struct ArrowSchema *column) {
     const char *format = column->dictionary ? column->dictionary->format : column->format;
     element_kind kind;
     size_t width;
@@ -18,7 +18,7 @@ static id_kind kind_of(const struct ArrowSchema *column) {
 }
 
 static bool can_hold_ids(const struct ArrowSchema *column) {
-    return kind_of(column) != IDS_NONE;
+    return arrow_id_kind(column) != IDS_NONE;
 }
 
 static bool is_named_id(const struct ArrowSchema *column) {
@@ -38,7 +38,7 @@ annvil_status table_choose_ids(const table *tab, const annvil_vectors_options *o
         return ANNVIL_OK;
     if (present || options->id_column) {
         TRY(table_require(tab, wanted, can_hold_ids, "integers or strings", column, err));
-        *kind = kind_of(table_column(tab, *column));
+        *kind = arrow_id_kind(table_column(tab, *column));
         return ANNVIL_OK;
     }
     annvil_error names;
@@ -46,7 +46,7 @@ annvil_status table_choose_ids(const table *tab, const annvil_vectors_options *o
     if (count == 0)
         count = table_select(tab, ends_in_id, column, &names);
     if (count == 1) {
-        *kind = kind_of(table_column(tab, *column));
+        *kind = arrow_id_kind(table_column(tab, *column));
     } else if (count > 1) {
         *kind = IDS_UNCLEAR;
         error_set(remark,
@@ -59,8 +59,8 @@ annvil_status table_choose_ids(const table *tab, const annvil_vectors_options *o
     return ANNVIL_OK;
 }
 
-static uint64_t integer_at(const char *format, const struct ArrowArray *array, int64_t i,
-                           bool *is_signed) {
+uint64_t arrow_integer_at(const char *format, const struct ArrowArray *array, int64_t i,
+                          bool *is_signed) {
     element_kind kind = ELEMENT_UNSIGNED;
     size_t width = 1;
     arrow_number_type(format, &kind, &width);
@@ -69,8 +69,8 @@ static uint64_t integer_at(const char *format, const struct ArrowArray *array, i
     return integer_element(values + (size_t)(array->offset + i) * width, width, *is_signed);
 }
 
-static const char *string_at(const char *format, const struct ArrowArray *array, int64_t i,
-                             size_t *length) {
+const char *arrow_string_at(const char *format, const struct ArrowArray *array, int64_t i,
+                            size_t *length) {
     const uint8_t *index = array->buffers[1];
     const size_t at = (size_t)(array->offset + i);
     if (format[0] == 'v') { /* length, then the text itself or a prefix, buffer and offset */
@@ -94,7 +94,7 @@ static annvil_status visit_row(column_cursor *c, uint64_t row, const id_visitor 
     bool is_signed;
     TRY(column_seek(c, row, &array, &i, err));
     if (type->dictionary && !arrow_is_null(array, i)) {
-        i = (int64_t)integer_at(type->format, array, i, &is_signed);
+        i = (int64_t)arrow_integer_at(type->format, array, i, &is_signed);
         array = array->dictionary;
         type = type->dictionary;
     }
@@ -106,10 +106,10 @@ static annvil_status visit_row(column_cursor *c, uint64_t row, const id_visitor 
     char digits[ID_DIGITS];
     const char *id = digits;
     size_t length;
-    if (kind_of(column) == IDS_STRING) {
-        id = string_at(type->format, array, i, &length);
+    if (arrow_id_kind(column) == IDS_STRING) {
+        id = arrow_string_at(type->format, array, i, &length);
     } else {
-        const uint64_t bits = integer_at(type->format, array, i, &is_signed);
+        const uint64_t bits = arrow_integer_at(type->format, array, i, &is_signed);
         length = id_from_integer(bits, is_signed, digits);
     }
     return visitor->visit(visitor->state, row, id, length, err);
@@ -132,12 +132,12 @@ static annvil_status add_id(void *ids, uint64_t row, const char *id, size_t leng
 }
 
 static annvil_status read_column(const table *tab, int column, id_list *ids, annvil_error *err) {
-    ids->kind = kind_of(table_column(tab, column));
+    ids->kind = arrow_id_kind(table_column(tab, column));
     return table_each_id(tab, column, &(id_visitor){add_id, ids}, err);
 }
 
 static bool holds_integers(const struct ArrowSchema *column) {
-    return kind_of(column) == IDS_INTEGER;
+    return arrow_id_kind(column) == IDS_INTEGER;
 }
 
 static bool is_key(const struct ArrowSchema *column) {

@@ -103,7 +103,7 @@ annvil_status audit_digest(audit *a, const char *path, const json_t **digest) {
     return ANNVIL_OK;
 }
 
-static annvil_status describe_inputs(audit *a) {
+annvil_status audit_describe_inputs(audit *a) {
     annvil_error *err = a->task.err;
     json_t *inputs = json_array();
     TRY(json_put(a->record->json, "inputs", inputs, err));
@@ -151,7 +151,7 @@ annvil_status audit_measure(audit *a) {
         return fail(t->err, ANNVIL_E_USAGE, "threads must be from 1 to %d", MAX_THREADS);
     for (size_t i = 0; i < a->point_count; i++)
         largest_k = a->points[i].k > largest_k ? a->points[i].k : largest_k;
-    TRY(describe_inputs(a));
+    TRY(audit_describe_inputs(a));
     TRY(study_find_truth(&a->study, largest_k, t));
     TRY(describe_study(&a->study, a->record->json, t->err));
     json_t *points = json_array();

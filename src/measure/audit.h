@@ -25,5 +25,7 @@ annvil_status audit_add_point(audit *a, point p, size_t *place);
 annvil_status audit_plan(audit *a);
 annvil_status audit_measure(audit *a);
 
+/* Lists the files read so far in the record, with their hashes. */
+annvil_status audit_describe_inputs(audit *a);
 /* `*digest` is borrowed. */
 annvil_status audit_digest(audit *a, const char *path, const json_t **digest);
