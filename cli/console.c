@@ -62,6 +62,10 @@ static void show_warning(void *user, const char *sentence) {
     fprintf(stderr, "annvil: warning: %s\n", sentence);
 }
 
+static void show_note(void *args, const char *sentence) {
+    note(args, "annvil: %s", sentence);
+}
+
 /* The run stops at its next progress report, so no output is ever cut short. */
 static void remember_signal(int number) {
     caught_signal = number;
@@ -81,6 +85,7 @@ void console_begin(arguments *args, const char *command_line) {
                                      .threads = args->threads,
                                      .progress = show_progress,
                                      .warn = show_warning,
+                                     .note = show_note,
                                      .user = args,
                                      .outputs = args->outputs,
                                      .command = command_line};

@@ -12,6 +12,20 @@ function(add_module name)
   install(TARGETS annvil_${name} DESTINATION ${CMAKE_INSTALL_LIBDIR}/${module_dir})
 endfunction()
 
+# Each module's own source, with the library that pkg-config knows it by.
+foreach(pair hdf5:hdf5 zip:libzip)
+  string(REPLACE ":" ";" pair ${pair})
+  list(POP_FRONT pair name package)
+  pkg_check_modules(MODULE_${name} QUIET IMPORTED_TARGET ${package})
+  if(MODULE_${name}_FOUND)
+    add_module(${name} src/data/${name}_module.c)
+    target_link_libraries(annvil_${name} PRIVATE PkgConfig::MODULE_${name})
+    set_target_properties(annvil_${name} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+  else()
+    message(WARNING "${package} was not found, so this annvil will lack its ${name} module.")
+  endif()
+endforeach()
+
 set(ANNVIL_PYTHON "" CACHE FILEPATH "A Python with pyarrow, for where Arrow is not installed")
 
 function(find_pyarrow result)

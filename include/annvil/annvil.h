@@ -61,7 +61,8 @@ typedef struct annvil_context {
     /* NULL-terminated paths that the caller will write afterwards. The call fails at once if one
      * cannot be written, or is among its inputs. */
     const char *const *outputs;
-    const char *command; /* kept in records, as provenance */
+    const char *command;                            /* kept in records, as provenance */
+    void (*note)(void *user, const char *sentence); /* facts, such as the order of shards */
 } annvil_context;
 
 ANNVIL_API const char *annvil_version(void);

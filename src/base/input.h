@@ -25,6 +25,10 @@ annvil_status input_read(const input_file *file, uint64_t offset, void *bytes, s
                          annvil_error *err);
 bool input_starts_with(const input_file *file, const char *magic);
 
+#define input_damaged(path, cause, err)                                                       \
+    fail(err, ANNVIL_E_FORMAT, "%s: is truncated or damaged (%s); copy or download it again", \
+         path, cause)
+
 #define input_truncated(path, size, expected, err)                            \
     fail(err, ANNVIL_E_FORMAT,                                                \
          "%s: is truncated: it has %" PRIu64 " bytes where at least %" PRIu64 \

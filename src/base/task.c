@@ -64,13 +64,27 @@ annvil_status task_protect_inputs(const task *t, const char *output) {
     return ANNVIL_OK;
 }
 
-void task_warn(task *t, const char *format, ...) {
-    annvil_error raw, sentence;
+static annvil_error sentence_of(const char *format, va_list arguments) {
+    annvil_error sentence;
+    vsnprintf(sentence.message, sizeof sentence.message, format, arguments);
+    error_set(&sentence, "%s", sentence.message);
+    return sentence;
+}
+
+void task_note(const task *t, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(raw.message, sizeof raw.message, format, arguments);
+    const annvil_error sentence = sentence_of(format, arguments);
     va_end(arguments);
-    error_set(&sentence, "%s", raw.message);
+    if (t->context.note)
+        t->context.note(t->context.user, sentence.message);
+}
+
+void task_warn(task *t, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    const annvil_error sentence = sentence_of(format, arguments);
+    va_end(arguments);
     if (t->context.warn)
         t->context.warn(t->context.user, sentence.message);
     char **warnings = (char **)alloc_grow((void *)t->warnings, &t->warning_capacity,

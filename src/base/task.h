@@ -32,6 +32,7 @@ annvil_status refuse_overwrite(const char *input, const char *output, annvil_err
 
 /* For the calling thread only, which is worker 0 of run_workers. */
 void task_warn(task *t, const char *format, ...) PRINTF_LIKE(2);
+void task_note(const task *t, const char *format, ...) PRINTF_LIKE(2);
 annvil_status task_progress(task *t, const char *stage, uint64_t done, uint64_t total);
 
 /* Calls `work` once for each worker number below `count`, side by side. */

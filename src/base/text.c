@@ -129,7 +129,7 @@ char *path_relative(const char *folder, const char *path) {
     char *relative = relative_by_spelling(folder, path);
     char *trial = relative ? path_join(folder, relative) : NULL;
     char *parent = path_folder(path), *trial_parent = trial ? path_folder(trial) : NULL;
-    if (parent && trial_parent && !path_same_file(parent, trial_parent)) {
+    if (parent && trial_parent && path_is_folder(parent) && !path_same_file(parent, trial_parent)) {
         /* ".." leaves a linked folder by another way than it was entered. */
         char *real_folder = realpath(folder, NULL), *real_parent = realpath(parent, NULL);
         char *real = real_parent ? path_join(real_parent, path_name(path)) : NULL;

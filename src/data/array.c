@@ -1,8 +1,26 @@
 #include "data/array.h"
 
+#include <jansson.h>
+
+static const char kind_letters[] = {[ELEMENT_FLOAT] = 'f',
+                                    [ELEMENT_BFLOAT] = 'V',
+                                    [ELEMENT_SIGNED] = 'i',
+                                    [ELEMENT_UNSIGNED] = 'u'};
+
+void layout_set_kind(array_layout *layout, char letter) {
+    const char *found = memchr(kind_letters, letter, sizeof kind_letters);
+    layout->kind = found ? (element_kind)(found - kind_letters) : ELEMENT_UNSIGNED;
+    layout->boolean = letter == 'b';
+}
+
+char numpy_letter(element_kind kind) {
+    return kind_letters[kind];
+}
+
 static const array_format *format_of(const input_file *file) {
-    /* Magic numbers before extensions, except IDX's, which is only two zero bytes. */
-    static const array_format *const formats[] = {&npy_format, &texmex_format, &bigann_format,
+    /* Long magic numbers, then extensions, then marks short enough to occur by chance. */
+    static const array_format *const formats[] = {&npy_format,    &hdf5_format, &texmex_format,
+                                                  &bigann_format, &npz_format,  &safetensors_format,
                                                   &idx_format};
     for (size_t i = 0; i < COUNT_OF(formats); i++)
         if (formats[i]->recognises(file))
@@ -14,21 +32,36 @@ bool array_recognises(const input_file *file) {
     return format_of(file) != NULL;
 }
 
+annvil_status array_open_container(input_file *file, array_file *array, annvil_error *err) {
+    *array = (array_file){.file = *file, .format = format_of(file)};
+    *file = (input_file){0};
+    uint64_t repeat;
+    if (array->format->list)
+        TRY(array->format->list(array, err));
+    return array->members.count ? id_list_index(&array->members, &repeat, err) : ANNVIL_OK;
+}
+
 annvil_status array_open(const source_request *request, array_file *array) {
-    *array = (array_file){.file = *request->file};
-    *request->file = (input_file){0};
+    annvil_error *err = request->task->err;
+    const annvil_vectors_options *options = request->options;
+    TRY(array_open_container(request->file, array, err));
+    array->first_rows = options->first_rows;
+    if (array->format->list)
+        return array_select_member(array, request->member ? request->member : options->column,
+                                   options->preferred_column, err);
     if (request->member)
-        return fail(request->task->err, ANNVIL_E_USAGE,
-                    "%s: holds one array without a name; leave out ':%s'", array->file.path,
-                    request->member);
-    return format_of(&array->file)->parse(array, request->member, request->task->err);
+        return fail(err, ANNVIL_E_USAGE, "%s: holds one array without a name; leave out ':%s'",
+                    array->file.path, request->member);
+    return array->format->parse(array, NULL, err);
 }
 
 void array_close(array_file *array) {
     if (array->decoder)
         array->decoder->close(array->decoder_state);
     input_close(&array->file);
-    array->decoder = NULL;
+    id_list_free(&array->members);
+    json_decref(array->index);
+    *array = (array_file){0};
 }
 
 static uint64_t stored_row_bytes(const array_layout *layout) {
@@ -39,7 +72,12 @@ uint64_t array_end(const array_layout *layout) {
     return size_sum(layout->offset, size_product(layout->rows, stored_row_bytes(layout)));
 }
 
-annvil_status array_check_size(const array_file *array, uint64_t size, annvil_error *err) {
+annvil_status array_check_size(array_file *array, uint64_t size, annvil_error *err) {
+    if (array->first_rows && array->first_rows < array->layout.rows &&
+        !array->layout.column_major && size < array_end(&array->layout)) {
+        array->layout.rows = array->first_rows;
+        size = min_u64(size, array_end(&array->layout));
+    }
     const uint64_t end = array_end(&array->layout);
     if (size < end)
         return input_truncated(array->file.path, size, end, err);

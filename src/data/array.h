@@ -21,6 +21,12 @@ typedef struct array_layout {
     bool row_prefix; /* each row starts with its length, as an int32 */
 } array_layout;
 
+#define DEFLATE_BEST_RATIO 1032
+
+/* NumPy's letters for the kinds of number: f, i, u, b (boolean) and V (bfloat16). */
+void layout_set_kind(array_layout *layout, char letter);
+char numpy_letter(element_kind kind);
+
 typedef struct array_file array_file;
 
 /* Where the bytes are not simply the file's own. */
@@ -35,18 +41,33 @@ struct array_file {
     array_layout layout;
     const array_decoder *decoder; /* if set, reads come one at a time */
     void *decoder_state;
+    const struct array_format *format;
+    id_list members;      /* the arrays' names, in a format that has them */
+    struct json_t *index; /* where it keeps them as JSON */
+    uint64_t first_rows;  /* a download may have stopped after this many; 0 for all */
 };
 
 typedef struct array_format {
     bool (*recognises)(const input_file *file);
     annvil_status (*parse)(array_file *array, const char *member, annvil_error *err);
+    /* Fills `members`, before any parse. NULL for a format of one array. */
+    annvil_status (*list)(array_file *array, annvil_error *err);
 } array_format;
 
-extern const array_format npy_format, texmex_format, bigann_format, idx_format;
+extern const array_format npy_format, texmex_format, bigann_format, idx_format, npz_format,
+    hdf5_format, safetensors_format;
+
+/* `size` is that of the npy data, which need not be the whole file. */
+annvil_status npy_parse(array_file *array, uint64_t size, annvil_error *err);
 
 bool array_recognises(const input_file *file);
 /* Call array_close whether or not this succeeds. */
 annvil_status array_open(const source_request *request, array_file *array);
+/* The two halves of array_open. The first takes over `file`, and lists its members. */
+annvil_status array_open_container(input_file *file, array_file *array, annvil_error *err);
+annvil_status array_select_member(array_file *array, const char *wanted, const char *preferred,
+                                  annvil_error *err);
+bool array_has_member(const array_file *array, const char *name);
 void array_close(array_file *array);
 
 annvil_status array_read_bytes(array_file *array, uint64_t offset, void *bytes, size_t size,
@@ -57,7 +78,7 @@ annvil_status array_read(array_file *array, uint64_t first, size_t count, void *
 /* The offset just past the last element. */
 uint64_t array_end(const array_layout *layout);
 /* Refuses a file that ends before its array does, or goes on after it. */
-annvil_status array_check_size(const array_file *array, uint64_t size, annvil_error *err);
+annvil_status array_check_size(array_file *array, uint64_t size, annvil_error *err);
 
 /* An element of one of the two integer kinds, with its sign extended. */
 static inline uint64_t integer_element(const uint8_t *element, size_t width, bool is_signed) {

@@ -1,9 +1,15 @@
 /* An array file's rows as vectors. */
 #include "data/array.h"
 
+#include "base/text.h"
+
+#include <math.h>
+#include <strings.h>
+
 typedef struct array_source {
     annvil_vectors base;
     array_file array;
+    id_list ids; /* from another array of the same file */
 } array_source;
 
 annvil_dtype dtype_of_elements(element_kind kind, size_t width) {
@@ -17,7 +23,20 @@ annvil_dtype dtype_of_elements(element_kind kind, size_t width) {
 }
 
 static bool needs_conversion(element_kind kind, size_t width) {
-    return width > 1 && (kind == ELEMENT_SIGNED || kind == ELEMENT_UNSIGNED);
+    return width > (kind == ELEMENT_SIGNED || kind == ELEMENT_UNSIGNED ? 1 : sizeof(double));
+}
+
+/* False if digits would be lost. */
+static bool to_float64(element_kind kind, size_t width, const uint8_t *element, double *value) {
+    long double wide;
+    if (kind == ELEMENT_FLOAT)
+        memcpy(&wide, element, sizeof wide);
+    else if (kind == ELEMENT_SIGNED)
+        wide = (long double)(int64_t)integer_element(element, width, true);
+    else
+        wide = (long double)integer_element(element, width, false);
+    *value = (double)wide;
+    return *value == wide || isnan(*value);
 }
 
 annvil_status elements_to_row(const annvil_vectors *source, element_kind kind, size_t width,
@@ -26,17 +45,12 @@ annvil_status elements_to_row(const annvil_vectors *source, element_kind kind, s
         memcpy(out, elements, source_row_bytes(source));
         return ANNVIL_OK;
     }
-    const bool is_signed = kind == ELEMENT_SIGNED;
     for (size_t i = 0; i < source->dim; i++) {
-        const uint64_t bits = integer_element(elements + i * width, width, is_signed);
-        const bool negative = is_signed && (int64_t)bits < 0;
-        const uint64_t size = negative ? 0 - bits : bits;
-        if (size > UINT64_C(1) << 53)
+        if (!to_float64(kind, width, elements + i * width, (double *)out + i))
             return fail(err, ANNVIL_E_UNSUPPORTED,
                         "%s: row %" PRIu64 " holds a number that float64 cannot hold exactly; "
                         "save the vectors as floats or bytes",
                         source->name, row);
-        ((double *)out)[i] = negative ? -(double)size : (double)size;
     }
     return ANNVIL_OK;
 }
@@ -57,12 +71,52 @@ static annvil_status read_rows(annvil_vectors *source, uint64_t first, size_t co
     return status;
 }
 
+static annvil_status each_id(annvil_vectors *source, const id_visitor *visitor, annvil_error *err) {
+    const id_list *ids = &((array_source *)source)->ids;
+    for (size_t row = 0; row < ids->count; row++)
+        TRY(visitor->visit(visitor->state, row, id_list_at(ids, row), strlen(id_list_at(ids, row)),
+                           err));
+    return ANNVIL_OK;
+}
+
+/* np.savez(file, ids=..., embeddings=...) and its like. */
+static annvil_status load_ids(array_source *source, const source_request *request) {
+    const array_file *array = &source->array;
+    const char *wanted = request->options->id_column, *name = wanted;
+    if (!name && array_has_member(array, request->options->preferred_id_column))
+        name = request->options->preferred_id_column;
+    for (size_t i = 0; i < array->members.count && !name; i++)
+        if (is_id_column_name(id_list_at(&array->members, i)))
+            name = id_list_at(&array->members, i);
+    if (!name || !array->members.count || strcasecmp(name, "none") == 0)
+        return ANNVIL_OK;
+    task *t = request->task;
+    annvil_error *err = t->err, problem;
+    char *path = text_format("%s:%s", array->file.path, name);
+    t->err = &problem;
+    annvil_status status = path ? id_file_read(path, t, &source->ids, NULL) : fail_memory(t->err);
+    t->err = err;
+    free(path);
+    /* A list of another length belongs to another array. */
+    if (!status && source->ids.count == source->base.rows)
+        source->base.id_kind = source->ids.kind;
+    else if (!status && wanted)
+        status = fail(&problem, ANNVIL_E_MISMATCH, "%s: '%s' does not have one id for each row",
+                      array->file.path, name);
+    if (status) {
+        source->base.id_kind = IDS_UNCLEAR;
+        error_set(&source->base.id_remark, "%s, or pass --id-column none", problem.message);
+    }
+    return ANNVIL_OK;
+}
+
 static void close_source(annvil_vectors *source) {
+    id_list_free(&((array_source *)source)->ids);
     array_close(&((array_source *)source)->array);
 }
 
 annvil_status array_source_open(const source_request *request, annvil_vectors **source) {
-    static const source_ops ops = {.read = read_rows, .close = close_source};
+    static const source_ops ops = {read_rows, each_id, close_source};
     annvil_error *err = request->task->err;
     TRY(source_new(sizeof(array_source), &ops, request->file->path, source, err));
     array_file *array = &((array_source *)*source)->array;
@@ -73,5 +127,6 @@ annvil_status array_source_open(const source_request *request, annvil_vectors **
                     (*source)->name);
     (*source)->dtype = dtype_of_elements(layout->kind, layout->width);
     (*source)->random_access = !array->decoder;
-    return source_set_shape(*source, layout->rows, layout->columns, err);
+    TRY(source_set_shape(*source, layout->rows, layout->columns, err));
+    return load_ids((array_source *)*source, request);
 }

@@ -7,6 +7,9 @@
 
 #include "base/text.h"
 
+#include <limits.h>
+#include <stdio.h>
+
 typedef struct typed_extension {
     const char *extension;
     element_kind kind;
@@ -24,7 +27,11 @@ static const typed_extension bigann_types[] = {
 
 /* The list's terminator if no extension matches. */
 static const typed_extension *type_of(const input_file *file, const typed_extension *types) {
-    while (types->extension && !text_ends_with(file->path, types->extension))
+    /* Big-ANN's tools name a prefix of base.u8bin base.u8bin.crop_nb_1000000. */
+    const char *name = path_name(file->path), *crop = strstr(name, ".crop_nb_");
+    char stem[NAME_MAX + 1];
+    snprintf(stem, sizeof stem, "%.*s", (int)(crop ? crop - name : NAME_MAX), name);
+    while (types->extension && !text_ends_with(stem, types->extension))
         types++;
     return types;
 }
@@ -43,7 +50,7 @@ static annvil_status parse_texmex(array_file *array, const char *member, annvil_
                                    .rows = file->size / row_bytes,
                                    .columns = columns,
                                    .row_prefix = true};
-    if (file->size % row_bytes)
+    if (file->size % row_bytes && !(array->first_rows && array->first_rows <= array->layout.rows))
         return fail(err, ANNVIL_E_FORMAT,
                     "%s: is truncated: it ends inside row %" PRIu64 " of %" PRIu64
                     " dimensions; copy or download it again, or check its extension",
@@ -67,5 +74,5 @@ static annvil_status parse_bigann(array_file *array, const char *member, annvil_
     return array_check_size(array, file->size, err);
 }
 
-const array_format texmex_format = {is_texmex, parse_texmex};
-const array_format bigann_format = {is_bigann, parse_bigann};
+const array_format texmex_format = {is_texmex, parse_texmex, NULL};
+const array_format bigann_format = {is_bigann, parse_bigann, NULL};

@@ -38,10 +38,27 @@ static annvil_status pick_id(void *state, uint64_t row, const char *id, size_t l
     return id_list_add(picker->ids, id, length, err);
 }
 
+typedef struct bounded_visitor {
+    const id_visitor *visitor;
+    uint64_t rows;
+} bounded_visitor;
+
+/* A source may be only the first rows of its file. */
+static annvil_status visit_within(void *state, uint64_t row, const char *id, size_t length,
+                                  annvil_error *err) {
+    const bounded_visitor *bounded = state;
+    return row < bounded->rows
+               ? bounded->visitor->visit(bounded->visitor->state, row, id, length, err)
+               : ANNVIL_OK;
+}
+
 annvil_status source_each_id(annvil_vectors *source, const id_visitor *visitor, annvil_error *err) {
     if (source->id_kind == IDS_UNCLEAR)
         return fail(err, ANNVIL_E_FORMAT, "%s", source->id_remark.message);
-    return source->id_kind == IDS_NONE ? ANNVIL_OK : source->ops->each_id(source, visitor, err);
+    if (source->id_kind == IDS_NONE)
+        return ANNVIL_OK;
+    return source->ops->each_id(
+        source, &(id_visitor){visit_within, &(bounded_visitor){visitor, source->rows}}, err);
 }
 
 annvil_status source_ids(annvil_vectors *source, const uint64_t *positions, size_t count,

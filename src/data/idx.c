@@ -5,8 +5,6 @@
 #include <fcntl.h>
 #include <zlib.h>
 
-#define DEFLATE_BEST_RATIO 1032
-
 static bool is_gzip(const input_file *file) {
     return input_starts_with(file, "\x1f\x8b");
 }
@@ -81,4 +79,4 @@ static annvil_status parse(array_file *array, const char *member, annvil_error *
     return file->size < least ? input_truncated(file->path, file->size, least, err) : ANNVIL_OK;
 }
 
-const array_format idx_format = {recognises, parse};
+const array_format idx_format = {recognises, parse, NULL};

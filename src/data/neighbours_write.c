@@ -3,6 +3,7 @@
 
 #include "base/output.h"
 #include "base/text.h"
+#include "data/hdf5_file.h"
 #include "data/table.h"
 
 #define PARQUET_GROUP_RESULTS (1 << 20)
@@ -10,6 +11,7 @@
 typedef struct writing {
     const annvil_neighbours *found;
     const char *path;
+    const output_file *out;
     FILE *stream;
     bool unsigned_ids; /* a key is above the largest int64 */
     id_list query_ids, row_ids;
@@ -63,6 +65,13 @@ static annvil_status write_npy(const writing *w, annvil_error *err) {
     fprintf(w->stream, "\x93NUMPY%c%c%c%c%-*s\n", 1, 0, HEADER_BYTES, 0, HEADER_BYTES - 1, header);
     fwrite(w->found->ids, sizeof *w->found->ids, w->found->queries * w->found->k, w->stream);
     return ANNVIL_OK;
+}
+
+static annvil_status write_hdf5(const writing *w, annvil_error *err) {
+    hdf5_writer writer;
+    TRY(hdf5_writer_begin(&writer, w->out, err));
+    hdf5_put_neighbours(&writer, w->found, w->unsigned_ids);
+    return hdf5_writer_end(&writer, ANNVIL_OK, err);
 }
 
 /* An apostrophe keeps a spreadsheet from running text as a formula. */
@@ -166,7 +175,8 @@ static annvil_status choose_format(const char *path, uint64_t largest_id,
     static const neighbour_format formats[] = {
         {".ivecs", INT32_MAX, false, write_ivecs},     {".npy", UINT64_MAX, false, write_npy},
         {".bin", INT32_MAX, false, write_bigann},      {".csv", UINT64_MAX, true, write_csv},
-        {".parquet", UINT64_MAX, true, write_parquet},
+        {".parquet", UINT64_MAX, true, write_parquet}, {".hdf5", UINT64_MAX, false, write_hdf5},
+        {".h5", UINT64_MAX, false, write_hdf5},
     };
     char known[80] = "";
     for (*format = formats; *format < formats + COUNT_OF(formats); ++*format) {
@@ -179,6 +189,9 @@ static annvil_status choose_format(const char *path, uint64_t largest_id,
                         "; write .npy, .parquet or .csv",
                         path, largest_id);
         const arrow_module *arrow;
+        const hdf5_module *hdf5;
+        if ((*format)->write == write_hdf5)
+            return hdf5_load(path, &hdf5, err);
         return (*format)->write == write_parquet ? arrow_load(path, &arrow, err) : ANNVIL_OK;
     }
     return fail(err, ANNVIL_E_USAGE, "%s: the extension names no neighbour format; use one of %s",
@@ -223,6 +236,7 @@ annvil_status annvil_neighbours_save(const annvil_neighbours *neighbours, const 
         format->has_room_for_ids ? load_ids(&w, corpus, queries, err) : ANNVIL_OK;
     if (!status)
         status = output_begin(&out, path, err);
+    w.out = &out;
     w.stream = out.stream;
     if (!status)
         status = format->write(&w, err);

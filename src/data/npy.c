@@ -27,20 +27,15 @@ static bool parse_type(const char *descr, array_layout *layout) {
     layout->big_endian = descr[1] == '>';
     layout->width = width;
     const bool whole_number = width == 1 || width == 2 || width == 4 || width == 8;
+    layout_set_kind(layout, descr[2]);
     switch (descr[2]) {
     case 'f':
-        layout->kind = ELEMENT_FLOAT;
-        return whole_number && width > 1;
+        return (whole_number && width > 1) || width == sizeof(long double);
     case 'V': /* NumPy has no bfloat16, and saves ml_dtypes' as two opaque bytes */
-        layout->kind = ELEMENT_BFLOAT;
         return width == 2;
     case 'i':
-        layout->kind = ELEMENT_SIGNED;
-        return whole_number;
     case 'u':
     case 'b':
-        layout->kind = ELEMENT_UNSIGNED;
-        layout->boolean = descr[2] == 'b';
         return whole_number;
     case 'S':
     case 'U':
@@ -93,8 +88,7 @@ static annvil_status parse_dict(const char *header, array_file *array, annvil_er
     return ANNVIL_OK;
 }
 
-static annvil_status parse(array_file *array, const char *member, annvil_error *err) {
-    (void)member;
+annvil_status npy_parse(array_file *array, uint64_t size, annvil_error *err) {
     uint8_t start[12];
     TRY(array_read_bytes(array, 0, start, sizeof start, err));
     if (memcmp(start, MAGIC, strlen(MAGIC)) != 0 || start[6] < 1 || start[6] > 3)
@@ -112,7 +106,12 @@ static annvil_status parse(array_file *array, const char *member, annvil_error *
     if (!status)
         status = parse_dict(header, array, err);
     free(header);
-    return status ? status : array_check_size(array, array->file.size, err);
+    return status ? status : array_check_size(array, size, err);
 }
 
-const array_format npy_format = {recognises, parse};
+static annvil_status parse(array_file *array, const char *member, annvil_error *err) {
+    (void)member;
+    return npy_parse(array, array->file.size, err);
+}
+
+const array_format npy_format = {recognises, parse, NULL};

@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 #include "data/array.h"
+#include "data/dataset.h"
+#include "data/shards.h"
 #include "data/table.h"
 
 annvil_status source_new(size_t size, const source_ops *ops, const char *name,
@@ -16,6 +18,7 @@ annvil_status source_new(size_t size, const source_ops *ops, const char *name,
 
 annvil_status source_set_shape(annvil_vectors *source, uint64_t rows, uint64_t dim,
                                annvil_error *err) {
+    source->is_empty = rows == 0;
     if (rows == 0 || dim == 0)
         return fail(err, ANNVIL_E_FORMAT, "%s: holds no vectors; check how it was written",
                     source->name);
@@ -58,14 +61,15 @@ static annvil_status open_by_format(const source_request *request, annvil_vector
         return table_source_open(request, source);
     if (array_recognises(file))
         return array_source_open(request, source);
-    return fail(request->task->err, ANNVIL_E_UNSUPPORTED,
-                "%s: is not a vector file that annvil reads; use Parquet, npy, fvecs, bvecs, "
-                "ivecs, fbin, u8bin, i8bin or IDX",
-                file->path);
+    return fail(
+        request->task->err, ANNVIL_E_UNSUPPORTED,
+        "%s: is not a vector file that annvil reads; use Parquet, Arrow, npy, npz, safetensors, "
+        "HDF5, CSV, TSV, JSON Lines, GloVe text, fvecs, bvecs, ivecs, fbin, u8bin, i8bin or IDX",
+        file->path);
 }
 
-annvil_status source_open(const char *path, const annvil_vectors_options *options, task *t,
-                          annvil_vectors **source) {
+annvil_status source_open_file(const char *path, const annvil_vectors_options *options, task *t,
+                               annvil_vectors **source) {
     input_file file;
     source_request request = {.file = &file, .options = options, .task = t};
     *source = NULL;
@@ -73,6 +77,33 @@ annvil_status source_open(const char *path, const annvil_vectors_options *option
     if (!status)
         status = open_by_format(&request, source);
     input_close(&file);
+    return status;
+}
+
+static annvil_status keep_first_rows(annvil_vectors *source, uint64_t rows, annvil_error *err) {
+    if (rows > source->rows)
+        return fail(err, ANNVIL_E_MISMATCH,
+                    "%s: has %" PRIu64 " rows, fewer than the first %" PRIu64
+                    " that were asked for",
+                    source->name, source->rows, rows);
+    source->rows = rows ? rows : source->rows;
+    return ANNVIL_OK;
+}
+
+annvil_status source_open(const char *path, const annvil_vectors_options *options, task *t,
+                          annvil_vectors **source) {
+    dataset_location part;
+    *source = NULL;
+    annvil_status status =
+        dataset_locate(path, options->queries ? PART_QUERIES : PART_CORPUS, t, &part);
+    path = part.path ? part.path : path;
+    if (!status)
+        status = (names_shards(path) ? shards_open : source_open_file)(path, options, t, source);
+    if (!status) {
+        (*source)->metric = part.metric;
+        status = keep_first_rows(*source, options->first_rows, t->err);
+    }
+    free(part.path);
     if (status) {
         annvil_vectors_close(*source);
         *source = NULL;

@@ -22,6 +22,7 @@ struct annvil_vectors {
     uint32_t dim;
     annvil_dtype dtype;
     annvil_metric metric; /* if the file declares one */
+    bool is_empty;        /* why opening failed, which a shard may */
     bool random_access;   /* any rows can be read, from many threads at once */
     id_kind id_kind;
     /* With IDS_UNCLEAR, why. With IDS_NONE, any columns that might have been meant. */
@@ -36,8 +37,13 @@ typedef struct source_request {
     task *task;
 } source_request;
 
+/* A file, a folder or glob of shards, or a whole data set. */
 annvil_status source_open(const char *path, const annvil_vectors_options *options, task *t,
                           annvil_vectors **source);
+
+/* One file alone. Close the source whether or not this succeeds. */
+annvil_status source_open_file(const char *path, const annvil_vectors_options *options, task *t,
+                               annvil_vectors **source);
 
 /* Opens the file of a path that may end in `:name`; `*member` then points at that name. */
 annvil_status open_with_member(const char *path, task *t, input_file *file, const char **member);
