@@ -53,7 +53,7 @@ if(CMAKE_CXX_COMPILER)
 endif()
 
 if(Parquet_FOUND OR pyarrow_dir)
-  add_module(arrow src/data/arrow_module.cc)
+  add_module(arrow src/data/arrow_module.cc src/data/arrow_text.cc src/data/arrow_write.cc)
   target_compile_features(annvil_arrow PRIVATE cxx_std_20)
 endif()
 if(Parquet_FOUND)

@@ -1,49 +1,15 @@
-// The only C++ in annvil: Arrow's readers and writer behind the C table of arrow_module.h.
-#include <arrow/api.h>
-#include <arrow/c/abi.h>
-#include <arrow/c/bridge.h>
-#include <arrow/io/file.h>
-#include <parquet/arrow/reader.h>
+// Arrow's Parquet and IPC readers, and the C table of arrow_module.h.
+#include "data/arrow_bridge.h"
+
+#include <arrow/ipc/reader.h>
 #include <parquet/arrow/schema.h>
-#include <parquet/arrow/writer.h>
 
-#include "data/arrow_module.h"
-
-#include <cstdio>
-#include <fcntl.h>
 #include <numeric>
 
-struct arrow_reader {
-    std::unique_ptr<parquet::arrow::FileReader> parquet;
-};
-
-struct arrow_writer {
-    std::shared_ptr<arrow::io::FileOutputStream> file;
-    std::unique_ptr<parquet::arrow::FileWriter> parquet;
-};
-
+namespace bridge {
 namespace {
 
-// Arrow's own pool holds on to freed pages, which shows in the resident set.
-arrow::MemoryPool *pool() {
-    return arrow::system_memory_pool();
-}
-
-// Parquet's core throws, and no exception may reach C.
-template <typename Work> arrow::Status caught(Work work) {
-    try {
-        return work();
-    } catch (const std::exception &problem) {
-        return arrow::Status::IOError(problem.what());
-    }
-}
-
-template <typename Work> bool guarded(annvil_error *err, Work work) {
-    const arrow::Status status = caught(work);
-    if (!status.ok())
-        std::snprintf(err->message, sizeof err->message, "%s", status.message().c_str());
-    return status.ok();
-}
+using Batches = std::shared_ptr<arrow::RecordBatchReader>;
 
 // The C side indexes buffers by what a batch says of itself, so each is validated first.
 class CheckedBatches final : public arrow::RecordBatchReader {
@@ -66,8 +32,7 @@ class CheckedBatches final : public arrow::RecordBatchReader {
     std::shared_ptr<arrow::RecordBatchReader> batches_;
 };
 
-bool open_reader(const char *path, arrow_reader **opened, ArrowSchema *schema, uint64_t *rows,
-                 annvil_error *err) {
+bool open_parquet(const char *path, arrow_reader **opened, uint64_t *rows, annvil_error *err) {
     return guarded(err, [&] {
         // Without these two settings a whole row group is read into memory at once.
         parquet::ReaderProperties properties(pool());
@@ -82,27 +47,81 @@ bool open_reader(const char *path, arrow_reader **opened, ArrowSchema *schema, u
         auto reader = std::make_unique<arrow_reader>();
         ARROW_ASSIGN_OR_RAISE(reader->parquet,
                               builder.memory_pool(pool())->properties(arrow_properties)->Build());
-        std::shared_ptr<arrow::Schema> fields;
-        ARROW_RETURN_NOT_OK(reader->parquet->GetSchema(&fields));
-        ARROW_RETURN_NOT_OK(arrow::ExportSchema(*fields, schema));
+        ARROW_RETURN_NOT_OK(reader->parquet->GetSchema(&reader->schema));
         *rows = static_cast<uint64_t>(reader->parquet->parquet_reader()->metadata()->num_rows());
         *opened = reader.release();
         return arrow::Status::OK();
     });
 }
 
-bool stream_column(arrow_reader *reader, int column, int64_t batch_rows, ArrowArrayStream *stream,
-                   annvil_error *err) {
-    return guarded(err, [&] {
-        parquet::arrow::FileReader &file = *reader->parquet;
+arrow::Result<Batches> parquet_batches(parquet::arrow::FileReader &file, std::vector<int> columns,
+                                       int64_t batch_rows) {
+    for (int &column : columns) {
         const auto *leaf = &file.manifest().schema_fields.at(static_cast<size_t>(column));
         while (!leaf->is_leaf())
             leaf = &leaf->children.at(0);
-        std::vector<int> row_groups(static_cast<size_t>(file.num_row_groups()));
-        std::iota(row_groups.begin(), row_groups.end(), 0);
-        file.set_batch_size(batch_rows);
-        ARROW_ASSIGN_OR_RAISE(auto batches,
-                              file.GetRecordBatchReader(row_groups, {leaf->column_index}));
+        column = leaf->column_index;
+    }
+    std::vector<int> row_groups(static_cast<size_t>(file.num_row_groups()));
+    std::iota(row_groups.begin(), row_groups.end(), 0);
+    file.set_batch_size(batch_rows);
+    return file.GetRecordBatchReader(row_groups, columns);
+}
+
+// All columns, if none are named.
+arrow::Result<Batches> ipc_batches(const arrow_reader &reader, std::vector<int> columns) {
+    auto options = arrow::ipc::IpcReadOptions::Defaults();
+    options.memory_pool = pool();
+    options.use_threads = false;
+    options.included_fields = std::move(columns);
+    if (!reader.ipc_has_footer) {
+        ARROW_ASSIGN_OR_RAISE(auto size, reader.ipc->GetSize());
+        ARROW_ASSIGN_OR_RAISE(auto input,
+                              arrow::io::RandomAccessFile::GetStream(reader.ipc, 0, size));
+        return arrow::ipc::RecordBatchStreamReader::Open(input, options);
+    }
+    ARROW_ASSIGN_OR_RAISE(auto file, arrow::ipc::RecordBatchFileReader::Open(reader.ipc, options));
+    auto next = [file, i = 0]() mutable -> arrow::Result<std::shared_ptr<arrow::RecordBatch>> {
+        if (i == file->num_record_batches())
+            return nullptr;
+        return file->ReadRecordBatch(i++);
+    };
+    return arrow::RecordBatchReader::MakeFromIterator(arrow::MakeFunctionIterator(next),
+                                                      file->schema());
+}
+
+bool open_ipc(const char *path, bool has_footer, arrow_reader **opened, uint64_t *rows,
+              annvil_error *err) {
+    return guarded(err, [&] {
+        auto reader = std::make_unique<arrow_reader>();
+        reader->ipc_has_footer = has_footer;
+        ARROW_ASSIGN_OR_RAISE(reader->ipc, arrow::io::ReadableFile::Open(path, pool()));
+        ARROW_ASSIGN_OR_RAISE(auto batches, ipc_batches(*reader, {}));
+        reader->schema = batches->schema();
+        if (reader->schema->num_fields() > 1) { // one column is enough to count rows by
+            ARROW_ASSIGN_OR_RAISE(batches, ipc_batches(*reader, {0}));
+        }
+        *rows = 0;
+        for (const auto &batch : *batches) {
+            ARROW_RETURN_NOT_OK(batch);
+            *rows += static_cast<uint64_t>((*batch)->num_rows());
+        }
+        *opened = reader.release();
+        return arrow::Status::OK();
+    });
+}
+
+bool export_schema(arrow_reader *reader, ArrowSchema *schema, annvil_error *err) {
+    return guarded(err, [&] { return arrow::ExportSchema(*reader->schema, schema); });
+}
+
+bool stream_columns(arrow_reader *reader, const int *columns, size_t column_count,
+                    int64_t batch_rows, ArrowArrayStream *stream, annvil_error *err) {
+    return guarded(err, [&] {
+        const std::vector<int> chosen(columns, columns + column_count);
+        ARROW_ASSIGN_OR_RAISE(
+            auto batches, reader->parquet ? parquet_batches(*reader->parquet, chosen, batch_rows)
+                                          : ipc_batches(*reader, chosen));
         return arrow::ExportRecordBatchReader(std::make_shared<CheckedBatches>(std::move(batches)),
                                               stream);
     });
@@ -112,62 +131,18 @@ void close_reader(arrow_reader *reader) {
     delete reader;
 }
 
-arrow::Result<std::shared_ptr<arrow::Array>> flat_array(const column_values &column,
-                                                        int64_t count) {
-    if (column.type == COLUMN_STRING) {
-        arrow::StringBuilder strings(pool());
-        for (int64_t i = 0; i < count; i++) {
-            const char *text = static_cast<const char *const *>(column.values)[i];
-            ARROW_RETURN_NOT_OK(text ? strings.Append(text) : strings.AppendNull());
-        }
-        return strings.Finish();
-    }
-    const std::shared_ptr<arrow::DataType> types[] = {arrow::int64(), arrow::uint64(),
-                                                      arrow::float64()};
-    const auto &type = types[column.type];
-    const auto values = std::make_shared<arrow::Buffer>(static_cast<const uint8_t *>(column.values),
-                                                        count * type->byte_width());
-    return arrow::MakeArray(arrow::ArrayData::Make(type, count, {nullptr, values}, 0));
-}
-
-bool append_rows(arrow_writer **writer, int descriptor, const column_values *columns,
-                 size_t column_count, size_t row_count, annvil_error *err) {
-    return guarded(err, [&] {
-        const auto rows = static_cast<int64_t>(row_count);
-        arrow::FieldVector fields;
-        arrow::ArrayVector arrays;
-        for (const column_values *column = columns; column < columns + column_count; column++) {
-            const auto size = static_cast<int32_t>(column->list_size);
-            ARROW_ASSIGN_OR_RAISE(auto array, flat_array(*column, rows * std::max(size, 1)));
-            if (size > 0) {
-                ARROW_ASSIGN_OR_RAISE(array, arrow::FixedSizeListArray::FromArrays(array, size));
-            }
-            fields.push_back(arrow::field(column->name, array->type()));
-            arrays.push_back(array);
-        }
-        const auto table = arrow::Table::Make(arrow::schema(fields), arrays);
-        ARROW_RETURN_NOT_OK(table->ValidateFull());
-        if (!*writer) {
-            auto started = std::make_unique<arrow_writer>();
-            ARROW_ASSIGN_OR_RAISE(started->file, arrow::io::FileOutputStream::Open(
-                                                     fcntl(descriptor, F_DUPFD_CLOEXEC, 0)));
-            ARROW_ASSIGN_OR_RAISE(started->parquet, parquet::arrow::FileWriter::Open(
-                                                        *table->schema(), pool(), started->file));
-            *writer = started.release();
-        }
-        return (*writer)->parquet->WriteTable(*table, rows);
-    });
-}
-
-bool finish_file(arrow_writer *writer, annvil_error *err) {
-    const std::unique_ptr<arrow_writer> owned(writer);
-    return !owned || guarded(err, [&] {
-        ARROW_RETURN_NOT_OK(owned->parquet->Close());
-        return owned->file->Close();
-    });
-}
-
 } // namespace
+} // namespace bridge
 
 extern "C" ANNVIL_API const arrow_module annvil_arrow_module = {
-    open_reader, stream_column, close_reader, append_rows, finish_file};
+    .open_parquet = bridge::open_parquet,
+    .open_ipc = bridge::open_ipc,
+    .schema = bridge::export_schema,
+    .stream = bridge::stream_columns,
+    .close = bridge::close_reader,
+    .split_csv = bridge::split_csv,
+    .survey_json = bridge::survey_json,
+    .parse_json = bridge::parse_json,
+    .append = bridge::append_rows,
+    .finish = bridge::finish_file,
+};

@@ -44,7 +44,16 @@ struct ArrowArrayStream {
 typedef struct arrow_reader arrow_reader;
 typedef struct arrow_writer arrow_writer;
 
-typedef enum column_type { COLUMN_INT64, COLUMN_UINT64, COLUMN_FLOAT64, COLUMN_STRING } column_type;
+typedef enum column_type {
+    COLUMN_INT64,
+    COLUMN_UINT64,
+    COLUMN_FLOAT64,
+    COLUMN_FLOAT32,
+    COLUMN_FLOAT16,
+    COLUMN_INT8,
+    COLUMN_UINT8,
+    COLUMN_STRING
+} column_type;
 
 typedef struct column_values {
     const char *name;
@@ -53,14 +62,32 @@ typedef struct column_values {
     const void *values; /* strings come as pointers, with NULL for null */
 } column_values;
 
+typedef void (*cell_visitor)(void *state, const char *text, size_t size);
+
 /* Calls return false on failure, with Arrow's own words in `err`. */
 typedef struct arrow_module {
-    bool (*open)(const char *path, arrow_reader **reader, struct ArrowSchema *schema,
-                 uint64_t *rows, annvil_error *err);
-    /* Batches of one column, from the first row. Release the stream before closing the reader. */
-    bool (*stream)(arrow_reader *reader, int column, int64_t batch_rows,
-                   struct ArrowArrayStream *stream, annvil_error *err);
+    bool (*open_parquet)(const char *path, arrow_reader **reader, uint64_t *rows,
+                         annvil_error *err);
+    /* The file format has a footer, and the stream format has none. */
+    bool (*open_ipc)(const char *path, bool has_footer, arrow_reader **reader, uint64_t *rows,
+                     annvil_error *err);
+    bool (*schema)(arrow_reader *reader, struct ArrowSchema *schema, annvil_error *err);
+    /* Batches of some columns, in rising order, from the first row. Release the stream before
+     * closing the reader. */
+    bool (*stream)(arrow_reader *reader, const int *columns, size_t column_count,
+                   int64_t batch_rows, struct ArrowArrayStream *stream, annvil_error *err);
     void (*close)(arrow_reader *reader);
+
+    /* Visits the cells of the first record. `*used` is its size, or 0 if it goes on after `text`.
+     */
+    bool (*split_csv)(const char *text, size_t size, char delimiter, cell_visitor visit,
+                      void *state, size_t *used, annvil_error *err);
+    /* Widens the reader's schema to fit these lines; the first call, with `*reader` NULL, makes it.
+     */
+    bool (*survey_json)(arrow_reader **reader, const char *text, size_t size, uint64_t *rows,
+                        annvil_error *err);
+    bool (*parse_json)(arrow_reader *reader, const char *text, size_t size, const int *columns,
+                       size_t column_count, struct ArrowArray *batch, annvil_error *err);
 
     /* Adds a Parquet row group; the first call, with `*writer` NULL, starts the file. */
     bool (*append)(arrow_writer **writer, int descriptor, const column_values *columns,

@@ -83,11 +83,28 @@ static annvil_status read_lines(const input_file *file, id_list *ids, annvil_err
     return ANNVIL_OK;
 }
 
+/* Other text has one id on each line, whatever commas or spaces the ids hold. So has a CSV file of
+ * one column, unless it starts with a name such as doc_id. */
+static bool is_id_table(const source_request *request) {
+    const input_file *file = request->file;
+    const table_format *format = table_format_of(file);
+    if (format != &delimited_format || request->member)
+        return format != NULL;
+    if (!text_ends_with(file->path, ".csv") && !text_ends_with(file->path, ".tsv"))
+        return false;
+    char head[INPUT_HEAD + 1] = {0};
+    memcpy(head, file->head, INPUT_HEAD);
+    if (strpbrk(head, ",;\t"))
+        return true;
+    head[strcspn(head, "\r\n")] = '\0';
+    return text_ends_with(head, "_id") || text_ends_with(head, "_id\"");
+}
+
 static annvil_status read_by_format(const source_request *request, id_list *ids, id_list *keys) {
     input_file *file = request->file;
     annvil_error *err = request->task->err;
     const bool named_rowmap = text_ends_with(file->path, ".rowmap");
-    if (table_recognises(file))
+    if (is_id_table(request))
         return table_read_id_file(request, ids, keys);
     if (!named_rowmap && array_recognises(file))
         return array_read_ids(request, ids);

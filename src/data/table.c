@@ -2,6 +2,7 @@
 
 #include "base/module.h"
 #include "base/text.h"
+#include "data/text_lines.h"
 
 #include <strings.h>
 
@@ -12,24 +13,61 @@ annvil_status arrow_load(const char *path, const arrow_module **arrow, annvil_er
     return ANNVIL_OK;
 }
 
-bool table_recognises(const input_file *file) {
-    return input_starts_with(file, "PAR1") || text_ends_with(file->path, ".parquet");
+/* The brace must open an object, since it could also be GloVe's first token. */
+static bool starts_with_object(const input_file *file) {
+    char head[INPUT_HEAD + 1] = {0};
+    memcpy(head, file->head, INPUT_HEAD);
+    const char *at = head + strspn(head, "\xef\xbb\xbf \t\r\n");
+    return *at == '{' && at[1 + strspn(at + 1, " \t\r\n")] == '"';
 }
 
-static annvil_status unreadable(const table *tab, const char *cause, annvil_error *err) {
+static bool has_extension(const input_file *file, const char *const *extensions) {
+    const char *dot = strrchr(path_name(file->path), '.');
+    return dot && text_is_one_of(dot + 1, extensions);
+}
+
+const table_format *table_format_of(const input_file *file) {
+    static const char *const ipc[] = {"arrow", "arrows", "feather", "ipc", NULL};
+    static const char *const json[] = {"jsonl", "ndjson", NULL};
+    static const char *const text[] = {"csv", "tsv", "txt", "jsonl", "ndjson", NULL};
+    const bool is_text = starts_as_text(file);
+    if (input_starts_with(file, "PAR1") && !is_text)
+        return &parquet_format;
+    if (input_starts_with(file, "ARROW1") && !is_text)
+        return &ipc_format;
+    if (text_ends_with(file->path, ".parquet"))
+        return &parquet_format;
+    if (array_recognises(file))
+        return NULL;
+    if (input_starts_with(file, "\xff\xff\xff\xff") || has_extension(file, ipc))
+        return &ipc_format;
+    /* UTF-16 is claimed only so that it is refused by name. */
+    const bool is_utf16 =
+        input_starts_with(file, "\xff\xfe") || input_starts_with(file, "\xfe\xff");
+    if (!is_text && !(is_utf16 && has_extension(file, text)))
+        return NULL;
+    if (starts_with_object(file) ||
+        (has_extension(file, json) && memchr(file->head, '{', INPUT_HEAD)))
+        return &json_lines_format;
+    return &delimited_format;
+}
+
+bool table_recognises(const input_file *file) {
+    return table_format_of(file) != NULL;
+}
+
+annvil_status table_unreadable(const table *tab, const char *cause, annvil_error *err) {
     return fail(err, ANNVIL_E_FORMAT, "%s: is truncated or damaged (%s); copy or download it again",
                 tab->path, cause ? cause : "unknown cause");
 }
 
 annvil_status table_open(const source_request *request, table *tab) {
-    annvil_error *err = request->task->err, cause;
-    *tab = (table){.path = strdup(request->file->path)};
-    if (!tab->path)
-        return fail_memory(err);
-    TRY(arrow_load(tab->path, &tab->arrow, err));
-    if (!tab->arrow->open(tab->path, &tab->reader, &tab->schema, &tab->rows, &cause))
-        return unreadable(tab, cause.message, err);
-    return ANNVIL_OK;
+    *tab = (table){.format = table_format_of(request->file)};
+    /* The caller keeps its own file, which it may go on using. */
+    TRY(input_open(&tab->file, request->file->path, request->task));
+    tab->path = tab->file.path;
+    TRY(arrow_load(tab->path, &tab->arrow, request->task->err));
+    return tab->format->open(tab, request);
 }
 
 void table_close(table *tab) {
@@ -37,8 +75,17 @@ void table_close(table *tab) {
         tab->schema.release(&tab->schema);
     if (tab->reader)
         tab->arrow->close(tab->reader);
-    free(tab->path);
+    if (tab->format && tab->format->close)
+        tab->format->close(tab);
+    input_close(&tab->file);
     *tab = (table){0};
+}
+
+bool is_label_column_name(const char *name) {
+    static const char *const names[] = {"",       "index", "idx",    "key",     "label",
+                                        "labels", "class", "target", "level_0", NULL};
+    return is_id_column_name(name) || text_ends_with(name, "_id") || text_is_one_of(name, names) ||
+           strncmp(name, "Unnamed: ", 9) == 0 || strncmp(name, "__index_level_", 14) == 0;
 }
 
 int table_find(const table *tab, const char *name) {
@@ -100,8 +147,10 @@ bool arrow_is_null(const struct ArrowArray *array, int64_t i) {
 void column_close(column_cursor *c) {
     if (c->batch.release)
         c->batch.release(&c->batch);
-    if (c->stream.release)
-        c->stream.release(&c->stream);
+    if (c->walk)
+        c->table->format->end_walk(c);
+    free(c->walk);
+    c->walk = NULL;
     c->batch = (struct ArrowArray){0};
     c->batch_first = 0;
 }
@@ -111,20 +160,18 @@ annvil_status column_seek(column_cursor *c, uint64_t row, const struct ArrowArra
     const table *tab = c->table;
     if (row < c->batch_first)
         column_close(c);
-    if (!c->stream.release) {
-        annvil_error cause;
-        if (!tab->arrow->stream(tab->reader, c->column, c->batch_rows, &c->stream, &cause))
-            return unreadable(tab, cause.message, err);
-    }
     while (!c->batch.release || row - c->batch_first >= (uint64_t)c->batch.length) {
         c->batch_first += (uint64_t)c->batch.length;
         if (c->batch.release)
             c->batch.release(&c->batch);
         c->batch = (struct ArrowArray){0};
-        if (c->stream.get_next(&c->stream, &c->batch) != 0)
-            return unreadable(tab, c->stream.get_last_error(&c->stream), err);
-        if (!c->batch.release)
-            return unreadable(tab, "it has fewer rows than it declares", err);
+        annvil_status status = tab->format->next_batch(c, err);
+        if (!status && !c->batch.release)
+            status = table_unreadable(tab, "it has fewer rows than it declares", err);
+        if (status) {
+            column_close(c);
+            return status;
+        }
     }
     *array = c->batch.children[0];
     *position = c->batch.offset + (int64_t)(row - c->batch_first);

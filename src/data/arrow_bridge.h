@@ -1,0 +1,57 @@
+// What the files of the Arrow module share. They are the only C++ in annvil.
+#pragma once
+
+#include <arrow/api.h>
+#include <arrow/c/abi.h>
+#include <arrow/c/bridge.h>
+#include <arrow/io/file.h>
+#include <parquet/arrow/reader.h>
+
+#include "data/arrow_module.h"
+
+#include <cstdio>
+
+struct arrow_reader {
+    std::shared_ptr<arrow::Schema> schema;
+    std::unique_ptr<parquet::arrow::FileReader> parquet;
+    std::shared_ptr<arrow::io::RandomAccessFile> ipc;
+    bool ipc_has_footer = false;
+};
+
+namespace bridge {
+
+// Arrow's own pool holds on to freed pages, which shows in the resident set.
+inline arrow::MemoryPool *pool() {
+    return arrow::system_memory_pool();
+}
+
+// Parquet's core throws, and no exception may reach C.
+template <typename Work> arrow::Status caught(Work work) {
+    try {
+        return work();
+    } catch (const std::exception &problem) {
+        return arrow::Status::IOError(problem.what());
+    }
+}
+
+template <typename Work> bool guarded(annvil_error *err, Work work) {
+    const arrow::Status status = caught(work);
+    if (!status.ok())
+        std::snprintf(err->message, sizeof err->message, "%s", status.message().c_str());
+    return status.ok();
+}
+
+// arrow_text.cc
+bool split_csv(const char *text, size_t size, char delimiter, cell_visitor visit, void *state,
+               size_t *used, annvil_error *err);
+bool survey_json(arrow_reader **reader, const char *text, size_t size, uint64_t *rows,
+                 annvil_error *err);
+bool parse_json(arrow_reader *reader, const char *text, size_t size, const int *columns,
+                size_t column_count, ArrowArray *batch, annvil_error *err);
+
+// arrow_write.cc
+bool append_rows(arrow_writer **writer, int descriptor, const column_values *columns,
+                 size_t column_count, size_t row_count, annvil_error *err);
+bool finish_file(arrow_writer *writer, annvil_error *err);
+
+} // namespace bridge

@@ -1,0 +1,46 @@
+/* Parquet and Arrow IPC as tables. */
+#include "data/table.h"
+
+static annvil_status open_parquet(table *tab, const source_request *request) {
+    annvil_error cause;
+    if (!tab->arrow->open_parquet(tab->path, &tab->reader, &tab->rows, &cause) ||
+        !tab->arrow->schema(tab->reader, &tab->schema, &cause))
+        return table_unreadable(tab, cause.message, request->task->err);
+    return ANNVIL_OK;
+}
+
+static annvil_status open_ipc(table *tab, const source_request *request) {
+    annvil_error cause;
+    if (input_starts_with(&tab->file, "FEA1"))
+        return fail(request->task->err, ANNVIL_E_UNSUPPORTED,
+                    "%s: is Feather version 1; write it again as version 2", tab->path);
+    const bool has_footer = input_starts_with(&tab->file, "ARROW1");
+    if (!tab->arrow->open_ipc(tab->path, has_footer, &tab->reader, &tab->rows, &cause) ||
+        !tab->arrow->schema(tab->reader, &tab->schema, &cause))
+        return table_unreadable(tab, cause.message, request->task->err);
+    return ANNVIL_OK;
+}
+
+static annvil_status next_batch(column_cursor *c, annvil_error *err) {
+    const table *tab = c->table;
+    if (!c->walk && !(c->walk = alloc_zeroed(1, sizeof(struct ArrowArrayStream))))
+        return fail_memory(err);
+    struct ArrowArrayStream *stream = c->walk;
+    annvil_error cause;
+    if (!stream->release && !tab->arrow->stream(tab->reader, cursor_columns(c), cursor_width(c),
+                                                c->batch_rows, stream, &cause))
+        return table_unreadable(tab, cause.message, err);
+    if (stream->get_next(stream, &c->batch) != 0)
+        return table_unreadable(tab, stream->get_last_error(stream), err);
+    return ANNVIL_OK;
+}
+
+static void end_walk(column_cursor *c) {
+    struct ArrowArrayStream *stream = c->walk;
+    if (stream->release)
+        stream->release(stream);
+}
+
+const table_format parquet_format = {
+    .open = open_parquet, .next_batch = next_batch, .end_walk = end_walk};
+const table_format ipc_format = {.open = open_ipc, .next_batch = next_batch, .end_walk = end_walk};

@@ -1,0 +1,190 @@
+#include "data/table_delimited.h"
+
+#include "base/text.h"
+
+#include <strings.h>
+
+static uint64_t count_between(const text_column *column, cell_kind first, cell_kind last) {
+    uint64_t count = 0;
+    for (cell_kind kind = first; kind <= last; kind++)
+        count += column->counts[kind];
+    return count;
+}
+
+static void note_odd(struct odd_cell *odd, const record_reader *r, size_t i, cell_kind kind) {
+    if (odd->line)
+        return;
+    odd->line = r->line;
+    odd->kind = kind;
+    cell_excerpt(r->cells[i], odd->excerpt);
+}
+
+static void survey_row(delimited_file *text, const record_reader *r, uint64_t row) {
+    for (size_t i = 0; i < r->count; i++) {
+        text_column *column = &text->columns[i];
+        const cell_kind kind = cell_classify(r->cells[i]);
+        column->counts[kind]++;
+        if (kind < CELL_INTEGER || kind > CELL_FLOAT)
+            note_odd(&column->not_number, r, i, kind);
+        if (kind < CELL_INTEGER_LIST || kind > CELL_FLOAT_LIST)
+            note_odd(&column->not_list, r, i, kind);
+    }
+    uint64_t value = 0;
+    text->uncounted |= !cell_to_integer(r->cells[0], &value);
+    if (row == 0)
+        text->first_value = value;
+    text->uncounted |= text->first_value > 1 || value != text->first_value + row;
+}
+
+static annvil_status read_names(delimited_file *text, record_reader *r, annvil_error *err) {
+    const text_layout *layout = &text->layout;
+    if (layout->header_line)
+        TRY(records_next_row(
+            r, &(text_layout){.width = layout->width, .first_line = layout->header_line}, err));
+    for (size_t i = 0; i < layout->width; i++) {
+        char **name = &text->columns[i].name;
+        if (i < r->count) {
+            text_span cell = span_trimmed(r->cells[i]);
+            if (i == 0 && cell.size > 1 && cell.text[0] == '#') /* as np.savetxt writes it */
+                cell = span_trimmed((text_span){cell.text + 1, cell.size - 1});
+            *name = strndup(cell.text, cell.size);
+        } else {
+            *name = i == 0 && layout->tokens ? strdup("id") : text_format("column%zu", i + 1);
+        }
+        if (!*name)
+            return fail_memory(err);
+    }
+    return ANNVIL_OK;
+}
+
+static annvil_status survey(table *tab, record_reader *r, task *t) {
+    delimited_file *text = tab->state;
+    TRY(read_names(text, r, t->err));
+    for (;; tab->rows++) {
+        TRY(records_next_row(r, &text->layout, t->err));
+        if (r->count == 0)
+            break;
+        survey_row(text, r, tab->rows);
+        if (tab->rows % 1024 == 1023)
+            TRY(task_progress(t, "counting rows", r->lines.offset, tab->file.size));
+    }
+    if (text->layout.declared_rows && text->layout.declared_rows != tab->rows)
+        return fail(t->err, ANNVIL_E_FORMAT,
+                    "%s: its first line declares %" PRIu64 " rows, and it has %" PRIu64
+                    "; correct that line, or if the file is truncated, copy or download it again",
+                    tab->path, text->layout.declared_rows, tab->rows);
+    return ANNVIL_OK;
+}
+
+static const char *item_format(const text_column *column, uint64_t filled) {
+    if (count_between(column, CELL_EMPTY_LIST, CELL_FLOAT_LIST) == filled)
+        return column->counts[CELL_FLOAT_LIST] ? "g" : "l";
+    const uint64_t *counts = column->counts;
+    return counts[CELL_EMPTY_LIST] + counts[CELL_STRING_LIST] == filled ? "U" : NULL;
+}
+
+/* Ids are never floats, which would turn "1.10" into "1.1". */
+static void choose_type(text_column *column, uint64_t rows, bool holds_ids) {
+    const uint64_t filled = rows - column->counts[CELL_EMPTY];
+    const bool huge = column->counts[CELL_HUGE];
+    struct ArrowSchema *schema = &column->schema;
+    *schema = (struct ArrowSchema){.format = "U", .name = column->name};
+    column->item = (struct ArrowSchema){.format = item_format(column, filled), .name = "item"};
+    column->item_pointer = &column->item;
+    if (filled == 0)
+        return;
+    if (count_between(column, CELL_INTEGER, CELL_HUGE) == filled &&
+        !(huge && column->counts[CELL_NEGATIVE])) {
+        schema->format = huge ? "L" : "l";
+    } else if (count_between(column, CELL_INTEGER, CELL_FLOAT) == filled && !holds_ids) {
+        schema->format = "g";
+    } else if (column->item.format) {
+        schema->format = "+L";
+        schema->n_children = 1;
+        schema->children = &column->item_pointer;
+    }
+}
+
+static bool is_named(const char *name, const char *wanted) {
+    return wanted && strcasecmp(name, wanted) == 0;
+}
+
+static void describe_columns(table *tab, const annvil_vectors_options *options) {
+    delimited_file *text = tab->state;
+    for (size_t i = 0; i < text->layout.width; i++) {
+        text_column *column = &text->columns[i];
+        const char *name = column->name;
+        const bool holds_ids = is_id_column_name(name) || text_ends_with(name, "_id") ||
+                               (options && (is_named(name, options->id_column) ||
+                                            is_named(name, options->preferred_id_column)));
+        choose_type(column, tab->rows, holds_ids);
+        if (i == 0 && text->layout.tokens)
+            column->schema = (struct ArrowSchema){.format = "U", .name = name};
+        text->schemas[i] = &column->schema;
+    }
+    tab->schema = (struct ArrowSchema){
+        .format = "+s", .n_children = (int64_t)text->layout.width, .children = text->schemas};
+    tab->unnamed = !text->layout.header_line;
+    tab->counts_rows = !text->uncounted && tab->rows > 2;
+}
+
+static annvil_status open_delimited(table *tab, const source_request *request) {
+    task *t = request->task;
+    delimited_file *text = tab->state = alloc_zeroed(1, sizeof *text);
+    if (!text)
+        return fail_memory(t->err);
+    TRY(text_layout_detect(&tab->file, tab->arrow, t, &text->layout));
+    text->columns = alloc_zeroed(text->layout.width, sizeof *text->columns);
+    text->schemas = alloc_zeroed(text->layout.width, sizeof(struct ArrowSchema *));
+    if (!text->columns || !text->schemas)
+        return fail_memory(t->err);
+    record_reader r = records_begin(&tab->file, tab->arrow, text->layout.delimiter);
+    const annvil_status status = survey(tab, &r, t);
+    records_close(&r);
+    if (!status)
+        describe_columns(tab, request->options);
+    return status;
+}
+
+static void close_delimited(table *tab) {
+    delimited_file *text = tab->state;
+    if (!text)
+        return;
+    for (size_t i = 0; text->columns && i < text->layout.width; i++)
+        free(text->columns[i].name);
+    free(text->columns);
+    free(text->schemas);
+    free(text);
+}
+
+static const char *explanation(cell_kind kind, bool among_lists) {
+    if (kind == CELL_ELIDED_LIST)
+        return "a printed array with values left out as '...'; write the vectors again with "
+               "tolist(), or as npy or Parquet";
+    if (kind == CELL_EMPTY || kind == CELL_EMPTY_LIST)
+        return "which is empty; fill it in, or drop the row";
+    if (among_lists)
+        return "which is not a list of numbers; write it as \"[0.5, 1.5]\", or drop the row";
+    if (kind == CELL_COMMA_NUMBER)
+        return "with a decimal comma or a thousands separator; write numbers as 1234.5";
+    return "which is not a plain number; correct it, or drop the row";
+}
+
+static annvil_status check_column(const table *tab, int index, bool lists, annvil_error *err) {
+    const text_column *column = &((const delimited_file *)tab->state)->columns[index];
+    const uint64_t filled = tab->rows - column->counts[CELL_EMPTY];
+    const uint64_t alike = lists ? count_between(column, CELL_INTEGER_LIST, CELL_FLOAT_LIST) +
+                                       count_between(column, CELL_ELIDED_LIST, CELL_BROKEN_LIST)
+                                 : count_between(column, CELL_INTEGER, CELL_COMMA_NUMBER);
+    const struct odd_cell *odd = lists ? &column->not_list : &column->not_number;
+    if (alike == 0 || 2 * alike < filled || !odd->line)
+        return ANNVIL_OK;
+    return fail(err, ANNVIL_E_FORMAT, "%s: line %" PRIu64 " has '%s' in column '%s', %s", tab->path,
+                odd->line, odd->excerpt, column->name, explanation(odd->kind, lists));
+}
+
+const table_format delimited_format = {.open = open_delimited,
+                                       .next_batch = delimited_next_batch,
+                                       .end_walk = delimited_end_walk,
+                                       .check_column = check_column,
+                                       .close = close_delimited};

@@ -1,0 +1,29 @@
+/* CSV, TSV and GloVe text as a table. table_delimited.c finds the columns' names and types in one
+ * pass over the file, and table_delimited_rows.c hands out its rows. */
+#pragma once
+
+#include "data/table.h"
+#include "data/text_records.h"
+
+/* The types are "l", "L" and "g" for numbers, "U" for strings, and "+L" for lists of them. */
+typedef struct text_column {
+    struct ArrowSchema schema, item, *item_pointer;
+    char *name;
+    uint64_t counts[CELL_KINDS];
+    struct odd_cell {
+        uint64_t line; /* 0 if there is none */
+        cell_kind kind;
+        char excerpt[EXCERPT_SIZE];
+    } not_number, not_list; /* the first of each */
+} text_column;
+
+typedef struct delimited_file {
+    text_layout layout;
+    text_column *columns;
+    struct ArrowSchema **schemas;
+    uint64_t first_value; /* of the first column, which is a row counter unless `uncounted` */
+    bool uncounted;
+} delimited_file;
+
+annvil_status delimited_next_batch(column_cursor *c, annvil_error *err);
+void delimited_end_walk(column_cursor *c);

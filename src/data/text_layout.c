@@ -1,0 +1,220 @@
+/* Works out a text table's delimiter, titles and header from its first records. */
+#include "data/text_records.h"
+
+#include "base/text.h"
+#include "data/table.h"
+
+#define SAMPLE_RECORDS 32
+
+/* What one record holds. */
+typedef struct record_summary {
+    uint64_t line;
+    size_t width, filled, numbers, integers, lists;
+    bool starts_with_word, starts_empty, starts_with_hash;
+    bool names_ids; /* a cell is a name such as "id" */
+    bool counts_up; /* the numbers are 0, 1, 2 and so on, or start at 1, as pandas names columns */
+    uint64_t first_integer, last_integer;
+} record_summary;
+
+typedef struct sample {
+    record_summary records[SAMPLE_RECORDS];
+    size_t count;
+    size_t width, agreeing; /* the commonest width among rows of values, and how many have it */
+    size_t voters;
+} sample;
+
+static record_summary summarise(const record_reader *r) {
+    record_summary s = {.line = r->line, .width = r->count, .counts_up = true};
+    for (size_t i = 0; i < r->count; i++) {
+        const cell_kind kind = cell_classify(r->cells[i]);
+        char name[EXCERPT_SIZE];
+        uint64_t value = 0;
+        s.filled += kind != CELL_EMPTY;
+        s.lists += kind_is_list(kind);
+        s.names_ids |= kind == CELL_TEXT && is_label_column_name(cell_excerpt(r->cells[i], name));
+        if (i == 0) {
+            s.starts_with_word = kind != CELL_EMPTY && !kind_is_number(kind);
+            s.starts_empty = kind == CELL_EMPTY;
+            s.starts_with_hash = r->cells[0].size > 0 && r->cells[0].text[0] == '#';
+        }
+        if (!kind_is_number(kind))
+            continue;
+        s.integers += cell_to_integer(r->cells[i], &value);
+        if (s.numbers++ == 0)
+            s.first_integer = value;
+        s.counts_up &= kind == CELL_INTEGER && s.first_integer <= 1 &&
+                       value == s.first_integer + s.numbers - 1;
+        s.last_integer = value;
+    }
+    return s;
+}
+
+static size_t values_in(const record_summary *s) {
+    return s->numbers + s->lists;
+}
+
+/* Records with values decide the width, so that titles do not; without any, all do. */
+static void find_width(sample *s) {
+    bool any_values = false;
+    for (size_t i = 0; i < s->count; i++)
+        any_values |= values_in(&s->records[i]) > 0;
+    for (size_t i = 0; i < s->count; i++) {
+        if (any_values && values_in(&s->records[i]) == 0)
+            continue;
+        size_t agreeing = 0;
+        for (size_t j = 0; j < s->count; j++)
+            agreeing += s->records[j].width == s->records[i].width;
+        s->voters++;
+        if (agreeing > s->agreeing || (agreeing == s->agreeing && s->records[i].width > s->width)) {
+            s->agreeing = agreeing;
+            s->width = s->records[i].width;
+        }
+    }
+}
+
+/* A fault ends the sample. If the delimiter is the right one, reading the rows reports it. */
+static annvil_status take_sample(record_reader r, sample *s, annvil_error *err) {
+    annvil_status status = ANNVIL_OK;
+    *s = (sample){0};
+    while (s->count < SAMPLE_RECORDS && !(status = records_next(&r, err)) && r.count > 0)
+        s->records[s->count++] = summarise(&r);
+    records_close(&r);
+    find_width(s);
+    return status == ANNVIL_E_FORMAT && s->count > 0 ? ANNVIL_OK : status;
+}
+
+/* How many cells the delimiter makes sense of; 0 unless most records split alike. */
+static size_t fit(const sample *s) {
+    size_t values = 0, alike = 0;
+    for (size_t i = 0; i < s->count; i++)
+        if (s->records[i].width == s->width) {
+            values += values_in(&s->records[i]);
+            alike++;
+        }
+    return s->width > 1 && (2 * alike > s->count || values > alike) ? values + 1 : 0;
+}
+
+static bool is_one_list_per_line(const sample *s) {
+    size_t lists = 0;
+    for (size_t i = 0; i < s->count; i++)
+        lists += s->records[i].lists;
+    return 2 * lists > s->count;
+}
+
+/* The first that fits wins, since commas also occur within cells, and spaces anywhere. Only one
+ * that finds numbers replaces one that finds none. */
+static annvil_status choose_delimiter(const input_file *file, const arrow_module *arrow,
+                                      char *delimiter, sample *chosen, annvil_error *err) {
+    static const char candidates[] = {'\t', ';', ',', '|', BY_SPACES};
+    const bool named_csv = text_ends_with(file->path, ".csv") || text_ends_with(file->path, ".tsv");
+    size_t best = 0;
+    sample tried;
+    *delimiter = WHOLE_LINE;
+    TRY(take_sample(records_begin(file, arrow, WHOLE_LINE), chosen, err));
+    for (size_t i = 0; i < COUNT_OF(candidates) && best <= 1; i++) {
+        const bool splits_lists = candidates[i] == ',' || candidates[i] == BY_SPACES;
+        if (splits_lists && *delimiter == WHOLE_LINE && is_one_list_per_line(chosen) &&
+            (!named_csv || candidates[i] == BY_SPACES || chosen->records[0].lists))
+            continue;
+        const annvil_status status =
+            take_sample(records_begin(file, arrow, candidates[i]), &tried, err);
+        if (status && status != ANNVIL_E_FORMAT)
+            return status;
+        /* Words in a CSV cell are not columns, even if one of them is a number. */
+        const bool only_words =
+            candidates[i] == BY_SPACES && (named_csv || best > 0) && fit(&tried) <= tried.count + 1;
+        if (!only_words && fit(&tried) > best) {
+            best = fit(&tried);
+            *delimiter = candidates[i];
+            *chosen = tried;
+        }
+    }
+    if (*delimiter != WHOLE_LINE || !named_csv || is_one_list_per_line(chosen))
+        return ANNVIL_OK;
+    *delimiter = text_ends_with(file->path, ".csv") ? ',' : '\t'; /* one column, maybe quoted */
+    return take_sample(records_begin(file, arrow, *delimiter), chosen, err);
+}
+
+/* word2vec and fastText start with the counts of rows and dimensions. */
+static bool declares_shape(const sample *s) {
+    const record_summary *first = &s->records[0];
+    return s->count > 1 && first->width == 2 && first->integers == 2 && first->first_integer > 0 &&
+           s->width > 2 && first->last_integer == s->width - 1;
+}
+
+/* A line of numbers is never a title, however short: it is a damaged row. */
+static bool is_title(const record_summary *s, const text_layout *layout) {
+    if (!s->starts_with_word || s->lists > 0)
+        return false;
+    if (s->width == layout->width)
+        return s->numbers == 0 && s->width > 1 && (s->filled == 1 || 2 * s->filled < s->width);
+    if (layout->delimiter == BY_SPACES)
+        return 2 * s->numbers < s->width || (s->starts_with_hash && s->width < layout->width);
+    return 2 * s->numbers < s->width && s->filled < layout->width;
+}
+
+static annvil_status find_header(const char *path, const record_summary *first,
+                                 const record_summary *next, text_layout *layout,
+                                 annvil_error *err) {
+    bool header = false;
+    if (values_in(first) == 0) {
+        header = first->width > 1 || first->names_ids || (next && values_in(next) > 0);
+    } else if (first->names_ids && layout->delimiter != BY_SPACES && first->lists == 0 &&
+               (!next || !next->names_ids)) {
+        header = first->integers == first->numbers;
+    } else if (first->counts_up && first->lists == 0 && next) {
+        const size_t floats = next->numbers - next->integers;
+        header = first->starts_empty || next->lists > 0 || next->numbers > first->numbers ||
+                 (first->first_integer == 0 && floats >= min_u64(first->numbers, 3));
+        if (!header && first->numbers > 2 && first->numbers == first->filled && floats > 2)
+            header = true;
+        if (!header && first->numbers > 1 && layout->delimiter != BY_SPACES)
+            return fail(err, ANNVIL_E_FORMAT,
+                        "%s: line %" PRIu64 " counts from %" PRIu64 " to %" PRIu64 ", and could "
+                        "be a header or a row; start the file with a header of names such as d0,d1",
+                        path, first->line, first->first_integer, first->last_integer);
+    }
+    layout->header_line = header ? first->line : 0;
+    layout->first_line = first->line + header;
+    return ANNVIL_OK;
+}
+
+static bool rows_start_with_words(const sample *s, const text_layout *layout) {
+    size_t rows = 0, words = 0;
+    for (size_t i = 0; i < s->count; i++)
+        if (s->records[i].line >= layout->first_line) {
+            rows++;
+            words += s->records[i].starts_with_word;
+        }
+    return 2 * words > rows;
+}
+
+annvil_status text_layout_detect(const input_file *file, const arrow_module *arrow, task *t,
+                                 text_layout *layout) {
+    sample s;
+    *layout = (text_layout){0};
+    TRY(choose_delimiter(file, arrow, &layout->delimiter, &s, t->err));
+    layout->width = s.width;
+    if (s.count == 0)
+        return ANNVIL_OK;
+    if (layout->delimiter == BY_SPACES && declares_shape(&s)) {
+        layout->declared_rows = s.records[0].first_integer;
+        layout->first_line = s.records[1].line;
+        layout->tokens = true;
+        return ANNVIL_OK;
+    }
+    size_t first = 0;
+    while (first + 1 < s.count && is_title(&s.records[first], layout))
+        first++;
+    const record_summary *top = &s.records[first];
+    if (top->width == layout->width)
+        TRY(find_header(file->path, top, first + 1 < s.count ? top + 1 : NULL, layout, t->err));
+    else
+        layout->first_line = top->line; /* to be refused as a row of the wrong width */
+    if (first > 0 && !layout->header_line && top->width == layout->width &&
+        !top[-1].starts_with_hash)
+        task_warn(t, "%s: the text before line %" PRIu64 " is taken as a title, not as a row",
+                  file->path, top->line);
+    layout->tokens = layout->delimiter == BY_SPACES && rows_start_with_words(&s, layout);
+    return ANNVIL_OK;
+}

@@ -1,0 +1,31 @@
+/* Whole lines of a text file, in bounded memory. A byte order mark is dropped, and every line,
+ * the last included, ends in one '\n'. */
+#pragma once
+
+#include "base/input.h"
+
+#define TEXT_MAX_LINE_MIB 16
+
+typedef struct text_span {
+    const char *text;
+    size_t size;
+} text_span;
+
+/* Starts as {.file = file}. */
+typedef struct line_reader {
+    const input_file *file;
+    uint64_t offset, lines_taken;
+    char *buffer;
+    size_t capacity, start, end;
+    bool after_return;
+} line_reader;
+
+/* The fewest next lines that are longer than `size` bytes, or else all that are left. They stay
+ * valid until the next peek. */
+annvil_status lines_peek(line_reader *r, size_t size, text_span *lines, annvil_error *err);
+void lines_take(line_reader *r, size_t size);
+void lines_close(line_reader *r);
+
+uint64_t count_lines(const char *text, size_t size);
+/* Whether the file's first bytes are free of control characters. */
+bool starts_as_text(const input_file *file);

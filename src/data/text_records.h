@@ -1,0 +1,44 @@
+/* The rows of delimited text as cells, and how a file lays them out. */
+#pragma once
+
+#include "data/arrow_module.h"
+#include "data/text_cells.h"
+
+/* The dimensions, and room for other columns beside them. */
+#define TEXT_MAX_COLUMNS (ANNVIL_MAX_DIM + 1024)
+
+#define BY_SPACES ' '   /* runs of blanks, and no quoting: a quote is a token in GloVe */
+#define WHOLE_LINE '\n' /* each line is one cell */
+
+typedef struct text_layout {
+    char delimiter;
+    size_t width;
+    uint64_t header_line;   /* 0 if there is none */
+    uint64_t first_line;    /* no row of values starts before it */
+    uint64_t declared_rows; /* by word2vec's first line, or 0 */
+    bool tokens;            /* each row starts with a word */
+} text_layout;
+
+typedef struct record_reader {
+    line_reader lines;
+    const arrow_module *arrow;
+    char delimiter;
+    uint64_t line; /* where the current record starts */
+    text_span *cells;
+    size_t count; /* 0 at the end of the file */
+    size_t capacity, unquoted_size, unquoted_capacity;
+    char *unquoted;
+    bool out_of_memory;
+} record_reader;
+
+record_reader records_begin(const input_file *file, const arrow_module *arrow, char delimiter);
+/* The next record that is not blank. Its cells stay valid until the next call. */
+annvil_status records_next(record_reader *r, annvil_error *err);
+/* The next row of values, which must have the layout's width. */
+annvil_status records_next_row(record_reader *r, const text_layout *layout, annvil_error *err);
+void records_close(record_reader *r);
+
+/* ---- text_layout.c ---- */
+
+annvil_status text_layout_detect(const input_file *file, const arrow_module *arrow, task *t,
+                                 text_layout *layout);
