@@ -108,7 +108,7 @@ static annvil_status choose_delimiter(const input_file *file, const arrow_module
     static const char candidates[] = {'\t', ';', ',', '|', BY_SPACES};
     const bool named_csv = text_ends_with(file->path, ".csv") || text_ends_with(file->path, ".tsv");
     size_t best = 0;
-    sample tried;
+    sample trial;
     *delimiter = WHOLE_LINE;
     TRY(take_sample(records_begin(file, arrow, WHOLE_LINE), chosen, err));
     for (size_t i = 0; i < COUNT_OF(candidates) && best <= 1; i++) {
@@ -117,16 +117,16 @@ static annvil_status choose_delimiter(const input_file *file, const arrow_module
             (!named_csv || candidates[i] == BY_SPACES || chosen->records[0].lists))
             continue;
         const annvil_status status =
-            take_sample(records_begin(file, arrow, candidates[i]), &tried, err);
+            take_sample(records_begin(file, arrow, candidates[i]), &trial, err);
         if (status && status != ANNVIL_E_FORMAT)
             return status;
         /* Words in a CSV cell are not columns, even if one of them is a number. */
         const bool only_words =
-            candidates[i] == BY_SPACES && (named_csv || best > 0) && fit(&tried) <= tried.count + 1;
-        if (!only_words && fit(&tried) > best) {
-            best = fit(&tried);
+            candidates[i] == BY_SPACES && (named_csv || best > 0) && fit(&trial) <= trial.count + 1;
+        if (!only_words && fit(&trial) > best) {
+            best = fit(&trial);
             *delimiter = candidates[i];
-            *chosen = tried;
+            *chosen = trial;
         }
     }
     if (*delimiter != WHOLE_LINE || !named_csv || is_one_list_per_line(chosen))

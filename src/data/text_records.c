@@ -61,9 +61,9 @@ static annvil_status split_quoted(record_reader *r, text_span *lines, annvil_err
             lines->size = used;
             return ANNVIL_OK;
         }
-        const size_t tried = lines->size;
-        TRY(lines_peek(&r->lines, tried + tried / 2, lines, err));
-        if (lines->size == tried)
+        const size_t offered = lines->size;
+        TRY(lines_peek(&r->lines, offered + offered / 2, lines, err));
+        if (lines->size == offered)
             return fail(err, ANNVIL_E_FORMAT,
                         "%s: line %" PRIu64 " opens a quote that is never closed; if the file is "
                         "truncated, copy or download it again",
