@@ -29,6 +29,10 @@ static bool ends_in_id(const struct ArrowSchema *column) {
     return can_hold_ids(column) && text_ends_with(column->name, "_id");
 }
 
+static bool holds_rounded_ids(const struct ArrowSchema *column) {
+    return strchr("efg", column->format[0]) && is_id_column_name(column->name);
+}
+
 annvil_status table_choose_ids(const table *tab, const annvil_vectors_options *options, int *column,
                                id_kind *kind, annvil_error *remark, annvil_error *err) {
     const char *wanted = options->id_column ? options->id_column : options->preferred_id_column;
@@ -52,6 +56,12 @@ annvil_status table_choose_ids(const table *tab, const annvil_vectors_options *o
         error_set(remark,
                   "%s: several columns could hold the ids (%s); choose one with --id-column "
                   "(--query-id-column for the queries), or 'none'",
+                  tab->path, names.message);
+    } else if (table_select(tab, holds_rounded_ids, column, &names) > 0) {
+        *kind = IDS_UNCLEAR;
+        error_set(remark,
+                  "%s: column '%s' holds floats or integers too large to read exactly; write the "
+                  "ids as strings, or pass --id-column none",
                   tab->path, names.message);
     } else {
         table_select(tab, can_hold_ids, column, remark);
