@@ -31,6 +31,11 @@ typedef enum option_id {
     OPT_SPLIT,
     OPT_ACCEPT,
     OPT_INDEX,
+    OPT_TRUTH,
+    OPT_VERIFY,
+    OPT_FLOOR,
+    OPT_RESULTS_AS,
+    OPT_TRUTH_AS,
     OPT_LAST,
     OPT_SAMPLE,
     OPT_ROUND,
@@ -56,8 +61,8 @@ typedef struct arguments {
     annvil_metric metric;
     uint32_t threads;
     uint64_t memory_bytes;
-    uint64_t numbers[OPTION_COUNT]; /* of the options that take a whole number */
-    double margin;
+    uint64_t numbers[OPTION_COUNT]; /* of the options that take a whole number or a choice */
+    double margin, floor;
     const char *outputs[4]; /* what the context lists */
     annvil_context context;
 } arguments;
@@ -75,9 +80,10 @@ typedef struct command {
     int (*run)(arguments *args);
 } command;
 
-extern const command audit_command, freeze_command, check_command, truth_command, search_command;
+extern const command audit_command, freeze_command, check_command, truth_command, search_command,
+    score_command;
 
-#define NEIGHBOUR_FORMATS "a file ending in .ivecs, .npy, .bin, .csv or .parquet"
+#define NEIGHBOUR_FORMATS "a file ending in .ivecs, .npy, .bin, .hdf5, .csv or .parquet"
 
 #define AUDIT_OPTIONS                                                                         \
     {.id = OPT_QUERIES}, {.id = OPT_CORPUS}, {.id = OPT_DATASET}, {.id = OPT_FIRST},          \
@@ -121,6 +127,11 @@ void will_write_reports(arguments *args, const char *record_path);
 /* Saves and prints them, closes the record, and gives the exit code. */
 int finish_record(const arguments *args, annvil_status status, annvil_record *record,
                   const char *record_path, annvil_error *err);
+
+/* ---- score.c ---- */
+
+/* All but the files of neighbours and vectors, and the floor. */
+annvil_score_options score_options_of(const arguments *args);
 
 /* ---- audit.c ---- */
 

@@ -4,8 +4,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const command *const commands[] = {&audit_command, &freeze_command, &check_command,
-                                          &truth_command, &search_command, NULL};
+static const command *const commands[] = {&audit_command,
+                                          &freeze_command,
+                                          &check_command,
+                                          &truth_command,
+                                          &search_command,
+                                          &score_command,
+                                          NULL};
 
 static void print_overview(FILE *out) {
     fputs("annvil measures the recall that an approximate nearest-neighbour index gives up.\n\n"

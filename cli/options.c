@@ -43,6 +43,14 @@ static const struct option {
     [OPT_SPLIT] = {"--split", NULL, "TEXT", "how the queries were held out, kept in the lock"},
     [OPT_ACCEPT] = {"--accept", NULL, NULL, "allow existing floors to go down"},
     [OPT_INDEX] = {"--index", NULL, "NEW", "hold this rebuilt index to the floors"},
+    [OPT_TRUTH] = {"--truth", NULL, "FILE",
+                   "true neighbours, or a data set that has them (exact search)"},
+    [OPT_VERIFY] = {"--verify", NULL, "TRUTH", "check this file or data set, in place of -o"},
+    [OPT_FLOOR] = {"--floor", NULL, "X", "exit with 1 if recall is below X at any k"},
+    [OPT_RESULTS_AS] = {"--results-as", NULL, "rows|ids",
+                        "what the results are (as the evidence shows)"},
+    [OPT_TRUTH_AS] = {"--truth-as", NULL, "rows|ids",
+                      "what the truth lists (as the evidence shows)"},
     [OPT_MEMORY] = {"--memory", NULL, "SIZE", "budget of the exact search, as in 128M or 2G"},
     [OPT_THREADS] = {"--threads", NULL, "N", "threads to use (all)"},
     [OPT_SEED] = {"--seed", NULL, "N", "for random choices, of which this command makes none"},
@@ -140,6 +148,14 @@ static bool take_value(option_id id, const char *value, arguments *args) {
     case OPT_MARGIN:
         args->margin = strtod(value, &stop);
         return !*stop || REJECT("--margin takes a number such as 0.04, not '%s'", value);
+    case OPT_FLOOR:
+        args->floor = strtod(value, &stop);
+        return !*stop || REJECT("--floor takes a recall such as 0.95, not '%s'", value);
+    case OPT_RESULTS_AS:
+    case OPT_TRUTH_AS:
+        args->numbers[id] = strcmp(value, "ids") == 0 ? ANNVIL_AS_IDS : ANNVIL_AS_ROWS;
+        return args->numbers[id] == ANNVIL_AS_IDS || strcmp(value, "rows") == 0 ||
+               REJECT("%s takes 'rows' or 'ids', not '%s'", options[id].name, value);
     case OPT_SEED:
     case OPT_FIRST:
     case OPT_LAST:

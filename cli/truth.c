@@ -2,16 +2,26 @@
 
 #include <inttypes.h>
 
-static int run(arguments *args) {
-    const char *const *values = args->values, *output = values[OPT_OUTPUT];
-    if (args->ks[1])
-        return usage_error("truth takes one -k; the largest serves the smaller ones too");
+static int verify(arguments *args) {
+    annvil_score_options options = score_options_of(args);
+    options.truth = args->values[OPT_VERIFY];
+    options.corpus = args->operands[0];
+    options.queries = args->operands[1];
+    annvil_record *record;
+    annvil_error err;
+    will_write_reports(args, NULL);
+    const annvil_status status = annvil_verify(&options, &args->context, &record, &err);
+    return finish_record(args, status, record, NULL, &err);
+}
+
+static int compute(arguments *args) {
+    const char *output = args->values[OPT_OUTPUT];
     const annvil_vectors_options corpus_columns = corpus_options_of(args);
     const annvil_vectors_options query_columns = query_options_of(args);
-    const annvil_truth_options options = {.size = sizeof options,
-                                          .k = args->ks[0],
-                                          .memory_bytes = args->memory_bytes,
-                                          .metric = args->metric};
+    annvil_truth_options options = {.size = sizeof options,
+                                    .k = args->ks[0],
+                                    .memory_bytes = args->memory_bytes,
+                                    .metric = args->metric};
     const annvil_context *context = &args->context;
     annvil_vectors *corpus = NULL, *queries = NULL;
     annvil_neighbours *truth = NULL;
@@ -21,6 +31,8 @@ static int run(arguments *args) {
         annvil_vectors_open(args->operands[0], &corpus_columns, context, &corpus, &err);
     if (!status)
         status = annvil_vectors_open(args->operands[1], &query_columns, context, &queries, &err);
+    if (!status && !options.metric)
+        options.metric = annvil_vectors_metric(corpus);
     if (!status)
         status = annvil_neighbours_can_save(output, annvil_vectors_rows(corpus) - 1, &err);
     if (!status)
@@ -37,25 +49,47 @@ static int run(arguments *args) {
     return exit_code_of(status, &err);
 }
 
+static int run(arguments *args) {
+    const char *const *values = args->values;
+    if (!args->operands[1])
+        args->operands[1] = args->operands[0];
+    if (args->ks[1])
+        return usage_error("truth takes one -k; the largest serves the smaller ones too");
+    if (!values[OPT_OUTPUT] == !values[OPT_VERIFY])
+        return usage_error("truth needs either -o FILE, %s, or --verify TRUTH", NEIGHBOUR_FORMATS);
+    if (values[OPT_VERIFY])
+        return verify(args);
+    if (values[OPT_JSON] || values[OPT_MARKDOWN] || values[OPT_TRUTH_AS] || values[OPT_CORPUS_IDS])
+        return usage_error("--json, --markdown, --truth-as and --corpus-ids need --verify");
+    return args->ks[0] ? compute(args) : usage_error("truth needs -k K: neighbours for each query");
+}
+
 const command truth_command = {
     .name = "truth",
-    .operands = "CORPUS QUERIES",
-    .summary = "Find each query's exact nearest neighbours, as row numbers from 0.",
+    .operands = "CORPUS QUERIES | DATASET",
+    .summary = "Find each query's exact nearest neighbours, as row numbers from 0, or verify them.",
     .example = "annvil truth docs.parquet queries.parquet --metric cosine -k 100 -o truth.ivecs",
-    .least_operands = 2,
+    .least_operands = 1,
     .most_operands = 2,
-    .options = (const option_use[]){{.id = OPT_METRIC, .required = true},
-                                    {.id = OPT_K, .required = true},
-                                    {.id = OPT_OUTPUT, .required = true, .help = NEIGHBOUR_FORMATS},
-                                    {.id = OPT_FIRST},
-                                    {.id = OPT_COLUMN},
-                                    {.id = OPT_ID_COLUMN},
-                                    {.id = OPT_QUERY_COLUMN},
-                                    {.id = OPT_QUERY_ID_COLUMN},
-                                    {.id = OPT_MEMORY},
-                                    {.id = OPT_THREADS},
-                                    {.id = OPT_SEED},
-                                    {.id = OPT_QUIET},
-                                    {.id = OPT_END}},
+    .options =
+        (const option_use[]){
+            {.id = OPT_METRIC, .help = "l2, cosine, ip or hamming (the data set's)"},
+            {.id = OPT_K, .help = "neighbours for each query (with --verify, the file's)"},
+            {.id = OPT_OUTPUT, .help = NEIGHBOUR_FORMATS},
+            {.id = OPT_VERIFY},
+            {.id = OPT_TRUTH_AS},
+            {.id = OPT_CORPUS_IDS},
+            {.id = OPT_FIRST},
+            {.id = OPT_COLUMN},
+            {.id = OPT_ID_COLUMN},
+            {.id = OPT_QUERY_COLUMN},
+            {.id = OPT_QUERY_ID_COLUMN},
+            {.id = OPT_MEMORY},
+            {.id = OPT_THREADS},
+            {.id = OPT_SEED},
+            {.id = OPT_JSON, .help = "with --verify: print the JSON record"},
+            {.id = OPT_MARKDOWN, .help = "with --verify: write Markdown"},
+            {.id = OPT_QUIET},
+            {.id = OPT_END}},
     .run = run,
 };

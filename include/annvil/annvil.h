@@ -218,6 +218,44 @@ ANNVIL_API annvil_status annvil_check(const annvil_check_options *options,
                                       const annvil_context *context, annvil_record **record,
                                       annvil_error *err);
 
+/* ---- Neighbours that others computed ---- */
+
+/* What the integers in a file of neighbours are. */
+typedef enum annvil_id_meaning {
+    ANNVIL_AS_EVIDENT = 0, /* decided from the files; the call fails if they leave it open */
+    ANNVIL_AS_ROWS = 1,
+    ANNVIL_AS_IDS = 2
+} annvil_id_meaning;
+
+typedef struct annvil_score_options {
+    uint32_t size;
+    uint32_t metric; /* an annvil_metric */
+    const char *results;
+    const char *truth;              /* a file of neighbours, or a data set; default: exact search */
+    const char *corpus, *queries;   /* for exact search, and to join ids to rows */
+    const char *corpus_ids;         /* the id of each row, for a corpus without an id column */
+    const char *column, *id_column; /* of the corpus, and of queries that have them */
+    const char *query_column, *query_id_column; /* of the queries alone */
+    const uint32_t *ks;                         /* ends with 0; default: the longest list */
+    const double *floor;                        /* if given, a gate on the recall at every k */
+    uint64_t memory_bytes;                      /* budget of the exact search */
+    uint64_t first_rows;                        /* of the corpus */
+    uint32_t results_as, truth_as;              /* each an annvil_id_meaning */
+    uint32_t allow_shared_ids;                  /* measure even if queries are corpus rows */
+    uint32_t reserved;
+} annvil_score_options;
+
+/* Rates `results`. A truth that does not fit them, or the vectors, is ANNVIL_E_MISMATCH. */
+ANNVIL_API annvil_status annvil_score(const annvil_score_options *options,
+                                      const annvil_context *context, annvil_record **record,
+                                      annvil_error *err);
+
+/* Holds `truth` against `corpus` and `queries`, at one k and without `results` or `floor`.
+ * The record fails if any query is wrong beyond ties. */
+ANNVIL_API annvil_status annvil_verify(const annvil_score_options *options,
+                                       const annvil_context *context, annvil_record **record,
+                                       annvil_error *err);
+
 /* ---- Files of vectors ---- */
 
 /* Describes a vector file, a data set or an index. */

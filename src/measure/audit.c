@@ -3,8 +3,6 @@
 #include "measure/lock.h"
 
 #define CURVE_K 10
-/* A working index beats chance by more than this at some setting. */
-#define SUSPICIOUS_RECALL 0.05
 
 annvil_status audit_begin(audit *a, const char *command, const annvil_context *context,
                           annvil_error *err) {

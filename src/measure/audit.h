@@ -3,6 +3,9 @@
 
 #include "measure/point.h"
 
+/* A working index beats chance by more than this at some setting. */
+#define SUSPICIOUS_RECALL 0.05
+
 typedef struct audit {
     task task;
     study study;

@@ -13,7 +13,7 @@ static const char *plural(double count) {
     return count == 1 ? "" : "s";
 }
 
-static bool is_set(const json_t *object, const char *key) {
+bool is_set(const json_t *object, const char *key) {
     return json_is_true(json_object_get(object, key));
 }
 
@@ -70,14 +70,18 @@ static void bar_cell(page *p, double recall) {
     page_cell(p, "%s", bar);
 }
 
-static void write_point(page *p, const json_t *point, bool with_ties) {
-    const double qps = json_number_at(point, "qps");
-    setting_cell(p, point);
+void recall_cells(page *p, const json_t *point) {
     page_cell(p, "%.0f", json_number_at(point, "k"));
     page_cell(p, "%.4f", json_number_at(point, "recall"));
     /* Rounded outwards, so that the printed interval still covers. */
     page_cell(p, "%.4f-%.4f", floor(pair_item(point, "recall_interval", 0) * 1e4) / 1e4,
               ceil(pair_item(point, "recall_interval", 1) * 1e4) / 1e4);
+}
+
+static void write_point(page *p, const json_t *point, bool with_ties) {
+    const double qps = json_number_at(point, "qps");
+    setting_cell(p, point);
+    recall_cells(p, point);
     if (with_ties)
         page_cell(p, "%.4f", json_number_at(point, "recall_with_ties"));
     page_cell(p, "%.1f%%", 100 * json_number_at(point, "share_below_half"));
@@ -102,7 +106,7 @@ static int by_k_then_setting(const void *left, const void *right) {
     return (difference > 0) - (difference < 0);
 }
 
-static void write_worst_queries(page *p, const json_t *point) {
+void write_worst_queries(page *p, const json_t *point) {
     char list[400] = "", item[80];
     size_t i;
     json_t *query;
@@ -115,9 +119,10 @@ static void write_worst_queries(page *p, const json_t *point) {
                      json_number_at(query, "recall"));
         text_list_add(list, sizeof list, item);
     }
+    const label setting = setting_label(json_object_get(point, "search"));
     if (*list)
-        page_line(p, TONE_PLAIN, "Worst queries at k=%.0f, %s: %s", json_number_at(point, "k"),
-                  setting_label(json_object_get(point, "search")).text, list);
+        page_line(p, TONE_PLAIN, "Worst queries at k=%.0f%s%s: %s", json_number_at(point, "k"),
+                  *setting.text ? ", " : "", setting.text, list);
 }
 
 /* Returns the point to name the worst queries of: the last with k = 10, or else the last. */
@@ -200,8 +205,7 @@ static void write_freeze(page *p, const json_t *gate) {
                   json_string_at(gate, "lock"));
 }
 
-static void figure_cell(page *p, const json_t *object, const char *key, double scale,
-                        int decimals) {
+void figure_cell(page *p, const json_t *object, const char *key, double scale, int decimals) {
     if (json_is_number(json_object_get(object, key)))
         page_cell(p, "%.*f", decimals, json_number_at(object, key) * scale);
     else
@@ -279,10 +283,15 @@ void write_document(page *p, const json_t *record) {
     const char *command = json_string_at(record, "command");
     if (p->format == ANNVIL_REPORT_MARKDOWN)
         fprintf(p->out, "## annvil %s\n\n", command);
-    write_facts(p, record);
-    if (strcmp(command, "check") == 0) {
+    if (strcmp(command, "score") == 0) {
+        write_score(p, record);
+    } else if (strcmp(command, "verify") == 0) {
+        write_verify(p, record);
+    } else if (strcmp(command, "check") == 0) {
+        write_facts(p, record);
         write_check(p, record, gate);
     } else {
+        write_facts(p, record);
         write_audit(p, json_object_get(record, "points"));
         if (gate)
             write_freeze(p, gate);

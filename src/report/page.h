@@ -37,6 +37,19 @@ label setting_label(const json_t *setting);
 /* "168,343" */
 label count_label(double count);
 
+/* ---- Parts that documents share ---- */
+
+bool is_set(const json_t *object, const char *key);
+/* A dash where the figure is null. */
+void figure_cell(page *p, const json_t *object, const char *key, double scale, int decimals);
+/* Three cells: k, recall and its interval. */
+void recall_cells(page *p, const json_t *point);
+void write_worst_queries(page *p, const json_t *point);
+
+/* ---- Documents ---- */
+
 void write_document(page *p, const json_t *record);
+void write_score(page *p, const json_t *record);
+void write_verify(page *p, const json_t *record);
 void write_junit(FILE *out, const json_t *record);
 void write_junit_error(FILE *out, const char *message);

@@ -76,15 +76,24 @@ void annvil_record_close(annvil_record *record) {
     free(record);
 }
 
+static json_t *figure_json(double figure) {
+    return isfinite(figure) ? json_real(figure) : json_null();
+}
+
+json_t *id_meaning_json(annvil_id_meaning meaning) {
+    return meaning ? json_string(meaning == ANNVIL_AS_ROWS ? "rows" : "ids") : json_null();
+}
+
 annvil_status point_add_recall(json_t *point, const recall_summary *summary, const uint32_t *hits,
                                size_t queries, uint32_t k, const id_list *query_ids,
                                annvil_error *err) {
     json_t *worst = json_array(), *all = json_array();
     TRY(json_merge(point,
-                   json_pack("{sf s[ff] sf sf so s{so}}", "recall", summary->recall,
+                   json_pack("{sf s[ff] so sf so s{so}}", "recall", summary->recall,
                              "recall_interval", summary->interval.low, summary->interval.high,
-                             "recall_with_ties", summary->with_ties, "share_below_half",
-                             summary->below_half, "worst_queries", worst, "per_query", "hits", all),
+                             "recall_with_ties", figure_json(summary->with_ties),
+                             "share_below_half", summary->below_half, "worst_queries", worst,
+                             "per_query", "hits", all),
                    err));
     for (size_t i = 0; i < summary->worst_count; i++) {
         const size_t query = summary->worst[i];
@@ -97,6 +106,21 @@ annvil_status point_add_recall(json_t *point, const recall_summary *summary, con
     for (size_t query = 0; query < queries; query++)
         TRY(json_push(all, json_integer(hits[query]), err));
     return ANNVIL_OK;
+}
+
+annvil_status point_add_answers(json_t *point, const answer_summary *summary, bool has_corpus,
+                                annvil_error *err) {
+    const list_faults *faults = &summary->faults;
+    return json_merge(
+        point,
+        json_pack("{so sf sf so s{sI sI sI so}}", "recall_ann_benchmarks",
+                  figure_json(summary->ann_benchmarks), "one_recall_at_k", summary->nearest_found,
+                  "mrr", summary->reciprocal_rank, "distance_ratio",
+                  figure_json(summary->distance_ratio), "faults", "repeated_ids",
+                  (json_int_t)faults->repeated, "padding", (json_int_t)faults->padding,
+                  "short_lists", (json_int_t)faults->short_lists, "unknown_ids",
+                  has_corpus ? json_integer((json_int_t)faults->unknown) : json_null()),
+        err);
 }
 
 annvil_status point_add_speed(json_t *point, const speed_summary *speed, unsigned threads,

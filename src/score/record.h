@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/json.h"
-#include "score/recall.h"
+#include "score/answers.h"
 #include "score/speed.h"
 
 #define RECORD_SCHEMA 1
@@ -20,5 +20,11 @@ annvil_status record_finish(annvil_record **record, annvil_status status, const 
 annvil_status point_add_recall(json_t *point, const recall_summary *summary, const uint32_t *hits,
                                size_t queries, uint32_t k, const id_list *query_ids,
                                annvil_error *err);
+/* The figures beside recall. Ids can be unknown only to a corpus. */
+annvil_status point_add_answers(json_t *point, const answer_summary *summary, bool has_corpus,
+                                annvil_error *err);
 annvil_status point_add_speed(json_t *point, const speed_summary *speed, unsigned threads,
                               annvil_error *err);
+
+/* "rows", "ids" or null. */
+json_t *id_meaning_json(annvil_id_meaning meaning);

@@ -1,0 +1,69 @@
+#include "cli.h"
+
+annvil_score_options score_options_of(const arguments *args) {
+    const char *const *values = args->values;
+    return (annvil_score_options){.size = sizeof(annvil_score_options),
+                                  .metric = args->metric,
+                                  .corpus_ids = values[OPT_CORPUS_IDS],
+                                  .column = values[OPT_COLUMN],
+                                  .id_column = values[OPT_ID_COLUMN],
+                                  .query_column = values[OPT_QUERY_COLUMN],
+                                  .query_id_column = values[OPT_QUERY_ID_COLUMN],
+                                  .ks = args->ks,
+                                  .memory_bytes = args->memory_bytes,
+                                  .first_rows = args->numbers[OPT_FIRST],
+                                  .results_as = (uint32_t)args->numbers[OPT_RESULTS_AS],
+                                  .truth_as = (uint32_t)args->numbers[OPT_TRUTH_AS],
+                                  .allow_shared_ids = values[OPT_ALLOW_SHARED_IDS] != NULL};
+}
+
+static int run(arguments *args) {
+    const char *const *values = args->values;
+    annvil_score_options options = score_options_of(args);
+    options.results = args->operands[0];
+    options.truth = values[OPT_TRUTH];
+    options.corpus = values[OPT_CORPUS];
+    options.queries = values[OPT_QUERIES];
+    options.floor = values[OPT_FLOOR] ? &args->floor : NULL;
+    annvil_record *record;
+    annvil_error err;
+    will_write_reports(args, values[OPT_OUTPUT]);
+    const annvil_status status = annvil_score(&options, &args->context, &record, &err);
+    return finish_record(args, status, record, values[OPT_OUTPUT], &err);
+}
+
+const command score_command = {
+    .name = "score",
+    .operands = "RESULTS",
+    .summary = "Measure the recall of neighbours that any other system returned.",
+    .example = "annvil score results.jsonl --truth truth.parquet -k 10 --floor 0.95",
+    .least_operands = 1,
+    .most_operands = 1,
+    .options =
+        (const option_use[]){
+            {.id = OPT_TRUTH},
+            {.id = OPT_CORPUS, .help = "the vectors that were searched, and their ids"},
+            {.id = OPT_QUERIES},
+            {.id = OPT_DATASET},
+            {.id = OPT_METRIC},
+            {.id = OPT_K, .help = "one or several, as in 1,10 (the longest list)"},
+            {.id = OPT_FLOOR},
+            {.id = OPT_RESULTS_AS},
+            {.id = OPT_TRUTH_AS},
+            {.id = OPT_FIRST},
+            {.id = OPT_CORPUS_IDS},
+            {.id = OPT_COLUMN},
+            {.id = OPT_ID_COLUMN},
+            {.id = OPT_QUERY_COLUMN},
+            {.id = OPT_QUERY_ID_COLUMN},
+            {.id = OPT_ALLOW_SHARED_IDS},
+            {.id = OPT_MEMORY},
+            {.id = OPT_THREADS},
+            {.id = OPT_SEED},
+            {.id = OPT_JSON},
+            {.id = OPT_OUTPUT},
+            {.id = OPT_MARKDOWN},
+            {.id = OPT_QUIET},
+            {.id = OPT_END}},
+    .run = run,
+};

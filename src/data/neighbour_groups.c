@@ -1,0 +1,73 @@
+/* The long layout: a row for each result, in any order. */
+#include "data/neighbour_lists.h"
+
+typedef struct placed_result {
+    uint64_t query, rank, row;
+} placed_result;
+
+static int by_query_then_rank(const void *left, const void *right) {
+    const placed_result *a = left, *b = right;
+    const int order = compare_u64(&a->query, &b->query);
+    return order ? order : compare_u64(&a->rank, &b->rank);
+}
+
+static annvil_status copy_result(const neighbour_lists *from, uint64_t row, neighbour_lists *to,
+                                 annvil_error *err) {
+    if (from->plain.present)
+        TRY(entry_add(&to->plain, from->plain.values[row], err));
+    if (from->named.present)
+        TRY(entry_add(&to->named, from->named.values[row], err));
+    return from->distances ? lists_add_distance(to, from->distances[row], err) : ANNVIL_OK;
+}
+
+static annvil_status copy_in_order(const neighbour_lists *from, const placed_result *order,
+                                   neighbour_lists *to, annvil_error *err) {
+    for (size_t i = 0; i < from->queries; i++) {
+        const char *id = id_list_at(&from->query_ids, order[i].row);
+        const bool is_last = i + 1 == from->queries || order[i + 1].query != order[i].query;
+        if (!is_last && order[i + 1].rank == order[i].rank)
+            return fail(err, ANNVIL_E_FORMAT,
+                        "%s: query '%.100s' has two results at one rank; keep one run in a file",
+                        to->path, id);
+        TRY(copy_result(from, order[i].row, to, err));
+        if (is_last) {
+            TRY(id_list_add(&to->query_ids, id, strlen(id), err));
+            TRY(lists_end_query(to, err));
+        }
+    }
+    return ANNVIL_OK;
+}
+
+/* An empty column that takes over the texts of `from`, so that its values keep their meaning. */
+static entry_column take_texts(entry_column *from) {
+    const entry_column column = {
+        .texts = from->texts, .present = from->present, .is_text = from->is_text};
+    from->texts = (id_list){0};
+    return column;
+}
+
+annvil_status lists_group(neighbour_lists *lists, const uint64_t *numbers, const uint64_t *ranks,
+                          annvil_error *err) {
+    uint64_t repeat;
+    TRY(id_list_index(&lists->query_ids, &repeat, err));
+    placed_result *order = alloc_aligned(lists->queries, sizeof *order);
+    if (!order)
+        return fail_memory(err);
+    for (size_t row = 0; row < lists->queries; row++) {
+        const char *id = id_list_at(&lists->query_ids, row);
+        order[row] = (placed_result){numbers ? numbers[row]
+                                             : id_list_find(&lists->query_ids, id, strlen(id)),
+                                     ranks ? ranks[row] : row, row};
+    }
+    qsort(order, lists->queries, sizeof *order, by_query_then_rank);
+    neighbour_lists rows = *lists;
+    *lists = (neighbour_lists){.path = rows.path,
+                               .plain = take_texts(&rows.plain),
+                               .named = take_texts(&rows.named),
+                               .query_ids = {.kind = rows.query_ids.kind}};
+    rows.path = NULL;
+    const annvil_status status = copy_in_order(&rows, order, lists, err);
+    neighbour_lists_free(&rows);
+    free(order);
+    return status;
+}

@@ -1,0 +1,178 @@
+#include "data/neighbour_lists.h"
+
+#include "base/text.h"
+
+#include <math.h>
+
+annvil_status entry_add(entry_column *column, uint64_t value, annvil_error *err) {
+    uint64_t *values =
+        alloc_grow(column->values, &column->capacity, column->count + 1, sizeof *values);
+    if (!values)
+        return fail_memory(err);
+    column->values = values;
+    values[column->count++] = value;
+    return ANNVIL_OK;
+}
+
+annvil_status entry_add_integer(entry_column *column, uint64_t bits, size_t width, bool is_signed,
+                                annvil_error *err) {
+    return entry_add(column, !is_signed && width == 4 && bits == UINT32_MAX ? NO_NEIGHBOUR : bits,
+                     err);
+}
+
+annvil_status entry_add_real(const neighbour_lists *lists, entry_column *column, double value,
+                             size_t width, annvil_error *err) {
+    const double exact_below = width == 8 ? 0x1p53 : 0x1p24;
+    if (isnan(value))
+        return entry_add(column, NO_NEIGHBOUR, err);
+    if (value != floor(value) || fabs(value) >= exact_below)
+        return fail(err, ANNVIL_E_FORMAT,
+                    "%s: row %zu holds %.9g, which is no exact id; save the ids as integers, and "
+                    "not the distances or the vectors",
+                    lists->path, lists->queries, value);
+    return entry_add(column, (uint64_t)(int64_t)value, err);
+}
+
+annvil_status entry_add_text(entry_column *column, const char *text, size_t length,
+                             annvil_error *err) {
+    length = strnlen(text, length);
+    if (length == 0 || (length == 2 && memcmp(text, "-1", 2) == 0))
+        return entry_add(column, NO_NEIGHBOUR, err);
+    column->is_text = true;
+    TRY(id_list_add(&column->texts, text, length, err));
+    return entry_add(column, column->texts.count - 1, err);
+}
+
+const char *entry_text(const entry_column *column, uint64_t value, char digits[ID_DIGITS]) {
+    if (column->is_text)
+        return id_list_at(&column->texts, value);
+    id_from_integer(value, true, digits);
+    return digits;
+}
+
+annvil_status lists_add_distance(neighbour_lists *lists, double distance, annvil_error *err) {
+    double *distances = alloc_grow(lists->distances, &lists->distance_capacity,
+                                   lists->distance_count + 1, sizeof distance);
+    if (!distances)
+        return fail_memory(err);
+    lists->distances = distances;
+    distances[lists->distance_count++] = distance;
+    return ANNVIL_OK;
+}
+
+annvil_status lists_check_length(const neighbour_lists *lists, uint64_t length, annvil_error *err) {
+    if (length > ANNVIL_MAX_K)
+        return fail(err, ANNVIL_E_UNSUPPORTED,
+                    "%s: lists %" PRIu64 " neighbours for a query, and the limit is %d; each "
+                    "query must be a row",
+                    lists->path, length, ANNVIL_MAX_K);
+    return ANNVIL_OK;
+}
+
+annvil_status lists_end_query(neighbour_lists *lists, annvil_error *err) {
+    const size_t end = lists->plain.present ? lists->plain.count : lists->named.count;
+    const size_t length = end - list_start(lists, lists->queries);
+    TRY(lists_check_length(lists, length, err));
+    if ((lists->named.present && lists->named.count != end) ||
+        (lists->distances && lists->distance_count != end))
+        return fail(err, ANNVIL_E_FORMAT,
+                    "%s: the lists of row %zu differ in length; give each result one id and at "
+                    "most one distance",
+                    lists->path, lists->queries);
+    size_t *ends = alloc_grow(lists->ends, &lists->end_capacity, lists->queries + 1, sizeof end);
+    if (!ends)
+        return fail_memory(err);
+    lists->ends = ends;
+    ends[lists->queries++] = end;
+    lists->longest = (uint32_t)max_u64(lists->longest, length);
+    return ANNVIL_OK;
+}
+
+/* Only the usual spelling counts, so that the id 007 stays apart from 7. */
+static bool spells_integer(const char *text, uint64_t *value) {
+    char again[ID_DIGITS];
+    *value = strtoull(text, NULL, 10);
+    id_from_integer(*value, *text == '-', again);
+    return strcmp(text, again) == 0;
+}
+
+/* Text that is all integers becomes integers, and otherwise equal texts get equal values. */
+static annvil_status settle_texts(entry_column *column, annvil_error *err) {
+    uint64_t number;
+    bool all_integers = true;
+    if (!column->is_text)
+        return ANNVIL_OK;
+    for (size_t i = 0; i < column->texts.count && all_integers; i++)
+        all_integers = spells_integer(id_list_at(&column->texts, i), &number);
+    TRY(id_list_index(&column->texts, &number, err));
+    for (uint64_t *value = column->values; value < column->values + column->count; value++) {
+        if (*value == NO_NEIGHBOUR)
+            continue;
+        const char *text = id_list_at(&column->texts, *value);
+        if (all_integers)
+            spells_integer(text, value);
+        else
+            *value = id_list_find(&column->texts, text, strlen(text));
+    }
+    column->is_text = !all_integers;
+    return ANNVIL_OK;
+}
+
+static annvil_status settle(neighbour_lists *lists, annvil_error *err) {
+    if (lists->queries == 0)
+        return fail(err, ANNVIL_E_FORMAT, "%s: holds no neighbours; check how it was written",
+                    lists->path);
+    /* Some libraries leave a stale key in an unused place, and mark it only by its distance. */
+    for (size_t i = 0; i < lists->distance_count; i++) {
+        if (isnan(lists->distances[i]) && lists->plain.present)
+            lists->plain.values[i] = NO_NEIGHBOUR;
+        if (isnan(lists->distances[i]) && lists->named.present)
+            lists->named.values[i] = NO_NEIGHBOUR;
+    }
+    TRY(settle_texts(&lists->plain, err));
+    return settle_texts(&lists->named, err);
+}
+
+static annvil_status read_by_format(const source_request *request, neighbour_lists *lists) {
+    const input_file *file = request->file;
+    annvil_error *err = request->task->err;
+    lists->path = strdup(file->path);
+    if (!lists->path)
+        return fail_memory(err);
+    if (file->size == 0)
+        return fail(err, ANNVIL_E_FORMAT, "%s: is empty; write, copy or download it again",
+                    file->path);
+    if (is_bigann_neighbours(file))
+        return bigann_read_neighbours(request, lists);
+    if (array_recognises(file))
+        return array_read_neighbours(request, lists);
+    if (table_recognises(file))
+        return table_read_neighbours(request, lists);
+    return fail(err, ANNVIL_E_UNSUPPORTED,
+                "%s: is not a neighbour file that annvil reads; use ivecs, npy, npz, bin, HDF5, "
+                "Parquet, Arrow, CSV or JSON Lines",
+                file->path);
+}
+
+annvil_status neighbour_lists_read(const char *path, task *t, neighbour_lists *lists) {
+    input_file file;
+    source_request request = {.file = &file, .options = &(annvil_vectors_options){0}, .task = t};
+    *lists = (neighbour_lists){0};
+    annvil_status status = open_with_member(path, t, &file, &request.member);
+    if (!status)
+        status = read_by_format(&request, lists);
+    input_close(&file);
+    return status ? status : settle(lists, t->err);
+}
+
+void neighbour_lists_free(neighbour_lists *lists) {
+    free(lists->path);
+    free(lists->ends);
+    free(lists->plain.values);
+    free(lists->named.values);
+    free(lists->distances);
+    id_list_free(&lists->plain.texts);
+    id_list_free(&lists->named.texts);
+    id_list_free(&lists->query_ids);
+    *lists = (neighbour_lists){0};
+}

@@ -1,0 +1,79 @@
+/* A file of neighbours as it was written: a list of any length for each query, whose entries may
+ * be row numbers or the users' ids. docs/score.md gives the layouts. */
+#pragma once
+
+#include "data/neighbours.h"
+#include "data/table.h"
+
+/* One value for each entry of the lists, with NO_NEIGHBOUR for padding. */
+typedef struct entry_column {
+    uint64_t *values; /* integers, or for text a position in `texts` */
+    size_t count, capacity;
+    id_list texts;
+    bool present, is_text;
+} entry_column;
+
+typedef struct neighbour_lists {
+    char *path;
+    size_t queries;
+    size_t *ends, end_capacity; /* of each query's entries */
+    uint32_t longest;
+    entry_column plain; /* not said to be row numbers or ids, unless `named` is there too */
+    entry_column named; /* said to be the users' ids */
+    double *distances;  /* for each entry, or NULL */
+    size_t distance_count, distance_capacity;
+    id_list query_ids; /* empty if the file has none */
+} neighbour_lists;
+
+/* `path` may end in `:name`. Call neighbour_lists_free whether or not this succeeds. */
+annvil_status neighbour_lists_read(const char *path, task *t, neighbour_lists *lists);
+void neighbour_lists_free(neighbour_lists *lists);
+
+static inline size_t list_start(const neighbour_lists *lists, size_t query) {
+    return query ? lists->ends[query - 1] : 0;
+}
+
+static inline size_t list_length(const neighbour_lists *lists, size_t query) {
+    return lists->ends[query] - list_start(lists, query);
+}
+
+/* The text of an entry that is not padding. */
+const char *entry_text(const entry_column *column, uint64_t value, char digits[ID_DIGITS]);
+
+/* ---- For the formats. Lists grow as entries are read, so no header decides an allocation. ---- */
+
+annvil_status entry_add(entry_column *column, uint64_t value, annvil_error *err);
+/* -1, and all ones at an unsigned width of 32 bits or more, are padding. */
+annvil_status entry_add_integer(entry_column *column, uint64_t bits, size_t width, bool is_signed,
+                                annvil_error *err);
+/* NaN is padding; anything else must be a whole number that a float of `width` bytes holds. */
+annvil_status entry_add_real(const neighbour_lists *lists, entry_column *column, double value,
+                             size_t width, annvil_error *err);
+annvil_status entry_add_text(entry_column *column, const char *text, size_t length,
+                             annvil_error *err);
+annvil_status lists_add_distance(neighbour_lists *lists, double distance, annvil_error *err);
+annvil_status lists_check_length(const neighbour_lists *lists, uint64_t length, annvil_error *err);
+/* The entries added since the last call are one query's. */
+annvil_status lists_end_query(neighbour_lists *lists, annvil_error *err);
+
+bool is_bigann_neighbours(const input_file *file);
+annvil_status bigann_read_neighbours(const source_request *request, neighbour_lists *lists);
+annvil_status array_read_neighbours(const source_request *request, neighbour_lists *lists);
+annvil_status table_read_neighbours(const source_request *request, neighbour_lists *lists);
+
+/* ---- neighbour_cells.c ---- */
+
+/* What a column's cells hold, looking inside lists, and inside structs for the id. */
+const struct ArrowSchema *cell_item_type(const struct ArrowSchema *column);
+/* Adds the one or many entries in a row of the column, or with `entries` NULL its distances. */
+annvil_status cell_read(column_cursor *c, uint64_t row, neighbour_lists *lists,
+                        entry_column *entries, annvil_error *err);
+/* Drops the apostrophe that keeps a spreadsheet from running an id as a formula. */
+void drop_formula_guard(const table *tab, const char **text, size_t *length);
+
+/* ---- neighbour_groups.c ---- */
+
+/* Turns one list for each result into one for each query. `numbers` and `ranks`, which may be
+ * NULL, hold each result's query number and rank; without numbers, the query ids group them. */
+annvil_status lists_group(neighbour_lists *lists, const uint64_t *numbers, const uint64_t *ranks,
+                          annvil_error *err);

@@ -1,0 +1,254 @@
+/* Works out which of a table's columns hold the neighbours, and in which of three layouts: a list
+ * in each row, a row for each result (long), or a column for each rank (wide). */
+#include "data/neighbour_lists.h"
+
+#include "base/text.h"
+
+#include <strings.h>
+
+#define BATCH_ROWS 1024
+
+static const char *const query_id_names[] = {"query_id", "queryid", "qid", "q_id", NULL};
+static const char *const query_names[] = {"query",       "q",         "query_row",
+                                          "query_index", "query_idx", NULL};
+static const char *const own_id_names[] = {"id", "_id", NULL};
+static const char *const named_names[] = {
+    "neighbors_id",  "neighbor_id", "neighbor_ids", "neighbours_id", "neighbour_id",
+    "neighbour_ids", NULL};
+static const char *const plain_names[] = {"neighbors", "neighbours", "neighbor", "neighbour",
+                                          "ids",       "results",    "result",   "result_ids",
+                                          "hits",      "matches",    "labels",   "keys",
+                                          "indices",   "doc_ids",    "doc_id",   NULL};
+static const char *const distance_names[] = {"distances", "distance", "scores", "score", NULL};
+static const char *const rank_names[] = {"rank", "position", NULL};
+
+/* The columns that are read, by their part. */
+enum { PLAIN, NAMED, DISTANCE, QUERY_NUMBER, RANK, PARTS };
+
+typedef struct table_reading {
+    table table;
+    neighbour_lists *lists;
+    int columns[PARTS], query_id;
+    bool is_long;
+    column_cursor *cursors; /* one for each of the table's columns */
+    bool *is_wide;          /* likewise: whether it holds one rank */
+    entry_column numbers, ranks;
+} table_reading;
+
+static bool is_number(const struct ArrowSchema *type) {
+    element_kind kind;
+    size_t width;
+    return arrow_number_type(type->format, &kind, &width);
+}
+
+static bool holds_numbers(const struct ArrowSchema *column) {
+    return is_number(cell_item_type(column));
+}
+
+static bool holds_entries(const struct ArrowSchema *column) {
+    const struct ArrowSchema *type = cell_item_type(column);
+    return is_number(type) || arrow_id_kind(type) == IDS_STRING || strcmp(type->format, "n") == 0;
+}
+
+static bool is_nested(const struct ArrowSchema *column) {
+    return column->format[0] == '+';
+}
+
+static bool is_id_list(const struct ArrowSchema *column) {
+    return is_nested(column) && arrow_id_kind(cell_item_type(column)) != IDS_NONE &&
+           !text_is_one_of(column->name, distance_names);
+}
+
+static bool is_id(const struct ArrowSchema *column) {
+    return arrow_id_kind(column) != IDS_NONE;
+}
+
+static bool is_integer(const struct ArrowSchema *column) {
+    return arrow_id_kind(column) == IDS_INTEGER;
+}
+
+static int find_first(const table *tab, const char *const *names,
+                      bool (*test)(const struct ArrowSchema *)) {
+    for (; *names; names++) {
+        const int column = table_find(tab, *names);
+        if (column != NO_COLUMN && test(table_column(tab, column)))
+            return column;
+    }
+    return NO_COLUMN;
+}
+
+/* A name without its number, so that n1, n2 and n3 are seen as one series. */
+static size_t stem_length(const char *name) {
+    size_t length = strlen(name);
+    while (length > 0 && name[length - 1] >= '0' && name[length - 1] <= '9')
+        length--;
+    return length;
+}
+
+static bool is_rank_column(const struct ArrowSchema *column) {
+    const char *name = column->name;
+    return !is_nested(column) && holds_entries(column) && stem_length(name) < strlen(name) &&
+           strncasecmp(name, "dist", 4) != 0 && strncasecmp(name, "score", 5) != 0 &&
+           strncmp(name, "Unnamed: ", 9) != 0;
+}
+
+static annvil_status refuse_columns(const table *tab, annvil_error *err) {
+    annvil_error names;
+    int last;
+    table_select(tab, NULL, &last, &names);
+    return fail(err, ANNVIL_E_FORMAT,
+                "%s: it is not clear which of its columns (%s) holds the neighbours; call it "
+                "'neighbors', or name it as FILE:COLUMN",
+                tab->path, names.message);
+}
+
+/* The numbered columns must be one series in rising order, or some of them mean something else. */
+static annvil_status choose_wide_columns(table_reading *r, annvil_error *err) {
+    const table *tab = &r->table;
+    const char *previous = NULL;
+    for (int i = 0; i < tab->schema.n_children; i++) {
+        const struct ArrowSchema *column = table_column(tab, i);
+        if (!is_rank_column(column))
+            continue;
+        const size_t stem = stem_length(column->name);
+        if (previous &&
+            (stem != stem_length(previous) || strncmp(column->name, previous, stem) != 0 ||
+             strtoull(column->name + stem, NULL, 10) != strtoull(previous + stem, NULL, 10) + 1))
+            return refuse_columns(tab, err);
+        previous = column->name;
+        r->is_wide[i] = true;
+        r->lists->plain.is_text |= arrow_id_kind(column) == IDS_STRING;
+    }
+    r->columns[DISTANCE] = NO_COLUMN;
+    return previous ? ANNVIL_OK : refuse_columns(tab, err);
+}
+
+static annvil_status choose_entries(table_reading *r, const char *member, bool names_queries,
+                                    annvil_error *err) {
+    const table *tab = &r->table;
+    int *columns = r->columns;
+    annvil_error names;
+    if (member) {
+        columns[PLAIN] = columns[NAMED] = NO_COLUMN;
+        return table_require(tab, member, holds_entries, "neighbours",
+                             &columns[text_is_one_of(member, named_names) ? NAMED : PLAIN], err);
+    }
+    columns[NAMED] = find_first(tab, named_names, holds_entries);
+    columns[PLAIN] = find_first(tab, plain_names, holds_entries);
+    if (columns[NAMED] != NO_COLUMN || columns[PLAIN] != NO_COLUMN)
+        return ANNVIL_OK;
+    const int lists = table_select(tab, is_id_list, &columns[PLAIN], &names);
+    if (lists > 1)
+        return refuse_columns(tab, err);
+    if (lists == 0 && names_queries)
+        columns[PLAIN] = find_first(tab, own_id_names, holds_entries);
+    return columns[PLAIN] == NO_COLUMN ? choose_wide_columns(r, err) : ANNVIL_OK;
+}
+
+/* Without a column of ranks, only a first cell that is not a printed list shows the long layout. */
+static annvil_status starts_with_list(table_reading *r, int column, bool *is_list,
+                                      annvil_error *err) {
+    const struct ArrowSchema *type = table_column(&r->table, column);
+    const struct ArrowArray *array;
+    int64_t i;
+    size_t length;
+    *is_list = is_nested(type);
+    if (arrow_id_kind(type) != IDS_STRING || type->dictionary || r->table.rows == 0)
+        return ANNVIL_OK;
+    TRY(column_seek(&r->cursors[column], 0, &array, &i, err));
+    *is_list = !arrow_is_null(array, i) && *arrow_string_at(type->format, array, i, &length) == '[';
+    return ANNVIL_OK;
+}
+
+static annvil_status choose_columns(table_reading *r, const char *member, annvil_error *err) {
+    const table *tab = &r->table;
+    int *columns = r->columns;
+    const int query = find_first(tab, query_names, is_id);
+    r->query_id = find_first(tab, query_id_names, is_id);
+    columns[DISTANCE] = find_first(tab, distance_names, holds_numbers);
+    TRY(choose_entries(r, member, query != NO_COLUMN || r->query_id != NO_COLUMN, err));
+    const int entries = columns[PLAIN] != NO_COLUMN ? columns[PLAIN] : columns[NAMED];
+    bool is_list = true;
+    if (entries != NO_COLUMN)
+        TRY(starts_with_list(r, entries, &is_list, err));
+    const int own_id = find_first(tab, own_id_names, is_id);
+    if (r->query_id == NO_COLUMN)
+        r->query_id = own_id != NO_COLUMN && own_id != entries && (is_list || query == NO_COLUMN)
+                          ? own_id
+                          : query;
+    r->is_long = !is_list && r->query_id != NO_COLUMN;
+    columns[QUERY_NUMBER] =
+        r->is_long && query != r->query_id ? find_first(tab, query_names, is_integer) : NO_COLUMN;
+    columns[RANK] = r->is_long ? find_first(tab, rank_names, holds_numbers) : NO_COLUMN;
+    /* One score beside a list is not a distance for each entry. */
+    if (columns[DISTANCE] != NO_COLUMN &&
+        is_nested(table_column(tab, columns[DISTANCE])) != is_list)
+        columns[DISTANCE] = NO_COLUMN;
+    r->lists->named.present = columns[NAMED] != NO_COLUMN;
+    r->lists->plain.present = columns[PLAIN] != NO_COLUMN || entries == NO_COLUMN;
+    return ANNVIL_OK;
+}
+
+static annvil_status add_query_id(void *state, uint64_t row, const char *id, size_t length,
+                                  annvil_error *err) {
+    const table_reading *r = state;
+    (void)row;
+    drop_formula_guard(&r->table, &id, &length);
+    return id_list_add(&r->lists->query_ids, id, strnlen(id, length), err);
+}
+
+static annvil_status read_row(table_reading *r, uint64_t row, annvil_error *err) {
+    neighbour_lists *lists = r->lists;
+    entry_column *const targets[PARTS] = {&lists->plain, &lists->named, NULL, &r->numbers,
+                                          &r->ranks};
+    for (size_t part = 0; part < PARTS; part++)
+        if (r->columns[part] != NO_COLUMN)
+            TRY(cell_read(&r->cursors[r->columns[part]], row, lists, targets[part], err));
+    for (int i = 0; i < r->table.schema.n_children; i++)
+        if (r->is_wide[i])
+            TRY(cell_read(&r->cursors[i], row, lists, &lists->plain, err));
+    TRY(lists_end_query(lists, err));
+    if (r->is_long &&
+        (list_length(lists, row) != 1 || (r->ranks.values && r->ranks.count != row + 1)))
+        return fail(err, ANNVIL_E_FORMAT,
+                    "%s: row %" PRIu64 " holds a list, and row 0 one result; use one layout",
+                    lists->path, row);
+    return ANNVIL_OK;
+}
+
+static annvil_status read_table(table_reading *r, const source_request *request) {
+    task *t = request->task;
+    const table *tab = &r->table;
+    TRY(table_open(request, &r->table));
+    r->cursors = alloc_zeroed((uint64_t)tab->schema.n_children, sizeof *r->cursors);
+    r->is_wide = alloc_zeroed((uint64_t)tab->schema.n_children, sizeof *r->is_wide);
+    if (!r->cursors || !r->is_wide)
+        return fail_memory(t->err);
+    for (int i = 0; i < tab->schema.n_children; i++)
+        r->cursors[i] = (column_cursor){.table = tab, .column = i, .batch_rows = BATCH_ROWS};
+    TRY(choose_columns(r, request->member, t->err));
+    for (uint64_t row = 0; row < tab->rows; row++) {
+        if (row % BATCH_ROWS == 0)
+            TRY(task_progress(t, "reading lists", row, tab->rows));
+        TRY(read_row(r, row, t->err));
+    }
+    if (r->query_id == NO_COLUMN)
+        return ANNVIL_OK;
+    r->lists->query_ids.kind = arrow_id_kind(table_column(tab, r->query_id));
+    TRY(table_each_id(tab, r->query_id, &(id_visitor){add_query_id, r}, t->err));
+    return r->is_long ? lists_group(r->lists, r->numbers.values, r->ranks.values, t->err)
+                      : ANNVIL_OK;
+}
+
+annvil_status table_read_neighbours(const source_request *request, neighbour_lists *lists) {
+    table_reading r = {.lists = lists};
+    const annvil_status status = read_table(&r, request);
+    for (int i = 0; r.cursors && i < r.table.schema.n_children; i++)
+        column_close(&r.cursors[i]);
+    table_close(&r.table);
+    free(r.cursors);
+    free(r.is_wide);
+    free(r.numbers.values);
+    free(r.ranks.values);
+    return status;
+}
