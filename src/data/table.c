@@ -41,10 +41,8 @@ const table_format *table_format_of(const input_file *file) {
         return NULL;
     if (input_starts_with(file, "\xff\xff\xff\xff") || has_extension(file, ipc))
         return &ipc_format;
-    /* UTF-16 is claimed only so that it is refused by name. */
-    const bool is_utf16 =
-        input_starts_with(file, "\xff\xfe") || input_starts_with(file, "\xfe\xff");
-    if (!is_text && !(is_utf16 && has_extension(file, text)))
+    /* What is named as text and is not, such as UTF-16, gets the text reader's explanation. */
+    if (!is_text && !has_extension(file, text))
         return NULL;
     if (starts_with_object(file) ||
         (has_extension(file, json) && memchr(file->head, '{', INPUT_HEAD)))

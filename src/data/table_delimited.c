@@ -24,6 +24,9 @@ static void survey_row(delimited_file *text, const record_reader *r, uint64_t ro
         text_column *column = &text->columns[i];
         const cell_kind kind = cell_classify(r->cells[i]);
         column->counts[kind]++;
+        uint64_t whole;
+        column->whole_floats +=
+            column->holds_ids && kind == CELL_FLOAT && cell_to_whole(r->cells[i], &whole);
         if (kind < CELL_INTEGER || kind > CELL_FLOAT)
             note_odd(&column->not_number, r, i, kind);
         if (kind < CELL_INTEGER_LIST || kind > CELL_FLOAT_LIST)
@@ -36,7 +39,16 @@ static void survey_row(delimited_file *text, const record_reader *r, uint64_t ro
     text->uncounted |= text->first_value > 1 || value != text->first_value + row;
 }
 
-static annvil_status read_names(delimited_file *text, record_reader *r, annvil_error *err) {
+static bool names_ids(const char *name, const annvil_vectors_options *options) {
+    const char *wanted = !options             ? NULL
+                         : options->id_column ? options->id_column
+                                              : options->preferred_id_column;
+    return is_id_column_name(name) || text_ends_with(name, "_id") ||
+           (wanted && strcasecmp(name, wanted) == 0);
+}
+
+static annvil_status read_names(delimited_file *text, record_reader *r,
+                                const annvil_vectors_options *options, annvil_error *err) {
     const text_layout *layout = &text->layout;
     if (layout->header_line)
         TRY(records_next_row(
@@ -53,13 +65,15 @@ static annvil_status read_names(delimited_file *text, record_reader *r, annvil_e
         }
         if (!*name)
             return fail_memory(err);
+        text->columns[i].holds_ids = names_ids(*name, options);
     }
     return ANNVIL_OK;
 }
 
-static annvil_status survey(table *tab, record_reader *r, task *t) {
+static annvil_status survey(table *tab, record_reader *r, const source_request *request) {
+    task *t = request->task;
     delimited_file *text = tab->state;
-    TRY(read_names(text, r, t->err));
+    TRY(read_names(text, r, request->options, t->err));
     for (;; tab->rows++) {
         TRY(records_next_row(r, &text->layout, t->err));
         if (r->count == 0)
@@ -84,7 +98,7 @@ static const char *item_format(const text_column *column, uint64_t filled) {
 }
 
 /* Ids are never floats, which would turn "1.10" into "1.1". */
-static void choose_type(text_column *column, uint64_t rows, bool holds_ids) {
+static void choose_type(text_column *column, uint64_t rows) {
     const uint64_t filled = rows - column->counts[CELL_EMPTY];
     const bool huge = column->counts[CELL_HUGE];
     struct ArrowSchema *schema = &column->schema;
@@ -93,10 +107,11 @@ static void choose_type(text_column *column, uint64_t rows, bool holds_ids) {
     column->item_pointer = &column->item;
     if (filled == 0)
         return;
-    if (count_between(column, CELL_INTEGER, CELL_HUGE) == filled &&
-        !(huge && column->counts[CELL_NEGATIVE])) {
+    if (column->whole_floats == filled ||
+        (count_between(column, CELL_INTEGER, CELL_HUGE) == filled &&
+         !(huge && column->counts[CELL_NEGATIVE]))) {
         schema->format = huge ? "L" : "l";
-    } else if (count_between(column, CELL_INTEGER, CELL_FLOAT) == filled && !holds_ids) {
+    } else if (count_between(column, CELL_INTEGER, CELL_FLOAT) == filled && !column->holds_ids) {
         schema->format = "g";
     } else if (column->item.format) {
         schema->format = "+L";
@@ -105,21 +120,13 @@ static void choose_type(text_column *column, uint64_t rows, bool holds_ids) {
     }
 }
 
-static bool is_named(const char *name, const char *wanted) {
-    return wanted && strcasecmp(name, wanted) == 0;
-}
-
-static void describe_columns(table *tab, const annvil_vectors_options *options) {
+static void describe_columns(table *tab) {
     delimited_file *text = tab->state;
     for (size_t i = 0; i < text->layout.width; i++) {
         text_column *column = &text->columns[i];
-        const char *name = column->name;
-        const bool holds_ids = is_id_column_name(name) || text_ends_with(name, "_id") ||
-                               (options && (is_named(name, options->id_column) ||
-                                            is_named(name, options->preferred_id_column)));
-        choose_type(column, tab->rows, holds_ids);
+        choose_type(column, tab->rows);
         if (i == 0 && text->layout.tokens)
-            column->schema = (struct ArrowSchema){.format = "U", .name = name};
+            column->schema = (struct ArrowSchema){.format = "U", .name = column->name};
         text->schemas[i] = &column->schema;
     }
     tab->schema = (struct ArrowSchema){
@@ -139,10 +146,10 @@ static annvil_status open_delimited(table *tab, const source_request *request) {
     if (!text->columns || !text->schemas)
         return fail_memory(t->err);
     record_reader r = records_begin(&tab->file, tab->arrow, text->layout.delimiter);
-    const annvil_status status = survey(tab, &r, t);
+    const annvil_status status = survey(tab, &r, request);
     records_close(&r);
     if (!status)
-        describe_columns(tab, request->options);
+        describe_columns(tab);
     return status;
 }
 
@@ -177,7 +184,9 @@ static annvil_status check_column(const table *tab, int index, bool lists, annvi
                                        count_between(column, CELL_ELIDED_LIST, CELL_BROKEN_LIST)
                                  : count_between(column, CELL_INTEGER, CELL_COMMA_NUMBER);
     const struct odd_cell *odd = lists ? &column->not_list : &column->not_number;
-    if (alike == 0 || 2 * alike < filled || !odd->line)
+    /* Words and titles are sometimes integers, but seldom fractions. */
+    const uint64_t fractions = column->counts[lists ? CELL_FLOAT_LIST : CELL_FLOAT];
+    if (alike == 0 || (2 * alike < filled && 10 * fractions < filled) || !odd->line)
         return ANNVIL_OK;
     return fail(err, ANNVIL_E_FORMAT, "%s: line %" PRIu64 " has '%s' in column '%s', %s", tab->path,
                 odd->line, odd->excerpt, column->name, explanation(odd->kind, lists));

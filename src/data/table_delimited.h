@@ -10,6 +10,8 @@ typedef struct text_column {
     struct ArrowSchema schema, item, *item_pointer;
     char *name;
     uint64_t counts[CELL_KINDS];
+    bool holds_ids;
+    uint64_t whole_floats; /* among ids: 17.0, as pandas and np.savetxt may write 17 */
     struct odd_cell {
         uint64_t line; /* 0 if there is none */
         cell_kind kind;

@@ -26,7 +26,7 @@ typedef struct row_walk {
 
 static bool convert_number(const char *format, text_span cell, uint64_t *bits) {
     if (format[0] != 'g')
-        return cell_to_integer(cell, bits);
+        return cell_to_integer(cell, bits) || cell_to_whole(cell, bits);
     double value = 0;
     const bool converted = cell_to_double(cell, &value);
     memcpy(bits, &value, sizeof value);

@@ -5,6 +5,8 @@
 #include "data/text_cells.h"
 
 #define BLOCK_BYTES (256 << 10)
+/* Arrow gives every row of a block a slot for every field that any of them has. */
+#define BLOCK_LINES 512
 /* Arrow recurses once for each level. */
 #define MAX_NESTING 64
 
@@ -46,14 +48,14 @@ static annvil_status next_block(const table *tab, line_reader *r, text_span *blo
                                 annvil_error *err) {
     for (;;) {
         TRY(lines_peek(r, BLOCK_BYTES, block, err));
+        text_span rest = *block;
+        for (uint64_t i = 1; i <= BLOCK_LINES && rest.size > 0; i++)
+            TRY(check_line(tab, take_line(&rest), r->lines_taken + i, err));
+        block->size -= rest.size;
         if (block->size == 0 || span_trimmed(*block).size > 0)
-            break;
+            return ANNVIL_OK;
         lines_take(r, block->size);
     }
-    uint64_t number = r->lines_taken;
-    for (text_span rest = *block; rest.size > 0;)
-        TRY(check_line(tab, take_line(&rest), ++number, err));
-    return ANNVIL_OK;
 }
 
 /* Arrow counts rows within a block, so the lines are offered again one by one. */

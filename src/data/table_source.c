@@ -84,11 +84,10 @@ static annvil_status read_lists(annvil_vectors *base, uint64_t first, size_t cou
 }
 
 /* Columns of one type keep it; a mixture becomes float64. */
-static annvil_status read_element(const table_source *source, size_t dimension, int64_t i,
-                                  uint64_t row, uint8_t *out, annvil_error *err) {
-    const struct ArrowSchema *column =
-        table_column(&source->table, source->chosen.columns[dimension]);
-    const struct ArrowArray *array = source->vectors.batch.children[dimension];
+static annvil_status read_element(const table_source *source, size_t nth, int64_t i, uint64_t row,
+                                  uint8_t *out, annvil_error *err) {
+    const struct ArrowSchema *column = table_column(&source->table, source->chosen.columns[nth]);
+    const struct ArrowArray *array = source->vectors.batch.children[nth];
     if (arrow_is_null(array, i))
         return fail(err, ANNVIL_E_FORMAT,
                     "%s: %s has a null in column '%s'; fill it in, or drop the row",
@@ -118,8 +117,10 @@ static annvil_status read_columns(annvil_vectors *base, uint64_t first, size_t c
         const struct ArrowArray *array;
         int64_t i;
         TRY(column_seek(&source->vectors, row, &array, &i, err));
-        for (size_t j = 0; j < base->dim; j++, out += dtype_size(base->dtype))
-            TRY(read_element(source, j, i, row, out, err));
+        for (size_t j = 0; j < base->dim; j++)
+            TRY(read_element(source, j, i, row,
+                             out + source->chosen.dimensions[j] * dtype_size(base->dtype), err));
+        out += source_row_bytes(base);
     }
     return ANNVIL_OK;
 }
@@ -140,6 +141,7 @@ static void close_source(annvil_vectors *base) {
     column_close(&source->vectors);
     table_close(&source->table);
     free(source->chosen.columns);
+    free(source->chosen.dimensions);
 }
 
 static annvil_status start_lists(table_source *source, annvil_error *err) {

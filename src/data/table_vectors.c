@@ -32,7 +32,9 @@ static annvil_status check_column(const table *tab, int column, bool lists, annv
 }
 
 static bool may_be_dimension(const table *tab, int column, int id_column) {
-    return column != id_column && !is_label_column_name(table_column(tab, column)->name);
+    const struct ArrowSchema *schema = table_column(tab, column);
+    const bool lost_its_name = column > 0 && !*schema->name && is_float(schema);
+    return column != id_column && (lost_its_name || !is_label_column_name(schema->name));
 }
 
 /* Of "dim_12", the length of "dim_". */
@@ -119,6 +121,45 @@ static annvil_status check_unbroken(const table *tab, const vector_columns *chos
     return ANNVIL_OK;
 }
 
+/* Tools that sort columns by name put d10 before d2, so numbered columns go by their numbers. */
+static annvil_status order_dimensions(const table *tab, vector_columns *chosen, annvil_error *err) {
+    const size_t count = chosen->count;
+    const char *first = nth(tab, chosen, 0)->name;
+    uint64_t *numbers = alloc_zeroed(2 * count, sizeof *numbers);
+    chosen->dimensions = alloc_zeroed(count, sizeof *chosen->dimensions);
+    annvil_status status = numbers && chosen->dimensions ? ANNVIL_OK : fail_memory(err);
+    bool numbered = true;
+    for (size_t i = 0; i < count && !status && numbered; i++) {
+        const char *name = nth(tab, chosen, i)->name, *digits = name + stem_size(name);
+        numbered = numbered_alike(first, name) && text_to_u64(digits, strlen(digits), &numbers[i]);
+        numbers[count + i] = numbers[i];
+    }
+    if (!status && numbered && sort_unique_u64(numbers + count, count) < count)
+        status =
+            fail(err, ANNVIL_E_FORMAT,
+                 "%s: two of the columns such as '%s' have the same number; rename or drop one",
+                 tab->path, first);
+    for (size_t i = 0; i < count && !status; i++)
+        chosen->dimensions[i] = numbered ? find_sorted_u64(numbers + count, count, numbers[i]) : i;
+    free(numbers);
+    return status;
+}
+
+static bool is_string_list(const struct ArrowSchema *column) {
+    return column->n_children == 1 && strchr("uU", column->children[0]->format[0]);
+}
+
+static annvil_status no_vectors(const table *tab, annvil_error *err) {
+    annvil_error names;
+    int last;
+    const bool quoted = table_select(tab, is_string_list, &last, &names) > 0;
+    table_select(tab, NULL, &last, &names);
+    return fail(err, ANNVIL_E_FORMAT,
+                "%s: has no column of vectors among %s; store each vector as a list of numbers%s, "
+                "or with one column of numbers for each dimension",
+                tab->path, names.message, quoted ? " (in quotes they are text)" : "");
+}
+
 static annvil_status choose_dimensions(const table *tab, int id_column, vector_columns *chosen,
                                        annvil_error *err) {
     const int count = (int)tab->schema.n_children;
@@ -132,20 +173,16 @@ static annvil_status choose_dimensions(const table *tab, int id_column, vector_c
             chosen->columns[chosen->count++] = i;
     }
     /* One number beside other columns is far more often a score or a year than a vector. */
-    if (chosen->count == 0 || (chosen->count == 1 && count > 1)) {
-        annvil_error names;
-        int last;
-        table_select(tab, NULL, &last, &names);
-        return fail(err, ANNVIL_E_FORMAT,
-                    "%s: has no column of vectors among %s; store each vector as a list of "
-                    "numbers, or with one column of numbers for each dimension",
-                    tab->path, names.message);
-    }
+    if (chosen->count == 0 || (chosen->count == 1 && count > 1))
+        return no_vectors(tab, err);
     const char *numbered = tab->unnamed ? NULL : numbered_name(tab, chosen);
-    if (numbered)
-        return check_numbered(tab, chosen, numbered, id_column, err);
-    TRY(check_unbroken(tab, chosen, id_column, err));
-    return check_integers(tab, chosen, err);
+    if (numbered) {
+        TRY(check_numbered(tab, chosen, numbered, id_column, err));
+    } else {
+        TRY(check_unbroken(tab, chosen, id_column, err));
+        TRY(check_integers(tab, chosen, err));
+    }
+    return order_dimensions(tab, chosen, err);
 }
 
 static annvil_status choose_by_pattern(const table *tab, const char *pattern, int id_column,
@@ -161,7 +198,7 @@ static annvil_status choose_by_pattern(const table *tab, const char *pattern, in
             return not_numbers(tab, i, err);
     }
     if (chosen->count > 0)
-        return ANNVIL_OK;
+        return order_dimensions(tab, chosen, err);
     annvil_error names;
     int last;
     table_select(tab, NULL, &last, &names);

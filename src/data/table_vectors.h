@@ -4,7 +4,8 @@
 #include "data/table.h"
 
 typedef struct vector_columns {
-    int *columns; /* in rising order; the caller frees them */
+    int *columns;       /* in rising order */
+    size_t *dimensions; /* which one each column is; the caller frees both */
     size_t count;
     bool lists; /* one column of lists, as opposed to one column for each dimension */
 } vector_columns;

@@ -4,6 +4,7 @@
 #include "base/text.h"
 
 #include <locale.h>
+#include <math.h>
 #include <pthread.h>
 #include <string.h>
 
@@ -104,6 +105,15 @@ bool cell_to_double(text_span cell, double *value) {
     text[cell.size] = '\0';
     *value = strtod_l(text, &end, plain_locale);
     return *end == '\0';
+}
+
+bool cell_to_whole(text_span cell, uint64_t *bits) {
+    double value;
+    if (!memchr(cell.text, '.', cell.size) || !cell_to_double(cell, &value) ||
+        !(fabs(value) < 0x1p53) || value != floor(value))
+        return false;
+    *bits = (uint64_t)(int64_t)value;
+    return true;
 }
 
 list_walk list_begin(text_span cell) {

@@ -35,9 +35,10 @@ static inline bool kind_is_list(cell_kind kind) {
 text_span span_trimmed(text_span span);
 cell_kind cell_classify(text_span cell);
 
-/* Both are false unless the whole cell is such a number. Neither depends on the locale. */
+/* All are false unless the cell is such a number and no more. None depends on the locale. */
 bool cell_to_integer(text_span cell, uint64_t *bits);
 bool cell_to_double(text_span cell, double *value);
+bool cell_to_whole(text_span cell, uint64_t *bits); /* a float with a point, such as 17.0 */
 
 /* Walks a list as JSON, Python or NumPy prints it. */
 typedef struct list_walk {

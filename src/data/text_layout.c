@@ -9,7 +9,7 @@
 /* What one record holds. */
 typedef struct record_summary {
     uint64_t line;
-    size_t width, filled, numbers, integers, lists;
+    size_t width, filled, numbers, integers, lists, whole_lists;
     bool starts_with_word, starts_empty, starts_with_hash;
     bool names_ids; /* a cell is a name such as "id" */
     bool counts_up; /* the numbers are 0, 1, 2 and so on, or start at 1, as pandas names columns */
@@ -20,7 +20,7 @@ typedef struct sample {
     record_summary records[SAMPLE_RECORDS];
     size_t count;
     size_t width, agreeing; /* the commonest width among rows of values, and how many have it */
-    size_t voters;
+
 } sample;
 
 static record_summary summarise(const record_reader *r) {
@@ -31,6 +31,7 @@ static record_summary summarise(const record_reader *r) {
         uint64_t value = 0;
         s.filled += kind != CELL_EMPTY;
         s.lists += kind_is_list(kind);
+        s.whole_lists += kind_is_list(kind) && kind != CELL_BROKEN_LIST;
         s.names_ids |= kind == CELL_TEXT && is_label_column_name(cell_excerpt(r->cells[i], name));
         if (i == 0) {
             s.starts_with_word = kind != CELL_EMPTY && !kind_is_number(kind);
@@ -64,7 +65,7 @@ static void find_width(sample *s) {
         size_t agreeing = 0;
         for (size_t j = 0; j < s->count; j++)
             agreeing += s->records[j].width == s->records[i].width;
-        s->voters++;
+
         if (agreeing > s->agreeing || (agreeing == s->agreeing && s->records[i].width > s->width)) {
             s->agreeing = agreeing;
             s->width = s->records[i].width;
@@ -78,9 +79,11 @@ static annvil_status take_sample(record_reader r, sample *s, annvil_error *err) 
     *s = (sample){0};
     while (s->count < SAMPLE_RECORDS && !(status = records_next(&r, err)) && r.count > 0)
         s->records[s->count++] = summarise(&r);
+    const bool fatal =
+        status == ANNVIL_E_MEMORY || status == ANNVIL_E_IO || r.count > TEXT_MAX_COLUMNS;
     records_close(&r);
     find_width(s);
-    return status == ANNVIL_E_FORMAT && s->count > 0 ? ANNVIL_OK : status;
+    return fatal ? status : ANNVIL_OK;
 }
 
 /* How many cells the delimiter makes sense of; 0 unless most records split alike. */
@@ -94,45 +97,35 @@ static size_t fit(const sample *s) {
     return s->width > 1 && (2 * alike > s->count || values > alike) ? values + 1 : 0;
 }
 
-static bool is_one_list_per_line(const sample *s) {
+static bool is_one_list_per_row(const sample *s) {
     size_t lists = 0;
     for (size_t i = 0; i < s->count; i++)
-        lists += s->records[i].lists;
-    return 2 * lists > s->count;
+        lists += s->records[i].whole_lists;
+    return s->width == 1 && lists > 0 && 2 * lists >= s->count;
 }
 
-/* The first that fits wins, since commas also occur within cells, and spaces anywhere. Only one
- * that finds numbers replaces one that finds none. */
+/* The first that finds numbers wins, since commas also occur within cells, and spaces anywhere.
+ * A table of one column keeps the tab. */
 static annvil_status choose_delimiter(const input_file *file, const arrow_module *arrow,
                                       char *delimiter, sample *chosen, annvil_error *err) {
-    static const char candidates[] = {'\t', ';', ',', '|', BY_SPACES};
+    static const char others[] = {';', ',', '|', BY_SPACES};
     const bool named_csv = text_ends_with(file->path, ".csv") || text_ends_with(file->path, ".tsv");
-    size_t best = 0;
-    sample trial;
-    *delimiter = WHOLE_LINE;
-    TRY(take_sample(records_begin(file, arrow, WHOLE_LINE), chosen, err));
-    for (size_t i = 0; i < COUNT_OF(candidates) && best <= 1; i++) {
-        const bool splits_lists = candidates[i] == ',' || candidates[i] == BY_SPACES;
-        if (splits_lists && *delimiter == WHOLE_LINE && is_one_list_per_line(chosen) &&
-            (!named_csv || candidates[i] == BY_SPACES || chosen->records[0].lists))
-            continue;
-        const annvil_status status =
-            take_sample(records_begin(file, arrow, candidates[i]), &trial, err);
-        if (status && status != ANNVIL_E_FORMAT)
-            return status;
-        /* Words in a CSV cell are not columns, even if one of them is a number. */
-        const bool only_words =
-            candidates[i] == BY_SPACES && (named_csv || best > 0) && fit(&trial) <= trial.count + 1;
-        if (!only_words && fit(&trial) > best) {
-            best = fit(&trial);
-            *delimiter = candidates[i];
+    *delimiter = '\t';
+    TRY(take_sample(records_begin(file, arrow, *delimiter), chosen, err));
+    if (is_one_list_per_row(chosen))
+        return ANNVIL_OK;
+    for (size_t i = 0; i < COUNT_OF(others) && fit(chosen) <= 1; i++) {
+        sample trial;
+        TRY(take_sample(records_begin(file, arrow, others[i]), &trial, err));
+        /* Words in a cell are not columns, even if one of them is a number. */
+        const bool only_words = others[i] == BY_SPACES && (named_csv || fit(chosen) > 0) &&
+                                fit(&trial) <= trial.count + 1;
+        if (!only_words && fit(&trial) > fit(chosen)) {
+            *delimiter = others[i];
             *chosen = trial;
         }
     }
-    if (*delimiter != WHOLE_LINE || !named_csv || is_one_list_per_line(chosen))
-        return ANNVIL_OK;
-    *delimiter = text_ends_with(file->path, ".csv") ? ',' : '\t'; /* one column, maybe quoted */
-    return take_sample(records_begin(file, arrow, *delimiter), chosen, err);
+    return ANNVIL_OK;
 }
 
 /* word2vec and fastText start with the counts of rows and dimensions. */
@@ -162,13 +155,11 @@ static annvil_status find_header(const char *path, const record_summary *first,
     } else if (first->names_ids && layout->delimiter != BY_SPACES && first->lists == 0 &&
                (!next || !next->names_ids)) {
         header = first->integers == first->numbers;
-    } else if (first->counts_up && first->lists == 0 && next) {
+    } else if (first->counts_up && first->lists == 0 && next && layout->delimiter != BY_SPACES) {
         const size_t floats = next->numbers - next->integers;
         header = first->starts_empty || next->lists > 0 || next->numbers > first->numbers ||
-                 (first->first_integer == 0 && floats >= min_u64(first->numbers, 3));
-        if (!header && first->numbers > 2 && first->numbers == first->filled && floats > 2)
-            header = true;
-        if (!header && first->numbers > 1 && layout->delimiter != BY_SPACES)
+                 floats > 2 || (first->first_integer == 0 && floats >= first->numbers);
+        if (!header && first->numbers > 1)
             return fail(err, ANNVIL_E_FORMAT,
                         "%s: line %" PRIu64 " counts from %" PRIu64 " to %" PRIu64 ", and could "
                         "be a header or a row; start the file with a header of names such as d0,d1",

@@ -9,7 +9,8 @@
 
 bool starts_as_text(const input_file *file) {
     for (size_t i = 0; i < min_u64(file->size, INPUT_HEAD); i++)
-        if (file->head[i] < ' ' && (file->head[i] < '\t' || file->head[i] > '\r'))
+        if (file->head[i] < ' ' && (file->head[i] < '\t' || file->head[i] > '\r') &&
+            file->head[i] != '\033')
             return false;
     return true;
 }
@@ -67,10 +68,9 @@ annvil_status lines_peek(line_reader *r, size_t size, text_span *lines, annvil_e
         *lines = (text_span){text, end ? (size_t)(end - text) + 1 : held};
         if (lines->size > (size_t)TEXT_MAX_LINE_MIB << 20)
             return fail(err, ANNVIL_E_UNSUPPORTED,
-                        "%s: the row at line %" PRIu64 " is longer than the limit of %d MiB; put "
-                        "each vector on its own line, and close every quote",
-                        r->file->path,
-                        r->lines_taken + 1 + (end ? 0 : count_lines(text, min_u64(size, held))),
+                        "%s: line %" PRIu64
+                        " is longer than the limit of %d MiB; put each vector on its own line",
+                        r->file->path, r->lines_taken + 1 + count_lines(text, min_u64(size, held)),
                         TEXT_MAX_LINE_MIB);
         if (end || r->offset == r->file->size)
             return ANNVIL_OK;

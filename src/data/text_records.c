@@ -62,7 +62,13 @@ static annvil_status split_quoted(record_reader *r, text_span *lines, annvil_err
             return ANNVIL_OK;
         }
         const size_t offered = lines->size;
-        TRY(lines_peek(&r->lines, offered + offered / 2, lines, err));
+        const annvil_status status = lines_peek(&r->lines, offered + offered / 8, lines, err);
+        if (status == ANNVIL_E_UNSUPPORTED)
+            return fail(err, status,
+                        "%s: line %" PRIu64
+                        " opens a quote that is not closed within the limit of %d MiB; close it",
+                        path, r->line, TEXT_MAX_LINE_MIB);
+        TRY(status);
         if (lines->size == offered)
             return fail(err, ANNVIL_E_FORMAT,
                         "%s: line %" PRIu64 " opens a quote that is never closed; if the file is "
@@ -88,8 +94,7 @@ annvil_status records_next(record_reader *r, annvil_error *err) {
             return ANNVIL_OK;
         if (r->delimiter == BY_SPACES)
             split_at_spaces(r, lines.text);
-        else if (r->delimiter == WHOLE_LINE)
-            add_cell(r, lines.text, lines.size - 1);
+
         else if (lines.size > 1)
             TRY(split_quoted(r, &lines, err));
         lines_take(&r->lines, lines.size);
@@ -126,8 +131,8 @@ annvil_status records_next_row(record_reader *r, const text_layout *layout, annv
     char excerpt[EXCERPT_SIZE];
     if (r->count > 0 && r->count != layout->width)
         return fail(err, ANNVIL_E_FORMAT,
-                    "%s: line %" PRIu64 ", which starts with '%s', has %zu columns where the table "
-                    "has %zu; complete or remove the line",
+                    "%s: line %" PRIu64 ", which starts with '%s', has a width of %zu, and the "
+                    "table has %zu columns; correct or remove the line",
                     r->lines.file->path, r->line, cell_excerpt(r->cells[0], excerpt), r->count,
                     layout->width);
     return ANNVIL_OK;

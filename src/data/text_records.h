@@ -7,8 +7,7 @@
 /* The dimensions, and room for other columns beside them. */
 #define TEXT_MAX_COLUMNS (ANNVIL_MAX_DIM + 1024)
 
-#define BY_SPACES ' '   /* runs of blanks, and no quoting: a quote is a token in GloVe */
-#define WHOLE_LINE '\n' /* each line is one cell */
+#define BY_SPACES ' ' /* runs of blanks, and no quoting: a quote is a token in GloVe */
 
 typedef struct text_layout {
     char delimiter;
