@@ -35,7 +35,7 @@ format: .venv/requirements-lint.txt
 	.venv/bin/ruff format --quiet
 
 bench: packages-bench all .venv/bench/requirements.txt
-	for name in truth_speed search_speed truth_memory; do \
+	for name in truth_speed search_speed truth_memory parquet_speed; do \
 	    env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE -u OPENBLAS_NUM_THREADS \
 	        .venv/bin/python bench/$$name.py $(BENCH_FLAGS) || exit; \
 	done

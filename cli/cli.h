@@ -83,6 +83,8 @@ typedef struct command {
 extern const command audit_command, freeze_command, check_command, truth_command, search_command,
     score_command;
 
+extern const command data_info_command, data_convert_command, data_split_command;
+
 #define NEIGHBOUR_FORMATS "a file ending in .ivecs, .npy, .bin, .hdf5, .csv or .parquet"
 
 #define AUDIT_OPTIONS                                                                         \

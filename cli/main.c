@@ -4,20 +4,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const command *const commands[] = {&audit_command,
-                                          &freeze_command,
-                                          &check_command,
-                                          &truth_command,
-                                          &search_command,
-                                          &score_command,
-                                          NULL};
+static const command *const commands[] = {
+    &audit_command, &freeze_command,    &check_command,        &truth_command,      &search_command,
+    &score_command, &data_info_command, &data_convert_command, &data_split_command, NULL};
 
 static void print_overview(FILE *out) {
     fputs("annvil measures the recall that an approximate nearest-neighbour index gives up.\n\n"
           "Usage: annvil COMMAND [options]\n\n",
           out);
     for (const command *const *cmd = commands; *cmd; cmd++)
-        fprintf(out, "  %-8s %s\n", (*cmd)->name, (*cmd)->summary);
+        fprintf(out, "  %-13s %s\n", (*cmd)->name, (*cmd)->summary);
     fputs("\n'annvil COMMAND --help' lists a command's options.\n"
           "Exit codes: 0 measured, 1 a floor was missed, 2 wrong usage, 3 could not measure.\n",
           out);
@@ -48,14 +44,25 @@ static char *quoted_command_line(int count, char **words) {
     return line;
 }
 
+/* How many words name the command, or 0 if they name another. */
+static int words_of(const command *cmd, int count, char **words) {
+    const size_t length = strcspn(cmd->name, " ");
+    if (strncmp(words[1], cmd->name, length) != 0 || words[1][length])
+        return 0;
+    if (!cmd->name[length])
+        return 1;
+    return count > 2 && strcmp(words[2], cmd->name + length + 1) == 0 ? 2 : 0;
+}
+
 static int run_command(const command *cmd, int count, char **words) {
-    for (int i = 2; i < count && strcmp(words[i], "--") != 0; i++)
+    const int first = 1 + words_of(cmd, count, words);
+    for (int i = first; i < count && strcmp(words[i], "--") != 0; i++)
         if (asks_for_help(words[i])) {
             print_help(cmd);
             return EXIT_SUCCESS;
         }
     arguments args = {0};
-    if (!parse_arguments(cmd, count - 2, words + 2, &args))
+    if (!parse_arguments(cmd, count - first, words + first, &args))
         return EXIT_USAGE;
     char *line = quoted_command_line(count, words);
     console_begin(&args, line);
@@ -78,7 +85,13 @@ int main(int count, char **words) {
         return EXIT_SUCCESS;
     }
     for (const command *const *cmd = commands; *cmd; cmd++)
-        if (strcmp(words[1], (*cmd)->name) == 0)
+        if (words_of(*cmd, count, words))
             return run_command(*cmd, count, words);
+    if (count > 2 && asks_for_help(words[2]) && strcmp(words[1], "data") == 0) {
+        print_overview(stdout);
+        return EXIT_SUCCESS;
+    }
+    if (strcmp(words[1], "data") == 0)
+        return usage_error("data takes info, convert or split; see 'annvil --help'");
     return usage_error("there is no command '%s'; see 'annvil --help'", words[1]);
 }

@@ -47,11 +47,17 @@ annvil_status output_begin(output_file *out, const char *path, annvil_error *err
     return out->stream ? ANNVIL_OK : cannot_write(path, err);
 }
 
+annvil_status output_flush(const output_file *out, annvil_error *err) {
+    if (fflush(out->stream) != 0 || ferror(out->stream) ||
+        (out->temporary && fsync(fileno(out->stream)) != 0))
+        return cannot_write(out->path, err);
+    return ANNVIL_OK;
+}
+
 annvil_status output_end(output_file *out, annvil_status status, annvil_error *err) {
     if (out->stream) {
-        if (!status && (fflush(out->stream) != 0 || ferror(out->stream) ||
-                        (out->temporary && fsync(fileno(out->stream)) != 0)))
-            status = cannot_write(out->path, err);
+        if (!status)
+            status = output_flush(out, err);
         if (fclose(out->stream) != 0 && !status)
             status = cannot_write(out->path, err);
         if (out->temporary && !status && rename(out->temporary, out->path) != 0)

@@ -12,6 +12,7 @@ typedef struct output_file {
 } output_file;
 
 annvil_status output_begin(output_file *out, const char *path, annvil_error *err);
+annvil_status output_flush(const output_file *out, annvil_error *err);
 /* Publishes the file if `status` is ANNVIL_OK and discards it otherwise; returns the outcome. */
 annvil_status output_end(output_file *out, annvil_status status, annvil_error *err);
 

@@ -4,6 +4,8 @@
 
 #include "data/source.h"
 
+#include <stdio.h>
+
 typedef enum element_kind {
     ELEMENT_FLOAT,
     ELEMENT_BFLOAT,
@@ -59,6 +61,9 @@ extern const array_format npy_format, texmex_format, bigann_format, idx_format, 
 
 /* `size` is that of the npy data, which need not be the whole file. */
 annvil_status npy_parse(array_file *array, uint64_t size, annvil_error *err);
+
+void npy_write_header(FILE *stream, element_kind kind, size_t width, uint64_t rows,
+                      uint32_t columns);
 
 bool array_recognises(const input_file *file);
 /* Call array_close whether or not this succeeds. */

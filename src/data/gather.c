@@ -1,5 +1,23 @@
-/* Copies chosen rows of a source, or their ids, into memory. */
+/* Ways to go through a source: every row, chosen rows, or their ids. */
 #include "data/source.h"
+
+annvil_status source_each_row(annvil_vectors *source, const char *stage, row_visitor *visit,
+                              void *state, task *t) {
+    const size_t size = source_row_bytes(source),
+                 block = min_u64(source->rows, divide_up(1 << 20, size));
+    uint8_t *rows = alloc_aligned(block, size);
+    annvil_status status = rows ? ANNVIL_OK : fail_memory(t->err);
+    for (uint64_t first = 0; first < source->rows && !status; first += block) {
+        const size_t count = min_u64(block, source->rows - first);
+        status = task_progress(t, stage, first, source->rows);
+        if (!status)
+            status = source_read(source, first, count, rows, t->err);
+        for (size_t i = 0; i < count && !status; i++)
+            status = visit(state, first + i, rows + i * size, t->err);
+    }
+    free(rows);
+    return status;
+}
 
 annvil_status source_load(annvil_vectors *source, void **rows, annvil_error *err) {
     *rows = alloc_aligned(source->rows, source_row_bytes(source));

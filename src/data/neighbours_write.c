@@ -4,13 +4,13 @@
 #include "base/output.h"
 #include "base/text.h"
 #include "data/hdf5_file.h"
+#include "data/parquet_write.h"
 #include "data/table.h"
 
 #define PARQUET_GROUP_RESULTS (1 << 20)
 
 typedef struct writing {
     const annvil_neighbours *found;
-    const char *path;
     const output_file *out;
     FILE *stream;
     bool unsigned_ids; /* a key is above the largest int64 */
@@ -57,12 +57,8 @@ static annvil_status write_bigann(const writing *w, annvil_error *err) {
 
 static annvil_status write_npy(const writing *w, annvil_error *err) {
     (void)err;
-    enum { HEADER_BYTES = 118 }; /* puts the data at byte 128 */
-    char header[HEADER_BYTES];
-    snprintf(header, sizeof header,
-             "{'descr': '<%c8', 'fortran_order': False, 'shape': (%" PRIu64 ", %u), }",
-             w->unsigned_ids ? 'u' : 'i', w->found->queries, w->found->k);
-    fprintf(w->stream, "\x93NUMPY%c%c%c%c%-*s\n", 1, 0, HEADER_BYTES, 0, HEADER_BYTES - 1, header);
+    npy_write_header(w->stream, w->unsigned_ids ? ELEMENT_UNSIGNED : ELEMENT_SIGNED, 8,
+                     w->found->queries, w->found->k);
     fwrite(w->found->ids, sizeof *w->found->ids, w->found->queries * w->found->k, w->stream);
     return ANNVIL_OK;
 }
@@ -108,27 +104,10 @@ static annvil_status write_csv(const writing *w, annvil_error *err) {
     return ANNVIL_OK;
 }
 
-typedef union id_cell {
-    const char *text;
-    uint64_t integer;
-} id_cell;
-
-static column_type id_column_type(const id_list *ids) {
-    for (size_t i = 0; i < ids->count && ids->kind == IDS_INTEGER; i++)
-        if (id_list_at(ids, i)[0] != '-' && strtoull(id_list_at(ids, i), NULL, 10) > INT64_MAX)
-            return COLUMN_UINT64;
-    return ids->kind == IDS_INTEGER ? COLUMN_INT64 : COLUMN_STRING;
-}
-
-static id_cell cell_of(const char *id, id_kind kind) {
-    return kind == IDS_INTEGER ? (id_cell){.integer = id ? strtoull(id, NULL, 10) : NO_NEIGHBOUR}
-                               : (id_cell){.text = id};
-}
-
 static annvil_status write_parquet(const writing *w, annvil_error *err) {
     const annvil_neighbours *found = w->found;
-    const arrow_module *arrow;
-    TRY(arrow_load(w->path, &arrow, err));
+    parquet_writer writer;
+    TRY(parquet_begin(&writer, w->out, err));
     const size_t group = min_u64(found->queries, divide_up(PARQUET_GROUP_RESULTS, found->k));
     id_cell *query_cells = alloc_zeroed(group * (found->k + 1), sizeof *query_cells);
     if (!query_cells)
@@ -136,10 +115,8 @@ static annvil_status write_parquet(const writing *w, annvil_error *err) {
     id_cell *row_cells = query_cells + group;
     const column_type query_type = id_column_type(&w->query_ids);
     const column_type row_type = id_column_type(&w->row_ids);
-    arrow_writer *writer = NULL;
-    annvil_error cause;
-    bool written = true;
-    for (uint64_t first = 0; first < found->queries && written; first += group) {
+
+    for (uint64_t first = 0; first < found->queries; first += group) {
         const size_t rows = min_u64(group, found->queries - first), at = first * found->k;
         column_values columns[4] = {{"neighbors", w->unsigned_ids ? COLUMN_UINT64 : COLUMN_INT64,
                                      found->k, found->ids + at},
@@ -155,12 +132,10 @@ static annvil_status write_parquet(const writing *w, annvil_error *err) {
                 row_cells[i] = cell_of(id_of(w, found->ids[at + i]), w->row_ids.kind);
             columns[count++] = (column_values){"neighbors_id", row_type, found->k, row_cells};
         }
-        written = arrow->append(&writer, fileno(w->stream), columns, count, rows, &cause);
+        parquet_append(&writer, columns, count, rows);
     }
-    written = arrow->finish(writer, &cause) && written;
     free(query_cells);
-    return written ? ANNVIL_OK
-                   : fail(err, ANNVIL_E_IO, "%s: cannot be written: %s", w->path, cause.message);
+    return parquet_end(&writer, ANNVIL_OK, err);
 }
 
 typedef struct neighbour_format {
@@ -230,7 +205,7 @@ annvil_status annvil_neighbours_save(const annvil_neighbours *neighbours, const 
             largest = max_u64(largest, neighbours->ids[i]);
     const neighbour_format *format;
     TRY(choose_format(path, largest, &format, err));
-    writing w = {.found = neighbours, .path = path, .unsigned_ids = largest > INT64_MAX};
+    writing w = {.found = neighbours, .unsigned_ids = largest > INT64_MAX};
     output_file out = {0};
     annvil_status status =
         format->has_room_for_ids ? load_ids(&w, corpus, queries, err) : ANNVIL_OK;

@@ -115,3 +115,13 @@ static annvil_status parse(array_file *array, const char *member, annvil_error *
 }
 
 const array_format npy_format = {recognises, parse, NULL};
+
+void npy_write_header(FILE *stream, element_kind kind, size_t width, uint64_t rows,
+                      uint32_t columns) {
+    enum { HEADER_BYTES = 118 }; /* puts the data at byte 128 */
+    char header[HEADER_BYTES];
+    snprintf(header, sizeof header,
+             "{'descr': '<%c%u', 'fortran_order': False, 'shape': (%" PRIu64 ", %u), }",
+             numpy_letter(kind), (unsigned)width, rows, columns);
+    fprintf(stream, MAGIC "%c%c%c%c%-*s\n", 1, 0, HEADER_BYTES, 0, HEADER_BYTES - 1, header);
+}

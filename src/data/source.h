@@ -71,6 +71,10 @@ static inline annvil_status source_read(annvil_vectors *source, uint64_t first, 
     return source->ops->read(source, first, count, rows, err);
 }
 
+typedef annvil_status row_visitor(void *state, uint64_t row, const void *stored, annvil_error *err);
+/* Streams the rows in order, reporting progress as `stage`. */
+annvil_status source_each_row(annvil_vectors *source, const char *stage, row_visitor *visit,
+                              void *state, task *t);
 /* All of the rows, in a new array. */
 annvil_status source_load(annvil_vectors *source, void **rows, annvil_error *err);
 /* The rows at sorted, distinct `positions`, in a new array. */

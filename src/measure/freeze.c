@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "measure/audit.h"
 #include "measure/lock.h"
+#include "measure/split_rule.h"
 
 #include <math.h>
 
@@ -14,6 +15,7 @@ typedef struct freeze {
     annvil_freeze_options options;
     double margin;
     lock old, new;
+    char *recorded_split;
 } freeze;
 
 /* An old lock that cannot be read still may hold floors, so only --accept replaces it. */
@@ -59,15 +61,37 @@ static annvil_status describe_inputs(freeze *f, json_t *inputs) {
                                      : ANNVIL_OK;
 }
 
+static const char *queries_hash(const json_t *files) {
+    size_t i;
+    json_t *file;
+    json_array_foreach(files, i, file) {
+        if (strcmp(json_string_at(file, "role"), "queries") == 0)
+            return json_string_at(file, "sha256");
+    }
+    return "";
+}
+
+/* As given, or as `data split` noted it, or as the old lock has it for the same queries. */
+static annvil_status find_split_rule(freeze *f, const char **rule) {
+    const char *hash = queries_hash(json_object_get(f->audit.record->json, "inputs"));
+    if (!f->options.split)
+        TRY(split_rule_read(f->audit.study.options.queries, hash, &f->audit.task,
+                            &f->recorded_split));
+    *rule = f->options.split ? f->options.split : f->recorded_split;
+    if (!*rule && strcmp(hash, queries_hash(json_object_get(f->old.json, "files"))) == 0)
+        *rule = json_string_at(json_object_get(f->old.json, "data"), "split");
+    *rule = *rule ? *rule : DEFAULT_SPLIT;
+    return ANNVIL_OK;
+}
+
 /* The lock holds no time, speed or machine, so that freezing again changes only what changed. */
 static annvil_status describe_audit(freeze *f) {
     const audit *a = &f->audit;
     annvil_error *err = a->task.err;
     const json_t *record = a->record->json, *index = json_object_get(record, "index");
     const json_t *data = json_object_get(record, "data");
-    const char *split = f->options.split
-                            ? f->options.split
-                            : json_string_at(json_object_get(f->old.json, "data"), "split");
+    const char *split;
+    TRY(find_split_rule(f, &split));
     json_t *files = json_deep_copy(json_object_get(record, "inputs")), *points = json_array(),
            *item;
     TRY(json_put(f->new.json, "files", files, err));
@@ -80,8 +104,7 @@ static annvil_status describe_audit(freeze *f) {
                  json_pack("{sO sO sO sO so}", "rows", json_object_get(data, "rows"), "dim",
                            json_object_get(data, "dim"), "queries",
                            json_object_get(data, "queries"), "metric",
-                           json_object_get(data, "metric"), "split",
-                           json_text(split ? split : DEFAULT_SPLIT)),
+                           json_object_get(data, "metric"), "split", json_text(split)),
                  err));
     TRY(json_put(f->new.json, "points", points, err));
     size_t i;
@@ -217,5 +240,6 @@ annvil_status annvil_freeze(const annvil_audit_options *audit_options,
         status = run_freeze(&f, audit_options, options);
     lock_close(&f.old);
     lock_close(&f.new);
+    free(f.recorded_split);
     return audit_end(&f.audit, status, record);
 }

@@ -1,6 +1,6 @@
 /* Renders a record, and nothing else: no report ever asks an engine. */
 #include "base/output.h"
-#include "report/page.h"
+#include "report/facts.h"
 #include "score/record.h"
 
 #include <sys/stat.h>
@@ -23,6 +23,8 @@ annvil_status annvil_record_render(const annvil_record *record, annvil_report fo
         return fail_memory(err);
     if (format == ANNVIL_REPORT_JUNIT)
         write_junit(p.out, record->json);
+    else if (strncmp(json_string_at(record->json, "command"), "data ", 5) == 0)
+        write_fact_sheet(&p, record->json);
     else
         write_document(&p, record->json);
     p.failed |= ferror(p.out) != 0;

@@ -1,5 +1,5 @@
 #include "fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    return fuzz_vectors(data, size, ".npy");
+    return fuzz_vectors(data, size, size > 0 && data[0] == 'P' ? ".npz" : ".npy");
 }

@@ -1,7 +1,7 @@
 /* For the two checkers that also run under emulation, where no test library is at hand. */
 #pragma once
 
-#include "base/scalars.h"
+#include "data/row_hash.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -18,10 +18,7 @@
 
 /* SplitMix64. */
 static inline uint64_t random_bits(uint64_t *state) {
-    uint64_t z = *state += 0x9e3779b97f4a7c15U;
-    z = (z ^ z >> 30) * 0xbf58476d1ce4e5b9U;
-    z = (z ^ z >> 27) * 0x94d049bb133111ebU;
-    return z ^ z >> 31;
+    return mix_bits(*state += GOLDEN_STEP);
 }
 
 static inline size_t random_below(uint64_t *state, size_t bound) {

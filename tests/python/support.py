@@ -18,6 +18,7 @@ FIXTURES = ROOT / "tests" / "fixtures"
 TEST_DATA = (
     Path(os.environ["ANNVIL_TEST_DATA"]).resolve() if os.environ.get("ANNVIL_TEST_DATA") else None
 )
+NOT_ERRORS = ("annvil: warning:", "annvil: shard ")
 ISAS = ["scalar", "avx2", "avx512", "neon"]
 
 needs_test_data = pytest.mark.skipif(
@@ -48,7 +49,7 @@ def refused(*words, saying, code=3):
     """The command must fail with one message that has all of `saying`, and leave no file."""
     before = sorted(Path().rglob("*"))
     done = annvil(*words, code=code)
-    errors = [line for line in done.stderr.splitlines() if "warning:" not in line]
+    errors = [line for line in done.stderr.splitlines() if not line.startswith(NOT_ERRORS)]
     assert len(errors) == 1, done.stderr
     for part in saying:
         assert part in errors[0]
@@ -141,3 +142,25 @@ def edit_json(path, change):
     content = json.loads(Path(path).read_text())
     change(content)
     Path(path).write_text(json.dumps(content, indent=2))
+
+
+def cases(prefix):
+    return (
+        sorted(path.name for path in (TEST_DATA / "cases").glob(prefix + "*"))
+        if TEST_DATA
+        else [prefix]
+    )
+
+
+def assert_reads(path, matrix, *flags):
+    """The file must give the truth of `matrix` for the queries in queries.npy."""
+    assert (truth(path, "queries.npy", *flags) == exact(matrix, np.load("queries.npy"))).all()
+
+
+def assert_refuses(path, *saying, suffix=""):
+    command = ["truth", path + suffix, "queries.npy", "--metric", "l2", "-k", 5, "-o", "t.npy"]
+    refused(*command, saying=[path, *saying])
+
+
+def write_big_ann(path, matrix):
+    Path(path).write_bytes(struct.pack("<II", *matrix.shape) + matrix.tobytes())

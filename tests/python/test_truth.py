@@ -12,6 +12,7 @@ from support import (
     ISAS,
     TEST_DATA,
     annvil,
+    cases,
     distances,
     exact,
     needs_test_data,
@@ -58,14 +59,6 @@ def test_hamming_takes_packed_bits_or_signs(corpus_form):
     np.save("queries.npy", np.packbits(queries > 0, axis=1))
     expected = exact(corpus > 0, queries > 0, "hamming", 20)
     assert (truth("corpus.npy", "queries.npy", metric="hamming", k=20) == expected).all()
-
-
-def cases(prefix):
-    return (
-        sorted(path.name for path in (TEST_DATA / "cases").glob(prefix + "*"))
-        if TEST_DATA
-        else [prefix]
-    )
 
 
 @needs_test_data

@@ -1,13 +1,22 @@
 import pytest
 from support import annvil, refused
 
-COMMANDS = ["audit", "freeze", "check", "truth", "search"]
+COMMANDS = [
+    "audit",
+    "freeze",
+    "check",
+    "truth",
+    "search",
+    "data info",
+    "data convert",
+    "data split",
+]
 
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_help_has_an_example(command):
     assert command in annvil("--help").stdout
-    assert f"Example:\n  annvil {command} " in annvil(command, "--help").stdout
+    assert f"Example:\n  annvil {command} " in annvil(*command.split(), "--help").stdout
 
 
 @pytest.mark.parametrize(

@@ -8,12 +8,15 @@ import pyarrow.parquet as pq
 import pytest
 from support import (
     annvil,
+    assert_reads,
+    assert_refuses,
     exact,
     flip_bit,
     list_column,
     refused,
     truth,
     vectors,
+    write_big_ann,
     write_parquet,
     write_vecs,
 )
@@ -28,29 +31,6 @@ def _queries():
 
 def as_type(dtype):
     return (np.abs(CORPUS) * 2 if np.dtype(dtype).kind == "u" else CORPUS).astype(dtype)
-
-
-def assert_reads(path, matrix, *flags):
-    assert (truth(path, "queries.npy", *flags) == exact(matrix, QUERIES)).all()
-
-
-def assert_refuses(path, *saying):
-    refused(
-        "truth",
-        path,
-        "queries.npy",
-        "--metric",
-        "l2",
-        "-k",
-        5,
-        "-o",
-        "t.npy",
-        saying=[path, *saying],
-    )
-
-
-def write_big_ann(path, matrix):
-    Path(path).write_bytes(struct.pack("<II", *matrix.shape) + matrix.tobytes())
 
 
 def idx_bytes(matrix, code):

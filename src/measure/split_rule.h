@@ -1,0 +1,10 @@
+/* The note that `data split` leaves beside the queries, and that `freeze` copies into its lock. */
+#pragma once
+
+#include "base/json.h"
+
+/* Writes `facts`, with the hash that ties them to these queries. */
+annvil_status split_rule_write(const char *queries, json_t *facts, task *t);
+/* A new string, or NULL if there is no note for the queries with that hash. */
+annvil_status split_rule_read(const char *queries, const char *sha256, task *t, char **rule);
+char *split_rule_path(const char *queries);

@@ -1,0 +1,6 @@
+#pragma once
+
+#include "report/page.h"
+
+/* The record of a `data` command: each of its sections as a table of names and values. */
+void write_fact_sheet(page *p, const json_t *record);
