@@ -126,6 +126,7 @@ annvil_status array_source_open(const source_request *request, annvil_vectors **
         return fail(err, ANNVIL_E_FORMAT, "%s: holds text, not vectors; name the file of vectors",
                     (*source)->name);
     (*source)->dtype = dtype_of_elements(layout->kind, layout->width);
+    (*source)->column_major = layout->column_major;
     (*source)->random_access = !array->decoder;
     TRY(source_set_shape(*source, layout->rows, layout->columns, err));
     return load_ids((array_source *)*source, request);

@@ -22,6 +22,7 @@ struct annvil_vectors {
     uint32_t dim;
     annvil_dtype dtype;
     annvil_metric metric; /* if the file declares one */
+    bool column_major;    /* so that single rows are slow to read */
     bool is_empty;        /* why opening failed, which a shard may */
     bool random_access;   /* any rows can be read, from many threads at once */
     id_kind id_kind;

@@ -1,5 +1,5 @@
 /* The k best rows so far: a heap with the worst on top, over two parallel arrays. It starts full
- * of missing results at an infinite distance. Ties go to the lower row. */
+ * of missing results at one distance, usually infinite. Ties go to the lower row. */
 #pragma once
 
 #include <stdbool.h>

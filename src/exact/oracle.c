@@ -1,5 +1,7 @@
 #include "exact/oracle.h"
 
+#include "exact/head_start.h"
+
 /* Larger blocks fetch each query less often; on Zen 3 the gain ends here. */
 #define BLOCK_CODE_BYTES (512 << 10)
 #define MAX_BLOCK_ROWS 1536 /* the scan numbers a block's rows in 16 bits */
@@ -80,8 +82,7 @@ static annvil_status search_batch(const oracle_job *job, scan_job *scan, task *t
             *zero_queries += queries.lengths[query] == 0;
         scan->queries = &queries;
         scan->screen = screened ? &sc : NULL;
-        scan->zero_rows = 0;
-        status = scan_corpus(scan, t);
+        status = scan_with_head_start(scan, t);
         scan->queries = NULL;
         scan->screen = NULL;
     }
@@ -114,7 +115,7 @@ annvil_status oracle_search(const oracle_job *job, task *t, oracle_result *resul
 
     scan_job scan = {.space = &space,
                      .corpus = job->corpus,
-                     .excluded = job->excluded,
+                     .excluded = job->excluded_count ? job->excluded : NULL,
                      .copies = job->copies,
                      .plan = &plan,
                      .truth = result->truth,

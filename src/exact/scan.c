@@ -77,7 +77,8 @@ static size_t most_held(uint32_t k, unsigned threads) {
 size_t scan_bytes_per_query(const exact_space *space, uint32_t k, unsigned threads) {
     return space->vector_bytes + sizeof(double) + code_bytes(space) * 17 / 16 +
            sizeof(struct screened_query) + sizeof(query_state) + sizeof(query_by_length) +
-           threads * (most_held(k, threads) * sizeof(result) + 1);
+           threads * (most_held(k, threads) * sizeof(result) + 1) +
+           k / 4 * sizeof(result); /* for a head start */
 }
 
 static best_rows best_of(const scan_job *job, size_t query) {
@@ -335,9 +336,13 @@ annvil_status scan_corpus(scan_job *job, task *t) {
               .states = alloc_aligned(count, sizeof *s.states),
               .by_length = alloc_aligned(count, sizeof *s.by_length),
               .lock = PTHREAD_MUTEX_INITIALIZER};
+    job->zero_rows = 0;
     if (s.states && s.by_length) {
         for (size_t query = 0; query < count; query++) {
-            s.states[query] = (query_state){PTHREAD_MUTEX_INITIALIZER, INFINITY, -INFINITY};
+            const double worst = best_of(job, query).distances[0];
+            s.states[query] =
+                (query_state){PTHREAD_MUTEX_INITIALIZER, worst,
+                              job->screen ? screen_bar(job->screen, query, worst) : 0};
             s.by_length[query] = (query_by_length){job->queries->lengths[query], query};
         }
         qsort(s.by_length, count, sizeof *s.by_length, compare_double);

@@ -1,5 +1,6 @@
 /* Seeded property test: the oracle against a naive float64 search, on awkward data, under every
  * instruction set that this CPU can run and under changing threads and memory budgets. */
+#include "exact/head_start.h"
 #include "exact/oracle.h"
 #include "exact/screen.h"
 #include "support.h"
@@ -174,7 +175,7 @@ static void check_against_naive(oracle_job job, matrix corpus, matrix queries, i
     for (const kernels *const *k = kernels_available(); *k; k++) {
         /* Half of the time, a budget so tight that the queries go in batches. */
         const uint64_t tight =
-            264000 + query_count * job.k * 17 + 500 * padded_dim(corpus.vectors->dim);
+            264000 + (query_count + 2) * job.k * 17 + 500 * padded_dim(corpus.vectors->dim);
         job.memory_bytes = random_below(&seed, 2) ? tight : 0;
         oracle_result result;
         run_oracle(&job, (*k)->isa, &result);
@@ -240,11 +241,46 @@ static void check_screen_prunes(void) {
     free_matrix(queries);
 }
 
+/* With `misleading`, the sampled rows are the nearest of all, so the first thresholds are too
+ * tight. */
+static void check_head_start(bool misleading) {
+    const size_t rows = 3200, query_count = 70;
+    const matrix corpus = make_matrix(BELL, rows, 4, ANNVIL_F32);
+    const matrix queries = make_matrix(BELL, query_count, 4, ANNVIL_F32);
+    float *values = corpus.data;
+    for (size_t row = 0; row < rows && misleading; row++)
+        values[row * 4] += row == sampled_row(row / SAMPLE_STRIDE) ? 0 : 20;
+    const oracle_job job = {
+        .corpus = corpus.vectors, .queries = queries.vectors, .metric = ANNVIL_L2, .k = 40};
+    check_against_naive(job, corpus, queries, -1 - misleading);
+    free_matrix(corpus);
+    free_matrix(queries);
+}
+
+/* Ever closer rows would each enter the heap in turn, were it not for the head start. */
+static void check_head_start_saves_work(void) {
+    const size_t rows = 20000, query_count = 64;
+    const matrix corpus = make_matrix(BELL, rows, 16, ANNVIL_F32);
+    const matrix queries = make_matrix(BELL, query_count, 16, ANNVIL_F32);
+    for (size_t row = 0; row < rows; row++)
+        ((float *)corpus.data)[row * 16] = (float)(rows - row) / 20;
+    const oracle_job job = {
+        .corpus = corpus.vectors, .queries = queries.vectors, .metric = ANNVIL_L2, .k = 100};
+    oracle_result result;
+    CHECK(run_oracle(&job, "", &result) < rows * query_count / 10, "%" PRIu64, result.scored_pairs);
+    oracle_result_free(&result);
+    free_matrix(corpus);
+    free_matrix(queries);
+}
+
 int main(void) {
     seed = announced_seed();
     for (int number = 0; number < CASES; number++)
         check_random_case(number);
     check_screen_prunes();
+    check_head_start(false);
+    check_head_start(true);
+    check_head_start_saves_work();
     for (const kernels *const *k = kernels_available(); *k; k++)
         printf("%s: %d cases agree\n", (*k)->isa, CASES);
     return EXIT_SUCCESS;
