@@ -61,6 +61,10 @@ annvil_status table_unreadable(const table *tab, const char *cause, annvil_error
 
 annvil_status table_open(const source_request *request, table *tab) {
     *tab = (table){.format = table_format_of(request->file)};
+    if (!tab->format)
+        return fail(request->task->err, ANNVIL_E_UNSUPPORTED,
+                    "%s: is not a table; use Parquet, Arrow, CSV, TSV or JSON Lines",
+                    request->file->path);
     /* The caller keeps its own file, which it may go on using. */
     TRY(input_open(&tab->file, request->file->path, request->task));
     tab->path = tab->file.path;

@@ -156,8 +156,13 @@ static bool is_key(const struct ArrowSchema *column) {
            (text_is_one_of(column->name, names) || text_ends_with(column->name, "_key"));
 }
 
+/* A column without a name is a pandas index. */
 static bool holds_ids_not_keys(const struct ArrowSchema *column) {
-    return can_hold_ids(column) && !is_key(column);
+    return can_hold_ids(column) && !is_key(column) && *column->name;
+}
+
+static bool may_hold_keys(const struct ArrowSchema *column) {
+    return holds_integers(column) && *column->name;
 }
 
 static annvil_status read_id_columns(const table *tab, const char *name, id_list *ids,
@@ -178,8 +183,8 @@ static annvil_status read_id_columns(const table *tab, const char *name, id_list
     }
     if (keys && table_select(tab, is_key, &key_column, &names) == 1 && key_column != column)
         TRY(read_column(tab, key_column, keys, err));
-    else if (keys && table_select(tab, holds_integers, &key_column, &names) >
-                         holds_integers(table_column(tab, column)))
+    else if (keys && table_select(tab, may_hold_keys, &key_column, &names) >
+                         may_hold_keys(table_column(tab, column)))
         task_warn(
             t, "%s: row n is taken as the id of key n; if one of %s holds the keys, name it 'key'",
             tab->path, names.message);
@@ -188,7 +193,9 @@ static annvil_status read_id_columns(const table *tab, const char *name, id_list
 
 annvil_status table_read_id_file(const source_request *request, id_list *ids, id_list *keys) {
     table tab;
-    annvil_status status = table_open(request, &tab);
+    source_request named = *request;
+    named.options = &(annvil_vectors_options){.id_column = request->member};
+    annvil_status status = table_open(&named, &tab);
     if (!status)
         status = read_id_columns(&tab, request->member, ids, keys, request->task);
     table_close(&tab);

@@ -175,6 +175,15 @@ bool list_next(list_walk *walk, text_span *item) {
     return !walk->broken;
 }
 
+/* As opposed to text such as "[CLS]" or "[1] Smith". */
+static bool was_meant_as_list(text_span cell) {
+    const text_span rest = span_trimmed((text_span){cell.text + 1, cell.size - 1});
+    if (rest.size == 0)
+        return false;
+    return rest.text[0] == '[' ||
+           (strchr("0123456789-.", rest.text[0]) && !memchr(rest.text, ']', rest.size - 1));
+}
+
 static cell_kind list_kind(text_span cell) {
     list_walk walk = list_begin(cell);
     size_t strings = 0, floats = 0;
@@ -186,11 +195,8 @@ static cell_kind list_kind(text_span cell) {
         strings += walk.quoted;
         floats += kind == CELL_FLOAT || kind == CELL_HUGE;
     }
-    if (walk.broken || (strings > 0 && strings < walk.count)) {
-        const text_span rest = span_trimmed((text_span){cell.text + 1, cell.size - 1});
-        return rest.size > 0 && strchr("0123456789-.[", rest.text[0]) ? CELL_BROKEN_LIST
-                                                                      : CELL_TEXT;
-    }
+    if (walk.broken || (strings > 0 && strings < walk.count))
+        return was_meant_as_list(cell) ? CELL_BROKEN_LIST : CELL_TEXT;
     if (walk.count == 0)
         return CELL_EMPTY_LIST;
     return strings ? CELL_STRING_LIST : floats ? CELL_FLOAT_LIST : CELL_INTEGER_LIST;

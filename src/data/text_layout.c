@@ -13,6 +13,7 @@ typedef struct record_summary {
     bool starts_with_word, starts_empty, starts_with_hash;
     bool names_ids; /* a cell is a name such as "id" */
     bool counts_up; /* the numbers are 0, 1, 2 and so on, or start at 1, as pandas names columns */
+    bool rises;     /* they are integers, each above the last */
     uint64_t first_integer, last_integer;
 } record_summary;
 
@@ -24,7 +25,7 @@ typedef struct sample {
 } sample;
 
 static record_summary summarise(const record_reader *r) {
-    record_summary s = {.line = r->line, .width = r->count, .counts_up = true};
+    record_summary s = {.line = r->line, .width = r->count, .counts_up = true, .rises = true};
     for (size_t i = 0; i < r->count; i++) {
         const cell_kind kind = cell_classify(r->cells[i]);
         char name[EXCERPT_SIZE];
@@ -45,6 +46,7 @@ static record_summary summarise(const record_reader *r) {
             s.first_integer = value;
         s.counts_up &= kind == CELL_INTEGER && s.first_integer <= 1 &&
                        value == s.first_integer + s.numbers - 1;
+        s.rises &= kind == CELL_INTEGER && (s.numbers == 1 || value > s.last_integer);
         s.last_integer = value;
     }
     return s;
@@ -146,27 +148,47 @@ static bool is_title(const record_summary *s, const text_layout *layout) {
     return 2 * s->numbers < s->width && s->filled < layout->width;
 }
 
+typedef enum first_row { FIRST_ROW_VALUES, FIRST_ROW_HEADER, FIRST_ROW_UNCLEAR } first_row;
+
+/* For a first row whose numbers rise, as numbered columns do. */
+static first_row judge_numbered(const record_summary *first, const record_summary *next) {
+    const size_t floats = next->numbers - next->integers;
+    if (first->starts_empty && !next->starts_empty && (first->counts_up || first->numbers > 2))
+        return FIRST_ROW_HEADER;
+    if (!first->counts_up)
+        return first->numbers > 3 && floats + 1 >= first->numbers ? FIRST_ROW_UNCLEAR
+                                                                  : FIRST_ROW_VALUES;
+    if ((first->numbers > 2 && floats > 2) || (next->lists > 0 && first->numbers == first->width))
+        return FIRST_ROW_HEADER;
+    return first->numbers > 1 || floats > 0 ? FIRST_ROW_UNCLEAR : FIRST_ROW_VALUES;
+}
+
+/* `next` is NULL if there is only one record. */
+static first_row judge_first_row(const record_summary *first, const record_summary *next,
+                                 char delimiter) {
+    if (values_in(first) == 0)
+        return first->width > 1 || first->names_ids || (next && values_in(next) > 0)
+                   ? FIRST_ROW_HEADER
+                   : FIRST_ROW_VALUES;
+    if (first->lists > 0 || !first->rises || !next)
+        return FIRST_ROW_VALUES;
+    /* Where spaces delimit, "id" is just another token. */
+    if (first->names_ids && !next->names_ids && delimiter != BY_SPACES)
+        return FIRST_ROW_HEADER;
+    return judge_numbered(first, next);
+}
+
 static annvil_status find_header(const char *path, const record_summary *first,
                                  const record_summary *next, text_layout *layout,
                                  annvil_error *err) {
-    bool header = false;
-    if (values_in(first) == 0) {
-        header = first->width > 1 || first->names_ids || (next && values_in(next) > 0);
-    } else if (first->names_ids && layout->delimiter != BY_SPACES && first->lists == 0 &&
-               (!next || !next->names_ids)) {
-        header = first->integers == first->numbers;
-    } else if (first->counts_up && first->lists == 0 && next && layout->delimiter != BY_SPACES) {
-        const size_t floats = next->numbers - next->integers;
-        header = first->starts_empty || next->lists > 0 || next->numbers > first->numbers ||
-                 floats > 2 || (first->first_integer == 0 && floats >= first->numbers);
-        if (!header && first->numbers > 1)
-            return fail(err, ANNVIL_E_FORMAT,
-                        "%s: line %" PRIu64 " counts from %" PRIu64 " to %" PRIu64 ", and could "
-                        "be a header or a row; start the file with a header of names such as d0,d1",
-                        path, first->line, first->first_integer, first->last_integer);
-    }
-    layout->header_line = header ? first->line : 0;
-    layout->first_line = first->line + header;
+    const first_row verdict = judge_first_row(first, next, layout->delimiter);
+    if (verdict == FIRST_ROW_UNCLEAR)
+        return fail(err, ANNVIL_E_FORMAT,
+                    "%s: line %" PRIu64 " counts from %" PRIu64 " to %" PRIu64 ", and could "
+                    "be a header or a row; start the file with a header of names such as d0,d1",
+                    path, first->line, first->first_integer, first->last_integer);
+    layout->header_line = verdict == FIRST_ROW_HEADER ? first->line : 0;
+    layout->first_line = first->line + (verdict == FIRST_ROW_HEADER);
     return ANNVIL_OK;
 }
 
