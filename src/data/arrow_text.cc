@@ -20,14 +20,19 @@ arrow::Result<std::shared_ptr<arrow::Table>> read_json(const char *text, size_t 
     return reader->Read();
 }
 
-// A string that looks like a date keeps its text. Nothing reads the inside of an object, so its
-// fields need not agree between blocks.
+// A string that looks like a date keeps its text. Of an object only the id is ever read, so its
+// other fields need not agree between blocks.
 std::shared_ptr<arrow::DataType> plain_type(const std::shared_ptr<arrow::DataType> &type) {
     switch (type->id()) {
     case arrow::Type::TIMESTAMP:
         return arrow::utf8();
-    case arrow::Type::STRUCT:
-        return arrow::struct_(arrow::FieldVector{});
+    case arrow::Type::STRUCT: {
+        arrow::FieldVector kept;
+        for (const auto &field : type->fields())
+            if (field->name() == "id" || field->name() == "_id")
+                kept.push_back(field->WithType(plain_type(field->type())));
+        return arrow::struct_(kept);
+    }
     case arrow::Type::LIST:
         return arrow::list(plain_type(type->field(0)->type()));
     default:

@@ -82,26 +82,10 @@ annvil_status bigann_read_neighbours(const source_request *request, neighbour_li
     return has_distances ? add_rows(&distances, true, lists, t) : ANNVIL_OK;
 }
 
-/* Opens the first of the named arrays that the file has. Failing that, it says why not the first.
- */
-static annvil_status open_first_of(const char *path, const char *const *names, task *t,
-                                   array_file *array) {
-    annvil_error first_problem = {""};
-    annvil_status first_status = ANNVIL_OK;
-    for (; *names; names++) {
-        input_file file;
-        const source_request request = {&file, *names, &(annvil_vectors_options){0}, t};
-        annvil_status status = input_open(&file, path, t);
-        if (!status && (status = array_open(&request, array)))
-            array_close(array);
-        input_close(&file);
-        if (!status || status == ANNVIL_E_MEMORY)
-            return status;
-        if (!first_status && t->err)
-            first_problem = *t->err;
-        first_status = first_status ? first_status : status;
-    }
-    return fail(t->err, first_status, "%s", first_problem.message);
+static const char *first_member_of(const array_file *array, const char *const *names) {
+    while (*names && !array_has_member(array, *names))
+        names++;
+    return *names;
 }
 
 static annvil_status add_ids(array_file *array, neighbour_lists *lists, task *t) {
@@ -116,35 +100,36 @@ static annvil_status add_ids(array_file *array, neighbour_lists *lists, task *t)
     return add_rows(array, false, lists, t);
 }
 
-static annvil_status add_distances_if_any(neighbour_lists *lists, task *t) {
+static annvil_status add_distances_if_any(array_file *array, neighbour_lists *lists, task *t) {
     static const char *const names[] = {"distances", "D", "scores", NULL};
-    array_file array;
-    annvil_status status = open_first_of(lists->path, names, t, &array);
-    if (status)
-        return status == ANNVIL_E_MEMORY ? status : ANNVIL_OK;
-    if (holds_reals(&array.layout) && array.layout.rows == lists->queries &&
-        array.layout.columns == lists->longest)
-        status = add_rows(&array, true, lists, t);
-    array_close(&array);
-    return status;
+    const char *name = first_member_of(array, names);
+    if (!name)
+        return ANNVIL_OK;
+    TRY(array_select_member(array, name, NULL, t->err));
+    const array_layout *layout = &array->layout;
+    const bool alike = layout->rows == lists->queries && layout->columns == lists->longest;
+    return alike && holds_reals(layout) ? add_rows(array, true, lists, t) : ANNVIL_OK;
+}
+
+static annvil_status read_array(const source_request *request, array_file *array,
+                                neighbour_lists *lists) {
+    static const char *const names[] = {"neighbors", "neighbours", "ids", "indices",
+                                        "labels",    "keys",       "I",   NULL};
+    task *t = request->task;
+    TRY(array_open_container(request->file, array, t->err));
+    const char *usual = first_member_of(array, names),
+               *name = request->member ? request->member : usual;
+    TRY(array->format->list || name ? array_select_member(array, name, NULL, t->err)
+                                    : array->format->parse(array, NULL, t->err));
+    TRY(add_ids(array, lists, t));
+    /* The distances belong to the usual array, not to any other that the user picks. */
+    return usual && name && strcmp(name, usual) == 0 ? add_distances_if_any(array, lists, t)
+                                                     : ANNVIL_OK;
 }
 
 annvil_status array_read_neighbours(const source_request *request, neighbour_lists *lists) {
-    static const char *const names[] = {"neighbors", "neighbours", "ids",   "indices", "labels",
-                                        "keys",      "I",          "arr_0", NULL};
-    task *t = request->task;
-    const bool has_members =
-        input_starts_with(request->file, "\x89HDF") || input_starts_with(request->file, "PK\3\4");
     array_file array;
-    annvil_status status = ANNVIL_OK;
-    if (has_members && !request->member)
-        TRY(open_first_of(lists->path, names, t, &array));
-    else
-        status = array_open(request, &array);
-    if (!status)
-        status = add_ids(&array, lists, t);
+    const annvil_status status = read_array(request, &array, lists);
     array_close(&array);
-    if (!status && has_members && (!request->member || text_is_one_of(request->member, names)))
-        status = add_distances_if_any(lists, t);
     return status;
 }

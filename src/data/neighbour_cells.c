@@ -1,13 +1,13 @@
-/* One cell of a table of neighbours: an id, a list of ids or of objects, or such a list as text. */
+/* One cell of a table of neighbours: an id, or a list of ids or of objects that have one. */
 #include "data/neighbour_lists.h"
 
-#include "base/json.h"
 #include "base/text.h"
 
 #include <math.h>
 
 typedef struct cell_reader {
-    const column_cursor *cursor;
+    const table *table;
+    const struct ArrowSchema *column;
     neighbour_lists *lists;
     entry_column *entries;
     annvil_error *err;
@@ -41,46 +41,15 @@ void drop_formula_guard(const table *tab, const char **text, size_t *length) {
 
 static annvil_status refuse_cell(const cell_reader *r) {
     return fail(r->err, ANNVIL_E_FORMAT,
-                "%s: row %zu of column '%s' holds no ids; give an integer, a string or a JSON list "
-                "of them",
-                r->lists->path, r->lists->queries,
-                table_column(r->cursor->table, r->cursor->column)->name);
+                "%s: row %zu of column '%s' cannot be read as ids; give each row an integer, a "
+                "string, or a JSON list of one of the two",
+                r->lists->path, r->lists->queries, r->column->name);
 }
 
 /* Where a column has text, its numbers become text too, so that all its values mean the same. */
 static annvil_status add_integer_as_text(const cell_reader *r, uint64_t bits, bool is_signed) {
     char digits[ID_DIGITS];
     return entry_add_text(r->entries, digits, id_from_integer(bits, is_signed, digits), r->err);
-}
-
-static annvil_status add_json_item(const cell_reader *r, const json_t *item) {
-    if (json_is_integer(item))
-        return add_integer_as_text(r, (uint64_t)json_integer_value(item), true);
-    if (json_is_string(item))
-        return entry_add_text(r->entries, json_string_value(item), json_string_length(item),
-                              r->err);
-    return json_is_null(item) ? entry_add(r->entries, NO_NEIGHBOUR, r->err) : refuse_cell(r);
-}
-
-/* Python prints strings in single quotes and NumPy leaves out commas; both are made JSON first. */
-static annvil_status add_printed_list(const cell_reader *r, const char *text, size_t length) {
-    char *json = strndup(text, length);
-    if (!json)
-        return fail_memory(r->err);
-    const bool single_quoted = !strchr(json, '"'), bare = !strpbrk(json, ",'\"");
-    for (char *c = json + 1; *c; c++) {
-        if (single_quoted && *c == '\'')
-            *c = '"';
-        if (bare && strchr(" \n", *c) && c[-1] >= '0' && c[-1] <= '9' && c[strspn(c, " \n")] != ']')
-            *c = ',';
-    }
-    json_t *list = json_loads(json, 0, NULL);
-    annvil_status status = list ? ANNVIL_OK : refuse_cell(r);
-    for (size_t i = 0; i < json_array_size(list) && !status; i++)
-        status = add_json_item(r, json_array_get(list, i));
-    json_decref(list);
-    free(json);
-    return status;
 }
 
 static annvil_status add_number(const cell_reader *r, const char *format,
@@ -130,21 +99,17 @@ static annvil_status add_item(const cell_reader *r, const struct ArrowSchema *ty
         return add_number(r, type->format, array, i);
     size_t length;
     const char *text = arrow_string_at(type->format, array, i, &length);
-    if (is_whole_cell && length > 1 && text[0] == '[')
-        return add_printed_list(r, text, length);
-    drop_formula_guard(r->cursor->table, &text, &length);
+    /* A column of lists stays text if one of them is broken, and that text is no id. */
+    if (is_whole_cell && length > 1 && text[0] == '[' && strchr("] ,0123456789", text[length - 1]))
+        return refuse_cell(r);
+    drop_formula_guard(r->table, &text, &length);
     return entry_add_text(r->entries, text, length, r->err);
 }
 
-annvil_status cell_read(column_cursor *c, uint64_t row, neighbour_lists *lists,
-                        entry_column *entries, annvil_error *err) {
-    const cell_reader r = {c, lists, entries, err};
-    const struct ArrowSchema *type = table_column(c->table, c->column);
-    const struct ArrowArray *array;
-    int64_t i;
-    TRY(column_seek(c, row, &array, &i, err));
+static annvil_status add_cell(const cell_reader *r, const struct ArrowArray *array, int64_t i) {
+    const struct ArrowSchema *type = r->column;
     if (!is_list(type))
-        return add_item(&r, type, array, i, true);
+        return add_item(r, type, array, i, true);
     if (arrow_is_null(array, i))
         return ANNVIL_OK;
     const size_t at = (size_t)(array->offset + i), width = type->format[1] == 'L' ? 8 : 4;
@@ -157,8 +122,21 @@ annvil_status cell_read(column_cursor *c, uint64_t row, neighbour_lists *lists,
         start = load_uint(offsets + at * width, width);
         length = load_uint(offsets + (at + 1) * width, width) - start;
     }
-    TRY(lists_check_length(lists, length, err));
+    TRY(lists_check_length(r->lists, length, r->err));
     for (uint64_t j = start; j < start + length; j++)
-        TRY(add_item(&r, type->children[0], array->children[0], (int64_t)j, false));
+        TRY(add_item(r, type->children[0], array->children[0], (int64_t)j, false));
+    return ANNVIL_OK;
+}
+
+annvil_status cells_read(column_cursor *c, uint64_t row, neighbour_lists *lists,
+                         entry_column *entries, annvil_error *err) {
+    const struct ArrowArray *first;
+    int64_t i;
+    TRY(column_seek(c, row, &first, &i, err));
+    for (size_t at = 0; at < cursor_width(c); at++) {
+        const cell_reader r = {c->table, table_column(c->table, cursor_columns(c)[at]), lists,
+                               entries, err};
+        TRY(add_cell(&r, c->batch.children[at], i));
+    }
     return ANNVIL_OK;
 }

@@ -64,7 +64,8 @@ annvil_status lists_group(neighbour_lists *lists, const uint64_t *numbers, const
     *lists = (neighbour_lists){.path = rows.path,
                                .plain = take_texts(&rows.plain),
                                .named = take_texts(&rows.named),
-                               .query_ids = {.kind = rows.query_ids.kind}};
+                               .query_ids = {.kind = rows.query_ids.kind},
+                               .in_query_order = numbers != NULL};
     rows.path = NULL;
     const annvil_status status = copy_in_order(&rows, order, lists, err);
     neighbour_lists_free(&rows);

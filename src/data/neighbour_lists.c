@@ -23,7 +23,7 @@ annvil_status entry_add_integer(entry_column *column, uint64_t bits, size_t widt
 annvil_status entry_add_real(const neighbour_lists *lists, entry_column *column, double value,
                              size_t width, annvil_error *err) {
     const double exact_below = width == 8 ? 0x1p53 : 0x1p24;
-    if (isnan(value))
+    if (isnan(value) || value == 0x1p64) /* all ones, as JSON parsers read it */
         return entry_add(column, NO_NEIGHBOUR, err);
     if (value != floor(value) || fabs(value) >= exact_below)
         return fail(err, ANNVIL_E_FORMAT,

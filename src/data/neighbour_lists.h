@@ -22,7 +22,8 @@ typedef struct neighbour_lists {
     entry_column named; /* said to be the users' ids */
     double *distances;  /* for each entry, or NULL */
     size_t distance_count, distance_capacity;
-    id_list query_ids; /* empty if the file has none */
+    id_list query_ids;   /* empty if the file has none */
+    bool in_query_order; /* whatever those ids are */
 } neighbour_lists;
 
 /* `path` may end in `:name`. Call neighbour_lists_free whether or not this succeeds. */
@@ -65,9 +66,9 @@ annvil_status table_read_neighbours(const source_request *request, neighbour_lis
 
 /* What a column's cells hold, looking inside lists, and inside structs for the id. */
 const struct ArrowSchema *cell_item_type(const struct ArrowSchema *column);
-/* Adds the one or many entries in a row of the column, or with `entries` NULL its distances. */
-annvil_status cell_read(column_cursor *c, uint64_t row, neighbour_lists *lists,
-                        entry_column *entries, annvil_error *err);
+/* Adds the entries in a row of the cursor's columns, or with `entries` NULL its distances. */
+annvil_status cells_read(column_cursor *c, uint64_t row, neighbour_lists *lists,
+                         entry_column *entries, annvil_error *err);
 /* Drops the apostrophe that keeps a spreadsheet from running an id as a formula. */
 void drop_formula_guard(const table *tab, const char **text, size_t *length);
 

@@ -30,8 +30,8 @@ typedef struct table_reading {
     neighbour_lists *lists;
     int columns[PARTS], query_id;
     bool is_long;
-    column_cursor *cursors; /* one for each of the table's columns */
-    bool *is_wide;          /* likewise: whether it holds one rank */
+    column_cursor cursors[PARTS];
+    int *wide_columns; /* one for each rank, which the plain cursor walks together */
     entry_column numbers, ranks;
 } table_reading;
 
@@ -106,6 +106,11 @@ static annvil_status refuse_columns(const table *tab, annvil_error *err) {
 static annvil_status choose_wide_columns(table_reading *r, annvil_error *err) {
     const table *tab = &r->table;
     const char *previous = NULL;
+    if (tab->unnamed && tab->counts_rows && tab->schema.n_children > 1)
+        return fail(err, ANNVIL_E_FORMAT,
+                    "%s: its first column counts the rows, and could be the query or its first "
+                    "result; start the file with a header such as query,n1,n2",
+                    tab->path);
     for (int i = 0; i < tab->schema.n_children; i++) {
         const struct ArrowSchema *column = table_column(tab, i);
         if (!is_rank_column(column))
@@ -116,9 +121,10 @@ static annvil_status choose_wide_columns(table_reading *r, annvil_error *err) {
              strtoull(column->name + stem, NULL, 10) != strtoull(previous + stem, NULL, 10) + 1))
             return refuse_columns(tab, err);
         previous = column->name;
-        r->is_wide[i] = true;
+        r->wide_columns[r->cursors[PLAIN].column_count++] = i;
         r->lists->plain.is_text |= arrow_id_kind(column) == IDS_STRING;
     }
+    r->cursors[PLAIN].columns = r->wide_columns;
     r->columns[DISTANCE] = NO_COLUMN;
     return previous ? ANNVIL_OK : refuse_columns(tab, err);
 }
@@ -145,21 +151,6 @@ static annvil_status choose_entries(table_reading *r, const char *member, bool n
     return columns[PLAIN] == NO_COLUMN ? choose_wide_columns(r, err) : ANNVIL_OK;
 }
 
-/* Without a column of ranks, only a first cell that is not a printed list shows the long layout. */
-static annvil_status starts_with_list(table_reading *r, int column, bool *is_list,
-                                      annvil_error *err) {
-    const struct ArrowSchema *type = table_column(&r->table, column);
-    const struct ArrowArray *array;
-    int64_t i;
-    size_t length;
-    *is_list = is_nested(type);
-    if (arrow_id_kind(type) != IDS_STRING || type->dictionary || r->table.rows == 0)
-        return ANNVIL_OK;
-    TRY(column_seek(&r->cursors[column], 0, &array, &i, err));
-    *is_list = !arrow_is_null(array, i) && *arrow_string_at(type->format, array, i, &length) == '[';
-    return ANNVIL_OK;
-}
-
 static annvil_status choose_columns(table_reading *r, const char *member, annvil_error *err) {
     const table *tab = &r->table;
     int *columns = r->columns;
@@ -168,9 +159,7 @@ static annvil_status choose_columns(table_reading *r, const char *member, annvil
     columns[DISTANCE] = find_first(tab, distance_names, holds_numbers);
     TRY(choose_entries(r, member, query != NO_COLUMN || r->query_id != NO_COLUMN, err));
     const int entries = columns[PLAIN] != NO_COLUMN ? columns[PLAIN] : columns[NAMED];
-    bool is_list = true;
-    if (entries != NO_COLUMN)
-        TRY(starts_with_list(r, entries, &is_list, err));
+    const bool is_list = entries == NO_COLUMN || is_nested(table_column(tab, entries));
     const int own_id = find_first(tab, own_id_names, is_id);
     if (r->query_id == NO_COLUMN)
         r->query_id = own_id != NO_COLUMN && own_id != entries && (is_list || query == NO_COLUMN)
@@ -184,6 +173,10 @@ static annvil_status choose_columns(table_reading *r, const char *member, annvil
     if (columns[DISTANCE] != NO_COLUMN &&
         is_nested(table_column(tab, columns[DISTANCE])) != is_list)
         columns[DISTANCE] = NO_COLUMN;
+    /* These are the Parquet layouts of annvil and VectorDBBench. */
+    r->lists->in_query_order =
+        tab->format == &parquet_format &&
+        (columns[NAMED] != NO_COLUMN || (columns[PLAIN] == 0 && columns[DISTANCE] == 1));
     r->lists->named.present = columns[NAMED] != NO_COLUMN;
     r->lists->plain.present = columns[PLAIN] != NO_COLUMN || entries == NO_COLUMN;
     return ANNVIL_OK;
@@ -202,11 +195,8 @@ static annvil_status read_row(table_reading *r, uint64_t row, annvil_error *err)
     entry_column *const targets[PARTS] = {&lists->plain, &lists->named, NULL, &r->numbers,
                                           &r->ranks};
     for (size_t part = 0; part < PARTS; part++)
-        if (r->columns[part] != NO_COLUMN)
-            TRY(cell_read(&r->cursors[r->columns[part]], row, lists, targets[part], err));
-    for (int i = 0; i < r->table.schema.n_children; i++)
-        if (r->is_wide[i])
-            TRY(cell_read(&r->cursors[i], row, lists, &lists->plain, err));
+        if (r->columns[part] != NO_COLUMN || r->cursors[part].columns)
+            TRY(cells_read(&r->cursors[part], row, lists, targets[part], err));
     TRY(lists_end_query(lists, err));
     if (r->is_long &&
         (list_length(lists, row) != 1 || (r->ranks.values && r->ranks.count != row + 1)))
@@ -220,13 +210,15 @@ static annvil_status read_table(table_reading *r, const source_request *request)
     task *t = request->task;
     const table *tab = &r->table;
     TRY(table_open(request, &r->table));
-    r->cursors = alloc_zeroed((uint64_t)tab->schema.n_children, sizeof *r->cursors);
-    r->is_wide = alloc_zeroed((uint64_t)tab->schema.n_children, sizeof *r->is_wide);
-    if (!r->cursors || !r->is_wide)
+    r->wide_columns = alloc_zeroed((uint64_t)tab->schema.n_children, sizeof *r->wide_columns);
+    if (!r->wide_columns)
         return fail_memory(t->err);
-    for (int i = 0; i < tab->schema.n_children; i++)
-        r->cursors[i] = (column_cursor){.table = tab, .column = i, .batch_rows = BATCH_ROWS};
     TRY(choose_columns(r, request->member, t->err));
+    for (size_t part = 0; part < PARTS; part++) {
+        r->cursors[part].table = tab;
+        r->cursors[part].column = r->columns[part];
+        r->cursors[part].batch_rows = BATCH_ROWS;
+    }
     for (uint64_t row = 0; row < tab->rows; row++) {
         if (row % BATCH_ROWS == 0)
             TRY(task_progress(t, "reading lists", row, tab->rows));
@@ -243,11 +235,10 @@ static annvil_status read_table(table_reading *r, const source_request *request)
 annvil_status table_read_neighbours(const source_request *request, neighbour_lists *lists) {
     table_reading r = {.lists = lists};
     const annvil_status status = read_table(&r, request);
-    for (int i = 0; r.cursors && i < r.table.schema.n_children; i++)
-        column_close(&r.cursors[i]);
+    for (size_t part = 0; part < PARTS; part++)
+        column_close(&r.cursors[part]);
     table_close(&r.table);
-    free(r.cursors);
-    free(r.is_wide);
+    free(r.wide_columns);
     free(r.numbers.values);
     free(r.ranks.values);
     return status;

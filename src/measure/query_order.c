@@ -70,7 +70,15 @@ annvil_status match_queries(const line_up_job *job, task *t, uint64_t *list_of_q
     *by_id = file->query_ids.count > 0;
     if (*by_id && job->query_ids->count > 0)
         return match_ids(job, t, list_of_query);
-    *by_id = *by_id && match_by_number(&file->query_ids, list_of_query);
+    *by_id = *by_id && !file->in_query_order && match_by_number(&file->query_ids, list_of_query);
+    bool reordered = false;
+    for (size_t query = 0; query < job->queries && *by_id; query++)
+        reordered |= list_of_query[query] != query;
+    if (reordered)
+        task_warn(t,
+                  "%s: its lists are out of order, and its query ids are taken as row numbers; "
+                  "if they are not, pass --corpus and --queries that have those ids",
+                  file->path);
     for (size_t query = 0; query < job->queries && !*by_id; query++)
         list_of_query[query] = query;
     return ANNVIL_OK;

@@ -22,7 +22,8 @@ static annvil_status choose_ks(scoring *s, annvil_error *err) {
 static annvil_status line_up(scoring *s, task *t) {
     const reference *ref = &s->ref;
     neighbour_lists *truth_file = &s->truth_file;
-    s->query_ids = ref->queries ? &ref->query_ids : &truth_file->query_ids;
+    const bool by_truth_ids = !ref->queries && s->results_file.query_ids.count > 0;
+    s->query_ids = by_truth_ids ? &truth_file->query_ids : &ref->query_ids;
     const line_up_job results = {&s->results_file,
                                  "--results-as",
                                  (annvil_id_meaning)s->options.results_as,
@@ -64,7 +65,11 @@ annvil_status scoring_open(scoring *s, const annvil_score_options *options, task
     else if (o->queries)
         task_warn(t, "without --metric the vectors give only their ids: the truth is not checked "
                      "against them, and no distance is measured");
-    return line_up(s, t);
+    TRY(line_up(s, t));
+    /* A truth that kept its order can still name the queries. */
+    if (!o->queries && !s->truth.queries_by_id)
+        s->query_ids = &s->truth_file.query_ids;
+    return ANNVIL_OK;
 }
 
 /* What can be held against a truth without searching the vectors. */

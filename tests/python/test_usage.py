@@ -7,6 +7,7 @@ COMMANDS = [
     "check",
     "truth",
     "search",
+    "score",
     "data info",
     "data convert",
     "data split",
@@ -50,7 +51,7 @@ def test_missing_arguments():
     assert "Usage" in annvil(code=2).stderr
     refused("adit", saying=["no command"], code=2)
     refused("audit", "index", saying=["--queries"], code=2)
-    refused("truth", "a", "b", "-k", 1, "-o", "t.npy", saying=["--metric"], code=2)
+    refused("truth", "a", "b", "--metric", "l2", "-o", "t.npy", saying=["-k"], code=2)
     refused("check", saying=["annvil.lock.json", "annvil freeze"])
 
 
