@@ -80,7 +80,8 @@ static annvil_status weigh(const evidence *e, const line_up_job *job, const char
                            annvil_id_meaning *meaning, annvil_error *err) {
     const double lead = ((double)e->as_ids - (double)e->as_rows) / (double)e->entries;
     *meaning = e->differ && lead > 0 ? ANNVIL_AS_IDS : ANNVIL_AS_ROWS;
-    if (!e->differ || lead >= DECISIVE_SHARE || lead <= -DECISIVE_SHARE)
+    if (!e->differ || !e->as_rows || !e->as_ids || lead >= DECISIVE_SHARE ||
+        lead <= -DECISIVE_SHARE)
         return ANNVIL_OK;
     return fail(err, ANNVIL_E_MISMATCH,
                 "%s: is ambiguous: of its %" PRIu64 " entries, %" PRIu64 " fit the row numbers of "

@@ -3,6 +3,9 @@
 #include "measure/lock.h"
 #include "measure/scoring.h"
 
+/* A pattern in this many results is no accident. */
+#define BEYOND_CHANCE 30
+
 /* The hits if `shift` were added to every result. */
 static annvil_status count_shifted_hits(const answer_sheet *sheet, uint64_t shift, uint64_t *hits,
                                         annvil_error *err) {
@@ -23,9 +26,6 @@ static annvil_status count_shifted_hits(const answer_sheet *sheet, uint64_t shif
     return ANNVIL_OK;
 }
 
-/* Chance does not give this many hits at the next row and a quarter as many at the right one. */
-#define OFF_BY_ONE_HITS 30
-
 static annvil_status refuse_off_by_one(const scoring *s, annvil_error *err) {
     const answer_sheet *sheet = &s->sheet;
     uint64_t as_given, lowered, raised;
@@ -35,7 +35,7 @@ static annvil_status refuse_off_by_one(const scoring *s, annvil_error *err) {
     TRY(count_shifted_hits(sheet, UINT64_MAX, &lowered, err));
     TRY(count_shifted_hits(sheet, 1, &raised, err));
     const uint64_t best = max_u64(lowered, s->truth_file.path ? raised : 0);
-    if (best < OFF_BY_ONE_HITS || best < 4 * as_given ||
+    if (best < BEYOND_CHANCE || best < 4 * as_given ||
         4 * best < sheet->found->queries * sheet->found->k)
         return ANNVIL_OK;
     return fail(err, ANNVIL_E_MISMATCH,
@@ -64,6 +64,25 @@ static void warn_about_lists(const scoring *s, const answer_summary *summary, ta
                   "%s: recall is no better than chance; check that the results and the truth are "
                   "of the same queries, corpus, metric and ids",
                   path);
+}
+
+/* Without a corpus this is the one sign of a truth for a prefix, and stale ids look the same. */
+static void warn_about_range(const scoring *s, task *t) {
+    const annvil_neighbours *found = s->sheet.found, *truth = s->sheet.truth;
+    uint64_t largest = 0, beyond = 0;
+    if (s->ref.corpus || s->truth_file.plain.is_text || s->truth_file.named.is_text)
+        return;
+    for (uint64_t i = 0; i < truth->queries * truth->k; i++)
+        if (truth->ids[i] != NO_NEIGHBOUR)
+            largest = max_u64(largest, truth->ids[i]);
+    for (uint64_t i = 0; i < found->queries * found->k; i++)
+        beyond += found->ids[i] > largest && found->ids[i] != NO_NEIGHBOUR;
+    if (beyond >= BEYOND_CHANCE && 10 * beyond >= found->queries * found->k)
+        task_warn(t,
+                  "%s: none of its neighbours is above %" PRIu64 ", and %" PRIu64
+                  " results are, so it may be "
+                  "the truth of a smaller slice; check it with --corpus, --queries and --metric",
+                  s->truth_file.path, largest, beyond);
 }
 
 static void warn_about_cut_lists(const scoring *s, task *t) {
@@ -161,6 +180,7 @@ static annvil_status score(scoring *s, const annvil_score_options *options, audi
     json_t *points = json_array();
     TRY(json_put(record, "points", points, t->err));
     TRY(add_points(s, points, t));
+    warn_about_range(s, t);
     warn_about_cut_lists(s, t);
     return s->options.floor ? add_gate(record, *s->options.floor, t->err) : ANNVIL_OK;
 }

@@ -8,6 +8,7 @@ static bool has_vectors(const scoring *s) {
 
 static annvil_status choose_ks(scoring *s, annvil_error *err) {
     s->default_ks[0] = s->results_file.longest;
+    s->default_ks[1] = 0;
     s->ks = s->options.ks && *s->options.ks ? s->options.ks : s->default_ks;
     if (!*s->ks)
         return fail(err, ANNVIL_E_FORMAT, "%s: every list is empty; check how it was written",

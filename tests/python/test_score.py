@@ -166,6 +166,7 @@ def test_a_truth_is_held_against_the_vectors(run):
     refused(*AGAINST_FILE, *VECTORS[:2], "--first", 300, saying=["truth.npy", "another slice"])
     np.save("truth", exact(run.corpus[:300], run.queries, "l2", 10))
     refused(*both, saying=["truth.npy", "prefix"])
+    assert "smaller slice" in annvil(*AGAINST_FILE).stderr
     np.save("truth", exact(run.corpus, run.queries, "cosine", 10))
     refused(*both, saying=["truth.npy", "fits the metric cosine"])
 
