@@ -6,8 +6,8 @@ static int run(arguments *args) {
     const char *const *values = args->values, *output = values[OPT_OUTPUT];
     if (args->ks[1])
         return usage_error("search takes one -k");
-    const annvil_index_options index_options = {.size = sizeof index_options,
-                                                .thresholds = values[OPT_THRESHOLDS]};
+    const annvil_index_options index_options = {
+        .size = sizeof index_options, .metric = args->metric, .thresholds = values[OPT_THRESHOLDS]};
     const annvil_vectors_options columns = {.size = sizeof columns,
                                             .queries = true,
                                             .column = values[OPT_COLUMN],
@@ -46,16 +46,19 @@ const command search_command = {
     .example = "annvil search docs.usearch queries.parquet -k 10 --set ef=128 -o found.npy",
     .least_operands = 2,
     .most_operands = 2,
-    .options = (const option_use[]){{.id = OPT_K, .required = true},
-                                    {.id = OPT_OUTPUT, .required = true, .help = NEIGHBOUR_FORMATS},
-                                    {.id = OPT_SET, .help = "a search parameter, such as ef=128"},
-                                    {.id = OPT_THRESHOLDS},
-                                    {.id = OPT_COLUMN},
-                                    {.id = OPT_ID_COLUMN},
-                                    {.id = OPT_SEARCHER},
-                                    {.id = OPT_THREADS},
-                                    {.id = OPT_SEED},
-                                    {.id = OPT_QUIET},
-                                    {.id = OPT_END}},
+    .options =
+        (const option_use[]){
+            {.id = OPT_K, .required = true},
+            {.id = OPT_OUTPUT, .required = true, .help = NEIGHBOUR_FORMATS},
+            {.id = OPT_SET, .help = "a search parameter, such as ef=128"},
+            {.id = OPT_METRIC, .help = "of an hnswlib index, which stores none: l2, cosine or ip"},
+            {.id = OPT_THRESHOLDS},
+            {.id = OPT_COLUMN},
+            {.id = OPT_ID_COLUMN},
+            {.id = OPT_SEARCHER},
+            {.id = OPT_THREADS},
+            {.id = OPT_SEED},
+            {.id = OPT_QUIET},
+            {.id = OPT_END}},
     .run = run,
 };

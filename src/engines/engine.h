@@ -32,13 +32,16 @@ typedef struct engine {
     annvil_status (*open)(annvil_index *index, const annvil_index_options *options, task *t);
     void (*close)(void *state);
     /* What a setting amounts to in a search for k. */
-    void (*make_effective)(setting *s, uint32_t k);
+    void (*make_effective)(const annvil_index *index, setting *s, uint32_t k);
     /* A searcher belongs to one thread. Closing takes NULL and half-open ones. */
     annvil_status (*searcher_open)(const annvil_index *index, const setting *s, uint32_t k,
                                    void **searcher, annvil_error *err);
     /* Writes up to k results, best first, and returns how many. */
     size_t (*search)(void *searcher, const void *query, annvil_dtype dtype, uint32_t dim,
                      uint64_t *positions, double *distances);
+    /* Whether `vector` is the one that was added at that position, as far as the entry shows. */
+    bool (*holds)(void *searcher, const void *vector, annvil_dtype dtype, uint32_t dim,
+                  uint64_t position);
     void (*searcher_close)(void *searcher);
 } engine;
 
@@ -52,6 +55,7 @@ struct annvil_index {
     annvil_metric metric; /* its own; unknown only in an index that was opened to be described */
     setting built;        /* build-time values; 0 where the file does not store one */
     setting usual;        /* what the library searches with once it has loaded the file */
+    const char *usual_remark; /* what a user should know about that, or NULL */
     uint64_t count, removed_count;
     const uint64_t *keys; /* NO_NEIGHBOUR where a removed entry lost its key */
     const uint64_t *removed;
@@ -60,7 +64,7 @@ struct annvil_index {
     char *id_map;                /* the path of a map that came with the index, or NULL */
 };
 
-extern const engine usearch_engine;
+extern const engine usearch_engine, hnswlib_engine, faiss_engine;
 
 /* Whether a mapped file is an index beyond doubt, though perhaps a damaged or unsupported one. */
 bool index_recognises(const input_file *mapped_file);

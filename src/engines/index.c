@@ -1,7 +1,8 @@
 /* Opens an index with whichever engine recognises its content. */
 #include "engines/engine.h"
 
-static const engine *const engines[] = {&usearch_engine};
+/* usearch is last, because almost anything resembles one of its files cut short. */
+static const engine *const engines[] = {&faiss_engine, &hnswlib_engine, &usearch_engine};
 
 static const engine *recognising_engine(const input_file *file) {
     for (size_t i = 0; i < COUNT_OF(engines); i++)
@@ -25,7 +26,8 @@ static annvil_status open_with_engine(const char *path, const annvil_index_optio
     if (index->engine)
         return index->engine->open(index, options, t);
     return fail(t->err, ANNVIL_E_FORMAT,
-                "%s: is not a usearch 2.x index, or its start is damaged or truncated; check the "
+                "%s: is not a usearch 2.x, hnswlib or faiss index, or its start is damaged or "
+                "truncated; check the "
                 "path, or restore the file",
                 path);
 }
@@ -76,6 +78,16 @@ void index_set_rows(annvil_index *index, const stored_rows *rows) {
     snprintf(index->stored_type, sizeof index->stored_type, "%s", stored_type_name(rows->type));
 }
 
+/* A search cannot change the metric. Cosine may stand for the inner product of unit vectors. */
+static annvil_status refuse_other_metric(const annvil_index *index, annvil_metric given,
+                                         annvil_error *err) {
+    if (!given || given == index->metric || given == index->source_metric ||
+        (given == ANNVIL_COSINE && index->metric == ANNVIL_IP))
+        return ANNVIL_OK;
+    return fail(err, ANNVIL_E_MISMATCH, "%s: stores its own metric, %s; leave out --metric",
+                index->file.path, metric_name(index->metric));
+}
+
 annvil_status annvil_index_open(const char *path, const annvil_index_options *options,
                                 const annvil_context *context, annvil_index **index,
                                 annvil_error *err) {
@@ -87,6 +99,12 @@ annvil_status annvil_index_open(const char *path, const annvil_index_options *op
         status = options_copy(&known, sizeof known, options, err);
     if (!status)
         status = index_open(path, &known, &t, index);
+    if (!status)
+        status = refuse_other_metric(*index, (annvil_metric)known.metric, err);
+    if (status) {
+        annvil_index_close(*index);
+        *index = NULL;
+    }
     task_end(&t);
     return status;
 }

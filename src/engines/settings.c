@@ -36,8 +36,8 @@ static annvil_status find_parameter(const engine *e, const char *name, size_t *s
     *slot = MAX_PARAMETERS;
     text_list_add(known, sizeof known, "rerank");
     if (strcasecmp(name, "rerank") != 0)
-        return fail(err, ANNVIL_E_USAGE, "%s has no parameter '%s'; it takes %s", e->name, name,
-                    known);
+        return fail(err, ANNVIL_E_USAGE, "this %s index has no parameter '%s'; it takes %s",
+                    e->name, name, known);
     return ANNVIL_OK;
 }
 

@@ -8,12 +8,11 @@
  *   nodes    key, int16 level, then for each level a uint32 count and `capacity` links */
 #include "frozen/usearch.h"
 
-#include "base/input.h"
+#include "frozen/damage.h"
 
 #define MAGIC "usearch"
 #define MAGIC_BYTES 7
 #define HEAD_BYTES 64
-#define MAX_LIST_CAPACITY 65536
 
 typedef struct parser {
     const char *path;
@@ -24,10 +23,6 @@ typedef struct parser {
     size_t key_bytes;
     const uint8_t *levels;
 } parser;
-
-#define damaged(p, format, ...)                                                                 \
-    fail((p)->err, ANNVIL_E_FORMAT, "%s: is damaged: " format "; restore or rebuild the index", \
-         (p)->path, __VA_ARGS__)
 
 /* Where the head would be if the file began with two counts of `width` bytes. */
 static uint64_t head_offset(const uint8_t *bytes, uint64_t size, size_t width) {
@@ -171,9 +166,7 @@ static annvil_status parse_head(parser *p) {
     TRY(parse_metric(p, head[13]));
     const uint64_t dim = load_uint(head + 33, 8);
     if (dim == 0 || dim > ANNVIL_MAX_DIM)
-        return fail(p->err, ANNVIL_E_UNSUPPORTED,
-                    "%s: has %" PRIu64 " dimensions, and the limit is 1 to %d", p->path, dim,
-                    ANNVIL_MAX_DIM);
+        return dim_out_of_range(p, dim);
     file->rows.dim = (uint32_t)dim;
     if (p->vector_count && file->rows.stride != stored_row_bytes(file->rows.type, file->rows.dim))
         return damaged(p, "%zu bytes are not %u %s dimensions", file->rows.stride, file->rows.dim,
@@ -199,13 +192,12 @@ static annvil_status parse_graph_header(parser *p) {
         return damaged(p, "it has %" PRIu64 " nodes and %" PRIu64 " vectors", count,
                        p->vector_count);
     if (count >= UINT32_MAX || upper > MAX_LIST_CAPACITY || base > MAX_LIST_CAPACITY)
-        return fail(p->err, ANNVIL_E_UNSUPPORTED,
-                    "%s: is past the limit of 2^32 - 2 nodes with %d links each", p->path,
-                    MAX_LIST_CAPACITY);
+        return graph_too_large(p);
     if (count > 0 && (entry >= count || top > INT16_MAX || level_of(p, entry) < (int)top))
         return damaged(p, "its entry, node %" PRIu64 ", is not on the top level", entry);
     p->file->connectivity = upper;
     g->bytes = p->c.bytes;
+    g->count_mask = UINT32_MAX;
     g->node_count = (uint32_t)count;
     g->entry = (uint32_t)entry;
     g->top_level = (int)top;
@@ -216,12 +208,12 @@ static annvil_status parse_graph_header(parser *p) {
 
 static annvil_status check_list(parser *p, uint32_t node, int level) {
     const graph *g = &p->file->graph;
-    const uint8_t *list = graph_list(g, node, level);
-    const size_t length = list_length(list);
+    const link_list list = graph_links(g, node, level);
+    const size_t length = list.length;
     if (4 + length * g->link_bytes > (level ? g->upper_list_bytes : g->base_list_bytes))
         return damaged(p, "node %u has %zu links, more than it has room for", node, length);
     for (size_t i = 0; i < length; i++) {
-        const uint8_t *link = list + 4 + i * g->link_bytes;
+        const uint8_t *link = list.links + i * g->link_bytes;
         const uint64_t target =
             g->link_bytes == 4 ? load_uint(link, 4) : load_uint(link, g->link_bytes);
         if (target >= g->node_count || (level > 0 && level_of(p, target) < level))

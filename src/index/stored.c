@@ -7,18 +7,22 @@ static const struct {
     annvil_dtype plain;
     bool needs_decoding;
     const small_float *format;
+    unsigned bits;
 } types[] = {
-    [STORED_F64] = {"float64", ANNVIL_F64, false, NULL},
-    [STORED_F32] = {"float32", ANNVIL_F32, false, NULL},
-    [STORED_F16] = {"float16", ANNVIL_F16, false, &FLOAT_F16},
-    [STORED_BF16] = {"bfloat16", ANNVIL_BF16, false, &FLOAT_BF16},
-    [STORED_E5M2] = {"e5m2", ANNVIL_F32, true, &FLOAT_E5M2},
-    [STORED_E4M3] = {"e4m3", ANNVIL_F32, true, &FLOAT_E4M3},
-    [STORED_E3M2] = {"e3m2", ANNVIL_F32, true, &FLOAT_E3M2},
-    [STORED_E2M3] = {"e2m3", ANNVIL_F32, true, &FLOAT_E2M3},
-    [STORED_I8] = {"int8", ANNVIL_I8, false, NULL},
-    [STORED_U8] = {"uint8", ANNVIL_U8, false, NULL},
-    [STORED_BITS] = {"binary", ANNVIL_U8, false, NULL},
+    [STORED_F64] = {"float64", ANNVIL_F64, false, NULL, 64},
+    [STORED_F32] = {"float32", ANNVIL_F32, false, NULL, 32},
+    [STORED_F16] = {"float16", ANNVIL_F16, false, &FLOAT_F16, 16},
+    [STORED_BF16] = {"bfloat16", ANNVIL_BF16, false, &FLOAT_BF16, 16},
+    [STORED_E5M2] = {"e5m2", ANNVIL_F32, true, &FLOAT_E5M2, 8},
+    [STORED_E4M3] = {"e4m3", ANNVIL_F32, true, &FLOAT_E4M3, 8},
+    [STORED_E3M2] = {"e3m2", ANNVIL_F32, true, &FLOAT_E3M2, 8},
+    [STORED_E2M3] = {"e2m3", ANNVIL_F32, true, &FLOAT_E2M3, 8},
+    [STORED_I8] = {"int8", ANNVIL_I8, false, NULL, 8},
+    [STORED_U8] = {"uint8", ANNVIL_U8, false, NULL, 8},
+    [STORED_BITS] = {"binary", ANNVIL_U8, false, NULL, 1},
+    [STORED_SQ4] = {"sq4", ANNVIL_F32, true, NULL, 4},
+    [STORED_SQ6] = {"sq6", ANNVIL_F32, true, NULL, 6},
+    [STORED_SQ8] = {"sq8", ANNVIL_F32, true, NULL, 8},
 };
 
 const char *stored_type_name(stored_type type) {
@@ -26,9 +30,7 @@ const char *stored_type_name(stored_type type) {
 }
 
 size_t stored_row_bytes(stored_type type, uint32_t dim) {
-    if (type == STORED_BITS)
-        return divide_up(dim, 8);
-    return dim * (types[type].needs_decoding ? 1 : dtype_size(types[type].plain));
+    return divide_up((uint64_t)dim * types[type].bits, 8);
 }
 
 annvil_dtype stored_plain_dtype(const stored_rows *rows) {
@@ -39,6 +41,23 @@ uint32_t stored_plain_dim(const stored_rows *rows) {
     return rows->type == STORED_BITS ? (uint32_t)divide_up(rows->dim, 8) : rows->dim;
 }
 
+double stored_value(const stored_rows *rows, uint64_t position, size_t i) {
+    const uint8_t *row = stored_row(rows, position);
+    if (rows->codec.bits)
+        return scalar_decode(&rows->codec, row, i);
+    return types[rows->type].needs_decoding ? small_float_decode(types[rows->type].format, row[i])
+                                            : scalar_at(row, types[rows->type].plain, i);
+}
+
+bool stored_row_is_unit(const stored_rows *rows, uint64_t position) {
+    double square = 0;
+    for (size_t i = 0; i < rows->dim && rows->type != STORED_BITS; i++) {
+        const double x = stored_value(rows, position, i);
+        square += x * x;
+    }
+    return is_unit_square(square);
+}
+
 void stored_read_plain(const stored_rows *rows, uint64_t position, void *plain) {
     const uint8_t *row = stored_row(rows, position);
     if (!types[rows->type].needs_decoding) {
@@ -46,7 +65,7 @@ void stored_read_plain(const stored_rows *rows, uint64_t position, void *plain) 
         return;
     }
     for (size_t i = 0; i < rows->dim; i++)
-        ((float *)plain)[i] = (float)small_float_decode(types[rows->type].format, row[i]);
+        ((float *)plain)[i] = (float)stored_value(rows, position, i);
 }
 
 static bool is_packed(const stored_rows *rows, annvil_dtype dtype, uint32_t dim) {
@@ -66,7 +85,8 @@ annvil_status scorer_init(row_scorer *scorer, const stored_rows *rows, annvil_er
                            .wide_codes = alloc_aligned(dim, sizeof *scorer->wide_codes)};
     if (!scorer->query || !scorer->decoded || !scorer->codes || !scorer->wide_codes)
         return fail_memory(err);
-    for (uint32_t code = 0; code < 256 && types[rows->type].needs_decoding; code++)
+    for (uint32_t code = 0; code < 256 && types[rows->type].needs_decoding && !rows->codec.bits;
+         code++)
         scorer->small_floats[code] = small_float_decode(types[rows->type].format, code);
     return kernels_choose(&scorer->kernels, err);
 }
@@ -80,13 +100,15 @@ void scorer_free(row_scorer *scorer) {
 
 static void cast_to_bits(row_scorer *scorer) {
     const stored_rows *rows = scorer->rows;
+    const bool low_bit_first = rows->cast == CAST_THRESHOLD || rows->cast == CAST_AT_LEAST;
     memset(scorer->codes, 0, stored_plain_dim(rows));
     for (size_t i = 0; i < rows->dim; i++) {
         const double x = scorer->query[i];
         const double threshold = rows->thresholds ? scalar_at(rows->thresholds, ANNVIL_F32, i) : 0;
-        const bool set = rows->cast == CAST_NON_ZERO ? x != 0 : x > threshold;
-        scorer->codes[i / 8] |=
-            (uint8_t)(set << (rows->cast == CAST_THRESHOLD ? i % 8 : 7 - i % 8));
+        const bool set = rows->cast == CAST_NON_ZERO   ? x != 0
+                         : rows->cast == CAST_AT_LEAST ? x >= threshold
+                                                       : x > threshold;
+        scorer->codes[i / 8] |= (uint8_t)(set << (low_bit_first ? i % 8 : 7 - i % 8));
     }
 }
 
@@ -118,12 +140,19 @@ static void cast_to_bytes(row_scorer *scorer, bool already_bytes) {
 
 static void cast_to_floats(row_scorer *scorer) {
     const stored_rows *rows = scorer->rows;
-    const small_float *format = types[rows->type].format;
+    const small_float *format = rows->cast == CAST_USUAL ? types[rows->type].format : NULL;
     for (size_t i = 0; i < rows->dim && rows->type != STORED_F64; i++) {
         const float x = (float)scorer->query[i];
         scorer->query[i] = format ? small_float_round(format, x) : x;
     }
     scorer->square = scorer->kernels->sums[ANNVIL_F64].dot(scorer->query, scorer->query, rows->dim);
+}
+
+static void scale_to_unit(row_scorer *scorer) {
+    const float factor = (float)(1 / sqrt(scorer->square));
+    for (size_t i = 0; i < scorer->rows->dim; i++)
+        scorer->query[i] = (float)scorer->query[i] * factor;
+    scorer->square = 1;
 }
 
 void scorer_set_query(row_scorer *scorer, const void *query, annvil_dtype dtype, uint32_t dim) {
@@ -139,6 +168,8 @@ void scorer_set_query(row_scorer *scorer, const void *query, annvil_dtype dtype,
         cast_to_bytes(scorer, dtype == types[rows->type].plain);
     else
         cast_to_floats(scorer);
+    if (rows->cast == CAST_UNIT && scorer->square > 0)
+        scale_to_unit(scorer);
     scorer->length = sqrt(scorer->square);
 }
 
@@ -166,7 +197,7 @@ static float float_distance(const row_scorer *scorer, annvil_dtype dtype, const 
     if (scorer->rows->metric == ANNVIL_L2)
         return (float)sums->squared_distance(scorer->query, row, dim);
     if (scorer->rows->metric == ANNVIL_IP)
-        return (float)(1 - sums->dot(scorer->query, row, dim));
+        return (float)((scorer->rows->negates_dot ? 0 : 1) - sums->dot(scorer->query, row, dim));
     double row_square;
     const double dot = sums->dot_and_square(scorer->query, row, dim, &row_square);
     return cosine_distance(dot, scorer->length, row_square);
@@ -184,14 +215,20 @@ float scorer_distance(const row_scorer *scorer, uint64_t position) {
         return byte_distance(scorer, k->unsigned_bytes(scorer->wide_codes, row, rows->dim));
     if (!types[rows->type].needs_decoding)
         return float_distance(scorer, types[rows->type].plain, row);
-    for (size_t i = 0; i < rows->dim; i++)
-        scorer->decoded[i] = scorer->small_floats[row[i]];
+    if (rows->codec.bits)
+        scalar_decode_row(&rows->codec, row, rows->dim, scorer->decoded);
+    else
+        for (size_t i = 0; i < rows->dim; i++)
+            scorer->decoded[i] = scorer->small_floats[row[i]];
     return float_distance(scorer, ANNVIL_F64, scorer->decoded);
 }
 
 bool scorer_query_is_stored_at(const row_scorer *scorer, uint64_t position) {
     if (scorer->rows->type == STORED_BITS)
         return scorer_distance(scorer, position) <= (float)scorer->rows->dim / 50;
+    if (scorer->rows->codec.bits)
+        return scalar_encodes(&scorer->rows->codec, stored_row(scorer->rows, position),
+                              scorer->query, scorer->rows->dim);
     stored_rows by_angle = *scorer->rows;
     by_angle.metric = ANNVIL_COSINE;
     row_scorer copy = *scorer;

@@ -73,6 +73,10 @@ static annvil_status plan_default_and_curve(audit *a, const uint32_t *ks) {
         for (const uint32_t *value = e->parameters[i].sweep; value && *value; value++) {
             point p = {index->usual, curve_k, .on_curve = true};
             p.setting.values[i] = *value;
+            setting effective = p.setting;
+            e->make_effective(index, &effective, curve_k);
+            if (effective.values[i] < *value) /* more than the index has to give */
+                break;
             TRY(audit_add_point(a, p, &place));
         }
     return ANNVIL_OK;
@@ -80,6 +84,8 @@ static annvil_status plan_default_and_curve(audit *a, const uint32_t *ks) {
 
 annvil_status audit_plan(audit *a) {
     const annvil_audit_options *o = &a->study.options;
+    if (a->study.index->usual_remark)
+        task_warn(&a->task, "%s", a->study.index->usual_remark);
     uint32_t usual_ks[] = {1, 10, 100, 0};
     for (size_t i = 1; i < COUNT_OF(usual_ks); i++)
         if (usual_ks[i] > study_rows(&a->study))
@@ -120,15 +126,10 @@ annvil_status audit_describe_inputs(audit *a) {
 
 static annvil_status describe_study(const study *s, json_t *record, annvil_error *err) {
     const annvil_index *index = s->index;
-    TRY(json_put(record, "index",
-                 json_pack("{so ss ss ss ss ss sI sI}", "path", json_text(index->file.path),
-                           "library", index->engine->name, "library_version", index->version,
-                           "searcher", "builtin", "stored_type",
-                           stored_type_name(index->rows->type), "metric",
-                           metric_name(index->rows->metric), "live",
-                           (json_int_t)(index->count - index->removed_count), "removed",
-                           (json_int_t)index->removed_count),
-                 err));
+    json_t *described =
+        json_pack("{so ss}", "path", json_text(index->file.path), "searcher", "builtin");
+    TRY(json_put(record, "index", described, err));
+    TRY(json_merge(described, index_describe(index), err));
     return json_put(record, "data",
                     json_pack("{so sI si sI ss sI sI sI s{sI sI}}", "corpus",
                               json_text(s->vector_index ? NULL : s->corpus->name), "rows",

@@ -203,7 +203,14 @@ static annvil_status verify_description(check *c) {
     const char *version = json_string_at(index, "library_version");
     if (!c->options.index)
         return check_stated_version(s->index, version, stated_in, t->err);
-    if (check_stated_version(s->index, version, stated_in, NULL))
+    if (s->marked_rows)
+        task_warn(t, "%s: marks %" PRIu64 " rows as deleted, and they are left out of the truth",
+                  s->index->file.path, s->marked_rows);
+    const char *library = json_string_at(index, "library");
+    if (library && strcmp(library, s->index->engine->name) != 0)
+        task_warn(t, "%s: was written by %s, and the floors were frozen with %s",
+                  s->index->file.path, s->index->engine->name, library);
+    else if (check_stated_version(s->index, version, stated_in, NULL))
         task_warn(t, "%s: was written by version %s, and the floors were frozen with %s",
                   s->index->file.path, s->index->version, version);
     return ANNVIL_OK;
@@ -217,9 +224,14 @@ static annvil_status plan_point(check *c, const json_t *locked, size_t *place) {
     const char *name;
     json_t *value;
     json_object_foreach(json_object_get(locked, "search"), name, value) {
-        if (setting_assign(e, &p.setting, name, (uint64_t)json_integer_value(value), &problem))
-            return fail(c->audit.task.err, ANNVIL_E_FORMAT, "%s: %s; restore it, or freeze again",
-                        c->lock.path, problem.message);
+        if (!setting_assign(e, &p.setting, name, (uint64_t)json_integer_value(value), &problem))
+            continue;
+        if (c->options.index)
+            return fail(c->audit.task.err, ANNVIL_E_MISMATCH,
+                        "%s: cannot be searched at the settings in %s (%s); freeze it on its own",
+                        c->options.index, c->lock.path, problem.message);
+        return fail(c->audit.task.err, ANNVIL_E_FORMAT, "%s: %s; restore it, or freeze again",
+                    c->lock.path, problem.message);
     }
     return audit_add_point(&c->audit, p, place);
 }

@@ -42,21 +42,26 @@ static uint64_t find_key(const id_list *ids, uint64_t key, char digits[ID_DIGITS
                               : id_list_find(ids, digits, id_from_integer(key, false, digits));
 }
 
-static annvil_status id_of_key(const join *j, const key_map *map, uint64_t key,
-                               char digits[ID_DIGITS], const char **id) {
+/* NULL if the map lacks the key. */
+static const char *find_id(const join *j, const key_map *map, uint64_t key,
+                           char digits[ID_DIGITS]) {
     if (!map->path) {
         find_key(&j->study->corpus_ids, key, digits);
-        *id = digits;
-        return ANNVIL_OK;
+        return digits;
     }
     const uint64_t at = map->keys.count ? find_key(&map->keys, key, digits) : key;
-    if (at >= map->ids.count)
+    return at < map->ids.count ? id_list_at(&map->ids, at) : NULL;
+}
+
+static annvil_status id_of_key(const join *j, const key_map *map, uint64_t key,
+                               char digits[ID_DIGITS], const char **id) {
+    *id = find_id(j, map, key, digits);
+    if (!*id)
         return fail(j->task->err, ANNVIL_E_MISMATCH,
                     "%s: has %zu ids, and none for the index's key %" PRIu64
                     "; use the map that was written with the index (for the id of each corpus row, "
                     "use --corpus-ids)",
                     map->path, map->ids.count, key);
-    *id = id_list_at(&map->ids, at);
     return ANNVIL_OK;
 }
 
@@ -198,6 +203,25 @@ static annvil_status join_positions(join *j) {
     return ANNVIL_OK;
 }
 
+/* An entry that is marked deleted but keeps its key takes its row out of the truth, unless a live
+ * entry holds that row too. The map and the corpus may have dropped it already. */
+static void exclude_marked(const join *j) {
+    study *s = j->study;
+    const annvil_index *index = s->index;
+    for (uint64_t position = 0; position < index->count && s->vector_index != index; position++) {
+        if (!bitset_has(index->removed, position) || index->keys[position] == NO_NEIGHBOUR)
+            continue;
+        char digits[ID_DIGITS];
+        const char *id = find_id(j, &j->map, index->keys[position], digits);
+        const uint64_t row = id ? row_of_id(s, id) : ID_ABSENT;
+        if (row == ID_ABSENT || bitset_has(j->covered, row) || bitset_has(s->excluded, row))
+            continue;
+        bitset_add(s->excluded, row);
+        s->excluded_count++;
+        s->marked_rows++;
+    }
+}
+
 static void report_coverage(const join *j) {
     study *s = j->study;
     uint64_t first = 0;
@@ -232,6 +256,7 @@ static annvil_status run_join(join *j, const replaced_index *replaced) {
     TRY(load_corpus_ids(j, replaced));
     TRY(exclude_deleted(j));
     TRY(join_positions(j));
+    exclude_marked(j);
     report_coverage(j);
     return ANNVIL_OK;
 }

@@ -1,6 +1,8 @@
 /* A shifted map or a stale corpus joins without complaint, and gives a plausible wrong recall. */
 #include "measure/study.h"
 
+#include <math.h>
+
 annvil_status join_sample_choose(study *s, annvil_error *err) {
     join_sample *sample = &s->sample;
     if (s->vector_index)
@@ -13,31 +15,74 @@ annvil_status join_sample_choose(study *s, annvil_error *err) {
     return sample->stored ? ANNVIL_OK : fail_memory(err);
 }
 
-annvil_status join_sample_compare(study *s, task *t) {
-    join_sample *sample = &s->sample;
-    row_scorer scorer;
+typedef enum likeness { UNLIKE, ALIKE, ALIKE_AT_UNIT_LENGTH } likeness;
+
+typedef struct comparison {
+    const study *study;
+    void *searcher;
+    double *unit;
+} comparison;
+
+static likeness compare_row(const comparison *c, const void *row, uint64_t position) {
+    const annvil_index *index = c->study->index;
+    const annvil_vectors *corpus = c->study->corpus;
+    const bool alike = index->engine->holds(c->searcher, row, corpus->dtype, corpus->dim, position);
+    const double square =
+        c->study->space.kernels->sums[corpus->dtype].widen(row, corpus->dim, c->unit);
+    if (corpus->dim != index->dim || square == 0 || is_unit_square(square))
+        return alike ? ALIKE : UNLIKE;
+    /* Floats are compared by their angle alone. */
+    if (alike)
+        return index->rows && stored_row_is_unit(index->rows, position) ? ALIKE_AT_UNIT_LENGTH
+                                                                        : ALIKE;
+    for (size_t i = 0; i < corpus->dim; i++)
+        c->unit[i] /= sqrt(square);
+    return index->engine->holds(c->searcher, c->unit, ANNVIL_F64, corpus->dim, position)
+               ? ALIKE_AT_UNIT_LENGTH
+               : UNLIKE;
+}
+
+/* Returns the first row that is unlike its entry. */
+static uint64_t compare_rows(const comparison *c, join_sample *sample) {
+    const study *s = c->study;
     uint64_t first = UINT64_MAX, unlike[JOIN_SAMPLE_ROWS / 64] = {0};
-    const annvil_status status = scorer_init(&scorer, s->index->rows, t->err);
-    for (uint64_t position = 0; position < s->index->count && !status; position++) {
+    for (uint64_t position = 0; position < s->index->count; position++) {
         const size_t at =
             find_sorted_u64(sample->rows, sample->count, s->row_of_position[position]);
         if (at == sample->count || bitset_has(unlike, at))
             continue;
-        scorer_set_query(&scorer,
-                         (const uint8_t *)sample->stored + at * source_row_bytes(s->corpus),
-                         s->corpus->dtype, s->corpus->dim);
-        if (scorer_query_is_stored_at(&scorer, position))
+        const likeness found = compare_row(
+            c, (const uint8_t *)sample->stored + at * source_row_bytes(s->corpus), position);
+        sample->scaled += found == ALIKE_AT_UNIT_LENGTH;
+        if (found != UNLIKE)
             continue;
         bitset_add(unlike, at);
         sample->unlike++;
         first = min_u64(first, sample->rows[at]);
     }
-    scorer_free(&scorer);
+    return first;
+}
+
+annvil_status join_sample_compare(study *s, task *t) {
+    join_sample *sample = &s->sample;
+    const engine *e = s->index->engine;
+    comparison c = {s, NULL, alloc_aligned(padded_dim(s->corpus->dim), sizeof *c.unit)};
+    const annvil_status status =
+        c.unit ? e->searcher_open(s->index, &s->index->usual, 1, &c.searcher, t->err)
+               : fail_memory(t->err);
+    const uint64_t first = status ? 0 : compare_rows(&c, sample);
+    e->searcher_close(c.searcher);
+    free(c.unit);
     if (sample->unlike)
         task_warn(
             t,
             "%s: %zu of %zu sampled rows are not the vectors that the index holds under their "
             "ids (the first is row %" PRIu64 "); check the id map, and that neither file is stale",
             s->corpus->name, sample->unlike, sample->count, first);
+    if (sample->scaled > sample->count / 2 && (s->metric == ANNVIL_L2 || s->metric == ANNVIL_IP))
+        task_warn(t,
+                  "%s: the index holds these vectors scaled to unit length, so it ranks by angle, "
+                  "and the truth is by %s; pass --metric cosine",
+                  s->corpus->name, metric_name(s->metric));
     return status;
 }

@@ -92,7 +92,7 @@ static annvil_status add_to_record(const measurement *m, const recall_summary *r
     const engine *e = s->index->engine;
     annvil_error *err = m->task->err;
     setting effective = p->setting;
-    e->make_effective(&effective, m->fetched->k);
+    e->make_effective(s->index, &effective, m->fetched->k);
     json_t *entry = json_pack("{ss so so so si sb sb sn sI sn}", "engine", e->name, "build",
                               setting_json(e, &s->index->built, false), "search",
                               setting_json(e, &p->setting, true), "effective",

@@ -24,6 +24,8 @@ static annvil_status search_all(const annvil_index *index, annvil_vectors *queri
         return fail(t->err, ANNVIL_E_MISMATCH,
                     "%s: k = %u exceeds its %" PRIu64 " rows; choose a smaller -k",
                     index->file.path, options.k, index->count);
+    if (index->usual_remark && !(options.settings && *options.settings))
+        task_warn(t, "%s", index->usual_remark);
     TRY(query_rows_load(&state->queries, index, queries, t->err));
     TRY(neighbours_new(queries->rows, options.k, &state->found, t->err));
     search_pass pass = {.index = index,

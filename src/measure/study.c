@@ -26,7 +26,7 @@ static annvil_status open_corpus(study *s, task *t) {
                                               .first_rows = o->first_rows},
                     t, &s->corpus));
     TRY(index_check_queries(s->index, s->corpus, t->err));
-    const bool is_packed = s->corpus->dim != stored->dim;
+    const bool is_packed = s->corpus->dim != s->index->dim;
     if (!s->metric)
         s->metric = is_packed ? ANNVIL_HAMMING : s->index->source_metric;
     if (is_packed && s->metric != ANNVIL_HAMMING)
@@ -34,7 +34,7 @@ static annvil_status open_corpus(study *s, task *t) {
                     "%s: holds packed bits, which have no %s distance; give the original vectors",
                     s->corpus->name, metric_name(s->metric));
     const bool takes_signs = !dtype_is_byte(s->corpus->dtype) || !dtype_is_byte(s->queries->dtype);
-    if (s->metric == ANNVIL_HAMMING && stored->cast == CAST_THRESHOLD && takes_signs)
+    if (s->metric == ANNVIL_HAMMING && stored && stored->cast == CAST_THRESHOLD && takes_signs)
         return fail(t->err, ANNVIL_E_MISMATCH,
                     "%s: its bits come from thresholds, not from the signs of floats; audit it "
                     "with --metric cosine, or without --corpus",
@@ -65,11 +65,17 @@ static annvil_status cast_queries(study *s, task *t) {
                                        s->corpus->dim, dtype, &s->cast_queries, t->err);
 }
 
+/* An index that stores no metric is searched under that of the truth. */
+static annvil_status open_index(const study *s, const char *path, task *t, annvil_index **index) {
+    const annvil_index_options options = {.metric = s->options.metric,
+                                          .thresholds = s->options.thresholds};
+    return index_open(path, &options, t, index);
+}
+
 static annvil_status use_own_vectors(study *s, const replaced_index *replaced, task *t) {
     s->vector_index = s->index;
     if (replaced) {
-        TRY(index_open(replaced->path, &(annvil_index_options){.thresholds = s->options.thresholds},
-                       t, &s->vector_index));
+        TRY(open_index(s, replaced->path, t, &s->vector_index));
         TRY(index_check_queries(s->vector_index, s->queries, t->err));
     }
     const stored_rows *stored = s->vector_index->rows;
@@ -78,7 +84,7 @@ static annvil_status use_own_vectors(study *s, const replaced_index *replaced, t
         return fail(t->err, ANNVIL_E_USAGE, "--corpus-ids needs --corpus");
     TRY(index_vectors(s->vector_index, &s->corpus, t->err));
     if (!s->metric)
-        s->metric = stored->metric;
+        s->metric = stored->type == STORED_BITS ? ANNVIL_HAMMING : s->vector_index->source_metric;
     if ((s->metric == ANNVIL_HAMMING) != (stored->type == STORED_BITS))
         return fail(t->err, ANNVIL_E_MISMATCH,
                     "%s: its %s vectors give no %s truth; pass the original vectors with --corpus",
@@ -114,7 +120,7 @@ annvil_status study_open(study *s, const annvil_audit_options *options,
                     "some real user queries, or hold rows out with 'annvil data split' and build "
                     "the index from the rest");
     s->metric = (annvil_metric)o->metric;
-    TRY(index_open(o->index, &(annvil_index_options){.thresholds = o->thresholds}, t, &s->index));
+    TRY(open_index(s, o->index, t, &s->index));
     TRY(open_queries(s, t));
     TRY(source_over_memory(s->queries->name, s->query_rows.data, s->queries->rows, s->queries->dim,
                            s->queries->dtype, &s->loaded_queries, t->err));

@@ -10,7 +10,7 @@
 /* Evenly spread corpus rows, to compare with the vectors that the index holds for them. */
 typedef struct join_sample {
     uint64_t rows[JOIN_SAMPLE_ROWS];
-    size_t count, unlike;
+    size_t count, unlike, scaled;
     void *stored;
 } join_sample;
 
@@ -31,6 +31,7 @@ typedef struct study {
     uint64_t *row_of_position;     /* NO_NEIGHBOUR for an entry that is no corpus row */
     uint64_t *excluded;
     uint64_t excluded_count, rows_without_key;
+    uint64_t marked_rows; /* those of the excluded that only the index calls deleted */
     bool rows_repeat;
     shared_ids shared;
 

@@ -4,12 +4,17 @@
 
 #include "index/stored.h"
 
+#define NO_LINK UINT32_MAX
+
 typedef struct graph {
     uint32_t node_count, entry;
     int top_level;
-    /* A list is a uint32 count and then links, each of which starts with a uint32 node. */
     const uint8_t *bytes;
-    const uint64_t *node_offsets; /* of each node's level-0 list, which its upper lists follow */
+    const uint64_t *node_offsets;  /* of each node's level-0 list */
+    const uint64_t *upper_offsets; /* of its other lists; NULL if they follow that one */
+    /* A list is a uint32 with its length in these bits, and then links, each of which starts with
+     * a uint32 node. With no bits it is links alone, up to the first NO_LINK. */
+    uint32_t count_mask;
     size_t link_bytes, base_list_bytes, upper_list_bytes;
     const uint64_t *removed; /* walked through, but not returned; NULL if there are none */
     /* Faults of old writers, which their answers depend on. */
@@ -17,17 +22,31 @@ typedef struct graph {
 } graph;
 
 static inline const uint8_t *graph_list(const graph *g, uint32_t node, int level) {
-    const uint8_t *base = g->bytes + g->node_offsets[node];
-    return level == 0 ? base
-                      : base + g->base_list_bytes + (size_t)(level - 1) * g->upper_list_bytes;
+    if (level == 0)
+        return g->bytes + g->node_offsets[node];
+    const uint64_t first =
+        g->upper_offsets ? g->upper_offsets[node] : g->node_offsets[node] + g->base_list_bytes;
+    return g->bytes + first + (size_t)(level - 1) * g->upper_list_bytes;
 }
 
-static inline uint32_t list_length(const uint8_t *list) {
-    return (uint32_t)load_uint(list, 4);
+typedef struct link_list {
+    const uint8_t *links;
+    size_t length;
+} link_list;
+
+static inline uint32_t link_at(const graph *g, link_list list, size_t i) {
+    return (uint32_t)load_uint(list.links + i * g->link_bytes, 4);
 }
 
-static inline uint32_t list_link(const graph *g, const uint8_t *list, size_t i) {
-    return (uint32_t)load_uint(list + 4 + i * g->link_bytes, 4);
+static inline link_list graph_links(const graph *g, uint32_t node, int level) {
+    const uint8_t *start = graph_list(g, node, level);
+    if (g->count_mask)
+        return (link_list){start + 4, load_uint(start, 4) & g->count_mask};
+    const size_t bytes = level == 0 ? g->base_list_bytes : g->upper_list_bytes;
+    link_list list = {start, 0};
+    while (list.length * g->link_bytes < bytes && link_at(g, list, list.length) != NO_LINK)
+        list.length++;
+    return list;
 }
 
 typedef struct candidate {
@@ -40,6 +59,7 @@ typedef struct graph_walk {
     const graph *graph;
     row_scorer scorer;
     size_t ef, row_bytes;
+    size_t patience; /* it stops once this many results beat every node left to expand: 1 to ef */
     candidate *results, *frontier;
     size_t result_count, frontier_count;
     uint64_t *visited;

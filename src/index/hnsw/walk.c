@@ -10,6 +10,7 @@ annvil_status walk_init(graph_walk *walk, const graph *g, const stored_rows *row
     /* Room for every node, of which only the part that a search reaches is ever touched. */
     *walk = (graph_walk){.graph = g,
                          .ef = ef,
+                         .patience = ef,
                          .row_bytes = stored_row_bytes(rows->type, rows->dim),
                          .results = alloc_aligned(min_u64(ef, g->node_count), sizeof(candidate)),
                          .frontier = alloc_aligned(g->node_count, sizeof(candidate)),
@@ -77,11 +78,11 @@ static candidate descend(const graph_walk *walk) {
     candidate best = {scorer_distance(&walk->scorer, g->entry), g->entry};
     for (int level = g->top_level; level > 0;) {
         const uint32_t from = best.node;
-        const uint8_t *list = graph_list(g, from, level);
-        for (size_t i = 0, length = list_length(list); i < length; i++) {
-            const uint32_t node = list_link(g, list, i);
-            if (i + 1 < length)
-                prefetch_row(walk, list_link(g, list, i + 1), SIZE_MAX);
+        const link_list list = graph_links(g, from, level);
+        for (size_t i = 0; i < list.length; i++) {
+            const uint32_t node = link_at(g, list, i);
+            if (i + 1 < list.length)
+                prefetch_row(walk, link_at(g, list, i + 1), SIZE_MAX);
             const float distance = scorer_distance(&walk->scorer, node);
             if (distance < best.distance)
                 best = (candidate){distance, node};
@@ -101,10 +102,10 @@ static inline void visit(graph_walk *walk, uint32_t node) {
 /* Returns the new radius: the distance of the worst result. */
 static float expand(graph_walk *walk, uint32_t from, float radius) {
     const graph *g = walk->graph;
-    const uint8_t *list = graph_list(g, from, 0);
+    const link_list list = graph_links(g, from, 0);
     const size_t first = walk->trail_count;
-    for (size_t i = 0, length = list_length(list); i < length; i++)
-        visit(walk, list_link(g, list, i));
+    for (size_t i = 0; i < list.length; i++)
+        visit(walk, link_at(g, list, i));
     const size_t end = walk->trail_count;
     for (size_t i = first; i < end; i++)
         prefetch_row(walk, walk->trail[i], (size_t)FIRST_LINES * CACHE_LINE);
@@ -143,7 +144,9 @@ void walk_search(graph_walk *walk) {
         results_insert(walk, seed);
     while (walk->frontier_count > 0) {
         const candidate nearest = walk->frontier[0];
-        if (nearest.distance > radius && (walk->result_count == walk->ef || g->stops_before_full))
+        if (walk->result_count >= walk->patience
+                ? nearest.distance > walk->results[walk->patience - 1].distance
+                : nearest.distance > radius && g->stops_before_full)
             break;
         frontier_pop(walk);
         radius = expand(walk, nearest.node, radius);

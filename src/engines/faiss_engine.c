@@ -1,0 +1,143 @@
+/* A frozen faiss file, searched by our own code. Its kinds differ only in their parameters. */
+#include "engines/graph_search.h"
+#include "frozen/faiss/faiss.h"
+
+enum { NPROBE, NLIST, PQ_M, QUANTIZER_EF };
+
+typedef struct faiss_state {
+    faiss_file file;
+    stored_rows plain_rows;
+} faiss_state;
+
+typedef struct faiss_searcher {
+    const faiss_file *file;
+    transformer transformer;
+    row_finder finder; /* one of these two is in use */
+    list_scan scan;
+    uint32_t k;
+} faiss_searcher;
+
+static const engine graph_kind, lists_kind, lists_under_graph_kind;
+
+static void choose_kind(annvil_index *index, const faiss_file *file) {
+    if (file->has_lists) {
+        index->engine = file->lists.centroids.has_graph ? &lists_under_graph_kind : &lists_kind;
+        index->usual.values[NPROBE] = file->nprobe;
+        index->usual.values[QUANTIZER_EF] = file->ef_search;
+        index->built.values[NLIST] = (uint32_t)file->lists.centroids.count;
+        index->built.values[PQ_M] = file->lists.product.parts;
+    } else if (file->entries.has_graph) {
+        index->engine = &graph_kind;
+        index->usual.values[GRAPH_EF] = file->ef_search;
+        index->built.values[GRAPH_M] = file->connectivity;
+        index->built.values[GRAPH_EF_CONSTRUCTION] = file->ef_construction;
+    }
+}
+
+static annvil_status open_index(annvil_index *index, const annvil_index_options *options, task *t) {
+    (void)options;
+    faiss_state *state = index->state = alloc_zeroed(1, sizeof *state);
+    if (!state)
+        return fail_memory(t->err);
+    faiss_file *file = &state->file;
+    TRY(faiss_parse(index->file.path, index->file.mapped, index->file.size, file, t->err));
+    snprintf(index->kind, sizeof index->kind, "%s", file->kind);
+    snprintf(index->stored_type, sizeof index->stored_type, "%s", file->stored_type);
+    choose_kind(index, file);
+    index->dim = file->dim;
+    index->count = file->entries.count;
+    index->keys = file->keys;
+    index->metric = file->metric;
+
+    /* Between vectors of unit length, both of its metrics rank as the cosine does. */
+    const transform_chain *chain = &file->transforms;
+    const bool normalises = chain->count > 0 && chain->steps[0].kind == TRANSFORM_NORMALISE;
+    index->source_metric = normalises ? ANNVIL_COSINE : file->metric;
+    if (chain->count == normalises && file->entries.rows.type != STORED_BITS &&
+        !file->lists.by_residual && !file->lists.product.parts) {
+        state->plain_rows = file->entries.rows;
+        state->plain_rows.cast = normalises ? CAST_UNIT : CAST_FLOAT32;
+        index->rows = &state->plain_rows;
+    }
+    return ANNVIL_OK;
+}
+
+static void close_index(void *opened) {
+    faiss_free(&((faiss_state *)opened)->file);
+    free(opened);
+}
+
+/* An ef below k is not raised: it does cut the search short. */
+static void make_effective(const annvil_index *index, setting *s, uint32_t k) {
+    (void)k;
+    if (((const faiss_state *)index->state)->file.has_lists)
+        s->values[NPROBE] = (uint32_t)min_u64(s->values[NPROBE], index->built.values[NLIST]);
+}
+
+static annvil_status searcher_open(const annvil_index *index, const setting *s, uint32_t k,
+                                   void **opened, annvil_error *err) {
+    const faiss_file *file = &((const faiss_state *)index->state)->file;
+    faiss_searcher *searcher = *opened = alloc_aligned(1, sizeof *searcher);
+    if (!searcher)
+        return fail_memory(err);
+    *searcher = (faiss_searcher){.file = file, .k = k};
+    TRY(transformer_init(&searcher->transformer, &file->transforms, file->dim, err));
+    if (file->has_lists)
+        return list_scan_init(&searcher->scan, &file->lists, &file->entries.rows, s->values[NPROBE],
+                              s->values[QUANTIZER_EF], err);
+    return finder_init(&searcher->finder, &file->entries, s->values[GRAPH_EF], k, err);
+}
+
+static size_t search(void *opened, const void *query, annvil_dtype dtype, uint32_t dim,
+                     uint64_t *positions, double *distances) {
+    faiss_searcher *searcher = opened;
+    const float *inner = transformer_apply(&searcher->transformer, query, dtype, dim);
+    best_rows best = {.k = searcher->k};
+    best.rows = positions;
+    best.distances = distances;
+    return searcher->file->has_lists ? list_scan_search(&searcher->scan, inner, best)
+                                     : finder_search(&searcher->finder, inner, best);
+}
+
+static bool holds(void *opened, const void *vector, annvil_dtype dtype, uint32_t dim,
+                  uint64_t position) {
+    faiss_searcher *searcher = opened;
+    const float *inner = transformer_apply(&searcher->transformer, vector, dtype, dim);
+    return searcher->file->has_lists ? list_scan_holds(&searcher->scan, inner, position)
+                                     : finder_holds(&searcher->finder, inner, position);
+}
+
+static void searcher_close(void *opened) {
+    faiss_searcher *searcher = opened;
+    if (searcher) {
+        transformer_free(&searcher->transformer);
+        finder_free(&searcher->finder);
+        list_scan_free(&searcher->scan);
+    }
+    free(searcher);
+}
+
+#define EVERY_KIND                                                                 \
+    .name = "faiss", .recognises = faiss_recognises, .resembles = faiss_resembles, \
+    .open = open_index, .close = close_index, .make_effective = make_effective,    \
+    .searcher_open = searcher_open, .search = search, .holds = holds,              \
+    .searcher_close = searcher_close
+
+static const char *const nprobe_names[] = {"nprobe", NULL};
+static const char *const nlist_names[] = {"nlist", NULL};
+static const char *const pq_m_names[] = {"pq_m", NULL};
+static const char *const quantizer_ef_names[] = {"quantizer_ef", "quantizer_efSearch", NULL};
+static const uint32_t nprobe_sweep[] = {1, 2, 4, 8, 16, 32, 64, 128, 256, 0};
+
+#define LIST_PARAMETERS                                                              \
+    [NPROBE] = {nprobe_names, .at_search_time = true, .least = 1, .most = INT32_MAX, \
+                .sweep = nprobe_sweep},                                              \
+    [NLIST] = {.names = nlist_names}, [PQ_M] = {.names = pq_m_names}
+
+const engine faiss_engine = {EVERY_KIND};
+static const engine graph_kind = {EVERY_KIND, .parameters = GRAPH_PARAMETERS(INT32_MAX)};
+static const engine lists_kind = {EVERY_KIND, .parameters = {LIST_PARAMETERS}};
+static const engine lists_under_graph_kind = {
+    EVERY_KIND,
+    .parameters = {LIST_PARAMETERS, [QUANTIZER_EF] = {quantizer_ef_names, .at_search_time = true,
+                                                      .least = 1, .most = INT32_MAX}}};

@@ -1,0 +1,55 @@
+#include "engines/graph_search.h"
+
+const char *const ef_names[] = {
+    "ef", "efSearch", "ef_search", "search_expansion", "expansion_search", NULL};
+const char *const m_names[] = {"M", "connectivity", NULL};
+const char *const ef_construction_names[] = {"ef_construction", "efConstruction", "build_expansion",
+                                             "expansion_add", NULL};
+const uint32_t ef_sweep[] = {8, 16, 32, 64, 128, 256, 0};
+
+typedef struct graph_searcher {
+    graph_walk walk;
+    uint32_t k;
+} graph_searcher;
+
+void graph_make_effective(const annvil_index *index, setting *s, uint32_t k) {
+    (void)index;
+    if (s->values[GRAPH_EF] < k)
+        s->values[GRAPH_EF] = k;
+}
+
+annvil_status graph_searcher_open(const graph *g, const stored_rows *rows, const setting *s,
+                                  uint32_t k, void **opened, annvil_error *err) {
+    graph_searcher *searcher = *opened = alloc_aligned(1, sizeof *searcher);
+    if (!searcher)
+        return fail_memory(err);
+    searcher->k = k;
+    return walk_init(&searcher->walk, g, rows, max_u64(s->values[GRAPH_EF], k), err);
+}
+
+size_t graph_search(void *opened, const void *query, annvil_dtype dtype, uint32_t dim,
+                    uint64_t *positions, double *distances) {
+    graph_searcher *searcher = opened;
+    graph_walk *walk = &searcher->walk;
+    scorer_set_query(&walk->scorer, query, dtype, dim);
+    walk_search(walk);
+    const size_t count = min_u64(searcher->k, walk->result_count);
+    for (size_t i = 0; i < count; i++) {
+        positions[i] = walk->results[i].node;
+        distances[i] = walk->results[i].distance;
+    }
+    return count;
+}
+
+bool graph_holds(void *opened, const void *vector, annvil_dtype dtype, uint32_t dim,
+                 uint64_t position) {
+    row_scorer *scorer = &((graph_searcher *)opened)->walk.scorer;
+    scorer_set_query(scorer, vector, dtype, dim);
+    return scorer_query_is_stored_at(scorer, position);
+}
+
+void graph_searcher_close(void *opened) {
+    if (opened)
+        walk_free(&((graph_searcher *)opened)->walk);
+    free(opened);
+}

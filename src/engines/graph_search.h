@@ -1,0 +1,34 @@
+/* The search of the engines whose index is one graph over its rows, with ef raised to k. */
+#pragma once
+
+#include "engines/engine.h"
+#include "index/hnsw/graph.h"
+
+/* The places of a graph's parameters in a setting. */
+enum { GRAPH_EF, GRAPH_M, GRAPH_EF_CONSTRUCTION };
+
+extern const char *const ef_names[], *const m_names[], *const ef_construction_names[];
+extern const uint32_t ef_sweep[];
+
+#define GRAPH_PARAMETERS(most_ef)                                                                  \
+    {                                                                                              \
+        [GRAPH_EF] = {.names = ef_names,                                                           \
+                      .at_search_time = true,                                                      \
+                      .least = 1,                                                                  \
+                      .most = (most_ef),                                                           \
+                      .sweep = ef_sweep},                                                          \
+        [GRAPH_M] = {.names = m_names}, [GRAPH_EF_CONSTRUCTION] = {.names = ef_construction_names} \
+    }
+
+#define MAX_EF 10000000
+
+annvil_status graph_searcher_open(const graph *g, const stored_rows *rows, const setting *s,
+                                  uint32_t k, void **opened, annvil_error *err);
+
+/* These are members of `engine` as they are. */
+void graph_make_effective(const annvil_index *index, setting *s, uint32_t k);
+size_t graph_search(void *opened, const void *query, annvil_dtype dtype, uint32_t dim,
+                    uint64_t *positions, double *distances);
+bool graph_holds(void *opened, const void *vector, annvil_dtype dtype, uint32_t dim,
+                 uint64_t position);
+void graph_searcher_close(void *opened);

@@ -1,0 +1,21 @@
+/* hnswlib files: bytes to a validated view. */
+#pragma once
+
+#include "index/hnsw/graph.h"
+
+typedef struct hnswlib_file {
+    uint32_t connectivity, ef_construction;
+    graph graph;
+    stored_rows rows; /* without a metric, which the file does not store */
+    uint64_t *labels, *deleted, *node_offsets, *upper_offsets;
+    uint64_t deleted_count;
+} hnswlib_file;
+
+/* There is no magic, but the header's sizes and offsets follow from each other. */
+bool hnswlib_recognises(const uint8_t *bytes, uint64_t size);
+/* Whether it could be one whose header is cut short or damaged, so that parsing can say so. */
+bool hnswlib_resembles(const uint8_t *bytes, uint64_t size);
+/* Borrows `bytes`. Call hnswlib_free whether or not this succeeds. */
+annvil_status hnswlib_parse(const char *path, const uint8_t *bytes, uint64_t size,
+                            hnswlib_file *file, annvil_error *err);
+void hnswlib_free(hnswlib_file *file);

@@ -1,0 +1,30 @@
+/* Stored rows that are searched one by one, or through their graph if they have one. */
+#pragma once
+
+#include "exact/best.h"
+#include "index/hnsw/graph.h"
+
+typedef struct row_set {
+    stored_rows rows;
+    uint64_t count;
+    bool has_graph;
+    graph graph;
+} row_set;
+
+/* One thread's scratch. Without a graph only the walk's scorer is in use. */
+typedef struct row_finder {
+    const row_set *set;
+    graph_walk walk;
+} row_finder;
+
+/* The walk keeps max(ef, k) results, yet stops by ef alone. Call finder_free in any case. */
+annvil_status finder_init(row_finder *finder, const row_set *set, size_t ef, size_t k,
+                          annvil_error *err);
+void finder_free(row_finder *finder);
+/* Fills `best` with positions, best first and ties to the lower, and returns how many. */
+size_t finder_search(row_finder *finder, const float *query, best_rows best);
+bool finder_holds(row_finder *finder, const float *vector, uint64_t position);
+
+/* Around a series of best_offer. The second sorts, and returns how many results there are. */
+void results_begin(best_rows best);
+size_t results_end(best_rows best);
