@@ -26,12 +26,17 @@ static void write_facts(page *p, const json_t *record) {
     const double removed = json_number_at(index, "removed"),
                  threads = json_number_at(first, "threads");
     const double deleted = json_number_at(data, "deleted_rows");
-    page_fact(p, "index", "%s: %s %s, %s %s, %s, %s live%s%s%s", json_string_at(index, "path"),
-              library, strcmp(version, "0.0.0") != 0 ? version : "(no version stored)",
+    const json_t *build = json_object_get(first, "build");
+    page_fact(p, "index", "%s: %s %s, %s %s, %s%s%s live%s%s%s", json_string_at(index, "path"),
+              library,
+              !version                        ? json_string_at(index, "kind")
+              : strcmp(version, "0.0.0") != 0 ? version
+                                              : "(no version stored)",
               json_string_at(index, "stored_type"), json_string_at(index, "metric"),
-              setting_label(json_object_get(first, "build")).text,
-              count_label(json_number_at(index, "live")).text, removed > 0 ? ", " : "",
-              removed > 0 ? count_label(removed).text : "", removed > 0 ? " removed" : "");
+              json_object_size(build) ? setting_label(build).text : "",
+              json_object_size(build) ? ", " : "", count_label(json_number_at(index, "live")).text,
+              removed > 0 ? ", " : "", removed > 0 ? count_label(removed).text : "",
+              removed > 0 ? " removed" : "");
     page_fact(p, "truth", "exact %s for %s queries over %s x %.0f from %s%s%s%s",
               json_string_at(data, "metric"), count_label(json_number_at(data, "queries")).text,
               count_label(json_number_at(data, "rows")).text, json_number_at(data, "dim"),

@@ -126,7 +126,7 @@ label setting_label(const json_t *setting) {
         snprintf(l.text + used, sizeof l.text - used, "%s%s=%.0f", used ? " " : "", name,
                  json_number_value(value));
     }
-    return l;
+    return *l.text ? l : (label){"as built"};
 }
 
 label count_label(double count) {
