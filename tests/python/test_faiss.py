@@ -43,11 +43,29 @@ def assert_same_ids(index, *flags, queries=QUERIES):
 @pytest.mark.parametrize(
     "recipe",
     [
-        "Flat", "SQ8", "HNSW5", "HNSW5,SQ8", "HNSW5,SQ4", "HNSW5,SQ6", "HNSW5,SQfp16", "HNSW5,SQbf16",
-        "IVF8,Flat", "IVF8,SQ8", "IVF8,SQ6", "IVF8,SQfp16", "IVF8,PQ10x4np", "IVF8,PQ10x5np", "IVF2,PQ5np",
-        "IVF12_HNSW4,Flat", "PCA12,IVF8,SQ4", "PCAWR12,L2norm,HNSW5", "L2norm,Flat", "RR,Pad24,Flat", "ITQ12,Flat",
+        "Flat",
+        "SQ8",
+        "HNSW5",
+        "HNSW5,SQ8",
+        "HNSW5,SQ4",
+        "HNSW5,SQ6",
+        "HNSW5,SQfp16",
+        "HNSW5,SQbf16",
+        "IVF8,Flat",
+        "IVF8,SQ8",
+        "IVF8,SQ6",
+        "IVF8,SQfp16",
+        "IVF8,PQ10x4np",
+        "IVF8,PQ10x5np",
+        "IVF2,PQ5np",
+        "IVF12_HNSW4,Flat",
+        "PCA12,IVF8,SQ4",
+        "PCAWR12,L2norm,HNSW5",
+        "L2norm,Flat",
+        "RR,Pad24,Flat",
+        "ITQ12,Flat",
     ],
-)  # fmt: skip
+)
 def test_every_kind_gives_the_librarys_ids(recipe, metric):
     index = write_faiss(recipe, metric, **({"nprobe": 3} if "IVF" in recipe else {}))
     assert_same_ids(index)
@@ -201,7 +219,7 @@ def test_freeze_and_check():
     [
         ("PQ2x4np", "IndexPQ"),
         ("IVF4,PQ2x4fs", "IndexIVFPQFastScan"),
-        ("PCA8,HNSW4_PQ2x4", "IndexHNSWPQ"),
+        ("PCA8,HNSW4_PQ2x4np", "IndexHNSWPQ"),
         ("IVF4,Flat,RFlat", "IndexRefine"),
         ("IMI2x1,Flat", "MultiIndexQuantizer"),
         (faiss.IndexFlat(20, faiss.METRIC_L1), "L1 metric"),

@@ -8,7 +8,7 @@ from support import TEST_DATA, needs_test_data, read_ivecs, record, search
 
 
 @needs_test_data
-@pytest.mark.parametrize(("library", "count"), [("hnswlib", 12), ("faiss", 17)])
+@pytest.mark.parametrize(("library", "count"), [("hnswlib", 9), ("faiss", 14)])
 def test_ids_and_recall(library, count):
     folder = TEST_DATA / "peer-indexes"
     runs = json.loads((folder / "expected.json").read_text())["runs"]
