@@ -26,8 +26,9 @@ typedef struct parser {
 
 /* Where the head would be if the file began with two counts of `width` bytes. */
 static uint64_t head_offset(const uint8_t *bytes, uint64_t size, size_t width) {
-    cursor c = cursor_over(bytes, size);
-    const uint64_t rows = cursor_uint(&c, width), row_bytes = cursor_uint(&c, width);
+    if (width == 0 || size < 2 * width)
+        return 2 * width;
+    const uint64_t rows = load_uint(bytes, width), row_bytes = load_uint(bytes + width, width);
     return size_sum(2 * width, size_product(rows, row_bytes));
 }
 
