@@ -6,35 +6,35 @@ CONFIGURE = cmake -S . -G Ninja --log-level=WARNING -DANNVIL_TESTS=ON $(CMAKE_FL
 .PHONY: all demo test sanitize lint format bench clean
 .NOTPARALLEL:
 
-all: packages-build .venv/requirements-dev.txt
+all: packages-build .venv/requirements/build.txt
 	@$(CONFIGURE) -B build
 	@cmake --build build --target annvil_cli modules
 
-demo: packages-demo all build/demo/fashion-mnist.usearch
+demo: packages-demo all .venv/requirements/demo.txt build/demo/fashion-mnist.usearch
 	build/annvil audit build/demo/fashion-mnist.usearch --queries build/demo/queries.npy \
 	    --corpus $(FASHION_MNIST)/train-images-idx3-ubyte.gz
 
-test: packages-test all
+test: packages-test all .venv/requirements/test.txt
 	cmake --build build
 	ctest --test-dir build --output-on-failure -j 2
 	scripts/test-other-cpus
 	.venv/bin/pytest
 
-sanitize: packages-test .venv/requirements-dev.txt
+sanitize: packages-test .venv/requirements/build.txt .venv/requirements/test.txt
 	$(CONFIGURE) -B build/sanitize -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS=-O1 \
 	    -DANNVIL_SANITIZE=address,undefined,float-cast-overflow
 	cmake --build build/sanitize
 	ctest --test-dir build/sanitize --output-on-failure -j 2
 	ANNVIL=build/sanitize/annvil .venv/bin/pytest -m 'not release_build'
 
-lint: packages-test all .venv/requirements-lint.txt
+lint: packages-test all .venv/requirements/lint.txt
 	scripts/lint
 
-format: .venv/requirements-lint.txt
+format: .venv/requirements/lint.txt
 	find include src cli tests -name '*.[ch]' -o -name '*.cc' | xargs .venv/bin/clang-format -i
 	.venv/bin/ruff format --quiet
 
-bench: packages-bench all .venv/bench/requirements.txt
+bench: packages-bench all .venv/requirements/bench.txt
 	for name in truth_speed search_speed truth_memory parquet_speed; do \
 	    env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE -u OPENBLAS_NUM_THREADS \
 	        .venv/bin/python bench/$$name.py $(BENCH_FLAGS) || exit; \
