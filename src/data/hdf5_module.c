@@ -160,6 +160,19 @@ static bool describe_shape(hdf5_file *f, hdf5_array *array, annvil_error *err) {
     return f->rank > 0 || refuse("it is not an array", err);
 }
 
+static bool has_every_chunk(const hdf5_file *f, const hsize_t *chunk) {
+    hsize_t stored = 0;
+    double expected = 1;
+    for (int axis = 0; axis < f->rank; axis++) {
+        const hsize_t along = chunk[axis] ? (f->shape[axis] + chunk[axis] - 1) / chunk[axis] : 0;
+        expected *= (double)along;
+    }
+    const hid_t space = H5Dget_space(f->array);
+    H5Dget_num_chunks(f->array, space, &stored);
+    H5Sclose(space);
+    return (double)stored >= expected;
+}
+
 /* With a cache smaller than one band of chunks, every block of rows would inflate the band again.
  */
 static bool fit_chunk_cache(hdf5_file *f, const char *name, const hdf5_array *array,
@@ -174,6 +187,8 @@ static bool fit_chunk_cache(hdf5_file *f, const char *name, const hdf5_array *ar
         return refuse("its values lie in other files", err);
     if (!chunked)
         return true;
+    if (!has_every_chunk(f, chunk))
+        return refuse("some of its rows were never written", err);
     const double band = 2 * (double)chunk[0] * (double)array->columns * (double)array->width;
     const hid_t access = H5Pcreate(H5P_DATASET_ACCESS);
     H5Pset_chunk_cache(access, 10007,
@@ -251,6 +266,6 @@ static bool add_array(hdf5_file *f, const char *name, const hdf5_array *array, a
     return added;
 }
 
-ANNVIL_API const hdf5_module annvil_hdf5_module = {
-    open_file,   each_array,    get_text,  select_array, read_rows,
-    create_file, set_attribute, add_array, write_rows,   close_file};
+const hdf5_module annvil_hdf5_module = {open_file,  each_array,  get_text,      select_array,
+                                        read_rows,  create_file, set_attribute, add_array,
+                                        write_rows, close_file};

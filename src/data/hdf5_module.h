@@ -34,3 +34,5 @@ typedef struct hdf5_module {
 
     bool (*close)(hdf5_file *file, annvil_error *err);
 } hdf5_module;
+
+extern ANNVIL_API const hdf5_module annvil_hdf5_module;

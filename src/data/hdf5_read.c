@@ -65,7 +65,8 @@ static annvil_status parse(array_file *array, const char *member, annvil_error *
     annvil_error cause;
     if (!state->hdf5->select(state->file, member, &found, &cause))
         return fail(err, ANNVIL_E_UNSUPPORTED,
-                    "%s: the array '%s' cannot be used, because %s; name another as FILE:NAME",
+                    "%s: the array '%s' cannot be used, because %s; write it again, or name "
+                    "another as FILE:NAME",
                     array->file.path, member, cause.message);
     array->layout =
         (array_layout){.width = found.width, .rows = found.rows, .columns = found.columns};

@@ -117,6 +117,14 @@ static annvil_status read_array(const source_request *request, array_file *array
                                         "labels",    "keys",       "I",   NULL};
     task *t = request->task;
     TRY(array_open_container(request->file, array, t->err));
+    char candidates[100] = "";
+    for (const char *const *known = names; *known; known++)
+        if (array_has_member(array, *known))
+            text_list_add(candidates, sizeof candidates, *known);
+    if (!request->member && strchr(candidates, ','))
+        return fail(t->err, ANNVIL_E_FORMAT,
+                    "%s: any of %s could hold the neighbours; name one as FILE:NAME",
+                    array->file.path, candidates);
     const char *usual = first_member_of(array, names),
                *name = request->member ? request->member : usual;
     TRY(array->format->list || name ? array_select_member(array, name, NULL, t->err)

@@ -1,6 +1,8 @@
 /* The long layout: a row for each result, in any order. */
 #include "data/neighbour_lists.h"
 
+#include <math.h>
+
 typedef struct placed_result {
     uint64_t query, rank, row;
 } placed_result;
@@ -38,6 +40,26 @@ static annvil_status copy_in_order(const neighbour_lists *from, const placed_res
     return ANNVIL_OK;
 }
 
+/* Without ranks the file's order is the ranking, so distances, or scores, must run one way. */
+static annvil_status check_best_first(const neighbour_lists *lists, const placed_result *order,
+                                      annvil_error *err) {
+    bool rises = false, falls = false;
+    for (size_t i = 1; i < lists->queries && lists->distances; i++) {
+        if (order[i].query != order[i - 1].query)
+            continue;
+        const double before = lists->distances[order[i - 1].row],
+                     now = lists->distances[order[i].row];
+        rises |= now > before && isfinite(now);
+        falls |= now < before && isfinite(now);
+    }
+    if (rises && falls)
+        return fail(err, ANNVIL_E_FORMAT,
+                    "%s: has no rank column, and its distances show that results are not best "
+                    "first; sort each query's, or add a column 'rank'",
+                    lists->path);
+    return ANNVIL_OK;
+}
+
 /* An empty column that takes over the texts of `from`, so that its values keep their meaning. */
 static entry_column take_texts(entry_column *from) {
     const entry_column column = {
@@ -60,6 +82,10 @@ annvil_status lists_group(neighbour_lists *lists, const uint64_t *numbers, const
                                      ranks ? ranks[row] : row, row};
     }
     qsort(order, lists->queries, sizeof *order, by_query_then_rank);
+    if (!ranks && check_best_first(lists, order, err)) {
+        free(order);
+        return ANNVIL_E_FORMAT;
+    }
     neighbour_lists rows = *lists;
     *lists = (neighbour_lists){.path = rows.path,
                                .plain = take_texts(&rows.plain),

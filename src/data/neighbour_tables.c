@@ -67,6 +67,11 @@ static bool is_integer(const struct ArrowSchema *column) {
     return arrow_id_kind(column) == IDS_INTEGER;
 }
 
+static bool is_named_for_entries(const struct ArrowSchema *column) {
+    return holds_entries(column) &&
+           (text_is_one_of(column->name, plain_names) || text_is_one_of(column->name, named_names));
+}
+
 static int find_first(const table *tab, const char *const *names,
                       bool (*test)(const struct ArrowSchema *)) {
     for (; *names; names++) {
@@ -97,8 +102,8 @@ static annvil_status refuse_columns(const table *tab, annvil_error *err) {
     int last;
     table_select(tab, NULL, &last, &names);
     return fail(err, ANNVIL_E_FORMAT,
-                "%s: it is not clear which of its columns (%s) holds the neighbours; call it "
-                "'neighbors', or name it as FILE:COLUMN",
+                "%s: it is not clear which of its columns (%s) holds the neighbours; name it as "
+                "FILE:COLUMN, or call it alone 'neighbors'",
                 tab->path, names.message);
 }
 
@@ -141,6 +146,13 @@ static annvil_status choose_entries(table_reading *r, const char *member, bool n
     }
     columns[NAMED] = find_first(tab, named_names, holds_entries);
     columns[PLAIN] = find_first(tab, plain_names, holds_entries);
+    /* annvil's own files pair `neighbors` with `neighbors_id`; any other two could be the truth and
+     * the results. */
+    const bool is_pair = columns[NAMED] != NO_COLUMN && columns[PLAIN] != NO_COLUMN &&
+                         strncasecmp(table_column(tab, columns[PLAIN])->name, "neighbo", 7) == 0;
+    int last;
+    if (table_select(tab, is_named_for_entries, &last, &names) > 1 + is_pair)
+        return refuse_columns(tab, err);
     if (columns[NAMED] != NO_COLUMN || columns[PLAIN] != NO_COLUMN)
         return ANNVIL_OK;
     const int lists = table_select(tab, is_id_list, &columns[PLAIN], &names);
@@ -206,6 +218,48 @@ static annvil_status read_row(table_reading *r, uint64_t row, annvil_error *err)
     return ANNVIL_OK;
 }
 
+static annvil_status note_number(void *numbers, uint64_t row, const char *id, size_t length,
+                                 annvil_error *err) {
+    (void)err;
+    if (!text_to_u64(id, length, (uint64_t *)numbers + row))
+        ((uint64_t *)numbers)[row] = UINT64_MAX;
+    return ANNVIL_OK;
+}
+
+static bool is_read(const table_reading *r, int column) {
+    for (size_t part = 0; part < PARTS; part++)
+        if (r->columns[part] == column)
+            return true;
+    for (size_t i = 0; i < r->cursors[PLAIN].column_count; i++)
+        if (r->wide_columns[i] == column)
+            return !(r->table.unnamed && i == 0);
+    return false;
+}
+
+/* Lists without query ids are matched by position, which a column of query numbers would belie. */
+static annvil_status refuse_unnamed_query_column(const table_reading *r, annvil_error *err) {
+    const table *tab = &r->table;
+    const uint64_t rows = tab->rows;
+    uint64_t *numbers = alloc_zeroed(rows, sizeof *numbers);
+    annvil_status status = numbers ? ANNVIL_OK : fail_memory(err);
+    for (int i = 0; i < tab->schema.n_children && rows > 2 && !status; i++) {
+        if (!is_integer(table_column(tab, i)) || is_read(r, i) ||
+            table_each_id(tab, i, &(id_visitor){note_number, numbers}, err))
+            continue;
+        bool in_order = !tab->unnamed;
+        for (uint64_t row = 1; row < rows; row++)
+            in_order = in_order && numbers[row] > numbers[row - 1];
+        if (!in_order && sort_unique_u64(numbers, rows) == rows &&
+            numbers[rows - 1] - numbers[0] == rows - 1)
+            status = fail(err, ANNVIL_E_FORMAT,
+                          "%s: column '%s' seems to number the queries; call it 'query' in a "
+                          "header, or drop it",
+                          tab->path, table_column(tab, i)->name);
+    }
+    free(numbers);
+    return status;
+}
+
 static annvil_status read_table(table_reading *r, const source_request *request) {
     task *t = request->task;
     const table *tab = &r->table;
@@ -225,7 +279,7 @@ static annvil_status read_table(table_reading *r, const source_request *request)
         TRY(read_row(r, row, t->err));
     }
     if (r->query_id == NO_COLUMN)
-        return ANNVIL_OK;
+        return refuse_unnamed_query_column(r, t->err);
     r->lists->query_ids.kind = arrow_id_kind(table_column(tab, r->query_id));
     TRY(table_each_id(tab, r->query_id, &(id_visitor){add_query_id, r}, t->err));
     return r->is_long ? lists_group(r->lists, r->numbers.values, r->ranks.values, t->err)

@@ -27,9 +27,10 @@ static annvil_status switch_to(shard_source *s, size_t shard, annvil_error *err)
     if (!status)
         status = source_open_file(id_list_at(&s->files, shard), &s->options, &quiet, &s->open);
     task_end(&quiet);
-    if (!status && (s->open->rows != s->starts[shard + 1] - s->starts[shard] ||
+    if (!status && (!s->open || s->open->rows != s->starts[shard + 1] - s->starts[shard] ||
                     s->open->dim != s->base.dim || s->open->dtype != s->base.dtype))
-        status = fail(err, ANNVIL_E_IO, "%s: changed while it was being read", s->open->name);
+        status = fail(err, ANNVIL_E_IO, "%s: changed while it was being read",
+                      id_list_at(&s->files, shard));
     if (status) {
         annvil_vectors_close(s->open);
         s->open = NULL;
@@ -144,6 +145,11 @@ annvil_status shards_open(const char *path, const annvil_vectors_options *option
     shard_source *s = (shard_source *)*source;
     TRY(keep_options(s, options, t->err));
     TRY(shards_list(path, &s->files, t->err));
+    for (const char *const *output = t->context.outputs; output && *output && s->files.text;
+         output++)
+        if (would_be_a_shard(path, id_list_at(&s->files, 0), *output))
+            return fail(t->err, ANNVIL_E_USAGE,
+                        "%s: would become one more shard of %s; write elsewhere", *output, path);
     s->starts = alloc_zeroed(s->files.count + 1, sizeof *s->starts);
     if (!s->starts)
         return fail_memory(t->err);

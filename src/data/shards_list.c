@@ -18,7 +18,7 @@ annvil_status folder_list(const char *folder, id_list *names, annvil_error *err)
     if (!entries)
         return fail(err, ANNVIL_E_IO, "%s: cannot be listed: %s", folder, strerror(errno));
     annvil_status status = ANNVIL_OK;
-    for (const struct dirent *entry; !status && (entry = readdir(entries));)
+    for (const struct dirent *entry = readdir(entries); entry && !status; entry = readdir(entries))
         if (entry->d_name[0] != '.')
             status = id_list_add(names, entry->d_name, strlen(entry->d_name), err);
     closedir(entries);
@@ -31,6 +31,8 @@ bool names_shards(const char *path) {
 
 /* What Spark, Hadoop, Hugging Face and people leave beside data. */
 static bool is_marker(const char *path) {
+    if (fnmatch("part-*.json", path_name(path), 0) == 0)
+        return false; /* Spark's JSON Lines */
     return fnmatch("@([._]*|readme*|licen[cs]e*|notice*|success|done|*.@(crc|md|json|yaml|yml|log|"
                    "lock|md5|sha256|done|tmp))",
                    path_name(path), FNM_EXTMATCH | FNM_CASEFOLD) == 0;
@@ -47,6 +49,11 @@ static annvil_status add_folder(const char *folder, int depth, id_list *files, a
         char *path = path_join(folder, id_list_at(&names, i));
         if (!path)
             status = fail_memory(err);
+        else if (strcmp(id_list_at(&names, i), "_delta_log") == 0)
+            status = fail(err, ANNVIL_E_UNSUPPORTED,
+                          "%s: is a Delta table, whose old files hold rows that are gone; export "
+                          "its current rows to Parquet",
+                          folder);
         else if (!is_marker(path))
             status = path_is_folder(path) ? add_folder(path, depth + 1, files, err)
                                           : id_list_add(files, path, strlen(path), err);
@@ -62,7 +69,8 @@ static annvil_status add_matches(const char *pattern, id_list *files, annvil_err
     annvil_status status = outcome == GLOB_NOSPACE ? fail_memory(err) : ANNVIL_OK;
     for (size_t i = 0; outcome == 0 && i < matches.gl_pathc && !status; i++) {
         const char *path = matches.gl_pathv[i];
-        if (!is_marker(path))
+        if (!is_marker(path) ||
+            (text_ends_with(pattern, ".json") && !strchr("._", *path_name(path))))
             status = path_is_folder(path) ? add_folder(path, 1, files, err)
                                           : id_list_add(files, path, strlen(path), err);
     }
@@ -112,24 +120,25 @@ static const char *extension_of(const char *path) {
 }
 
 static bool is_named_apart(const char *path) {
-    return fnmatch("*@(quer|test|valid|truth|neighbo)*", path_name(path),
-                   FNM_EXTMATCH | FNM_CASEFOLD) == 0;
+    return fnmatch("*@(quer|test|valid|truth|neighbo)*", path, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
 }
 
 /* Taking the queries for one more shard, or missing a shard, would shift every later row number. */
 static annvil_status check_belong_together(const char *path, const id_list *files,
                                            annvil_error *err) {
-    if (files->count == 0)
+    if (!files->text)
         return fail(err, ANNVIL_E_IO, "%s: names no files of vectors; check the path", path);
     const char *first = id_list_at(files, 0), *of = strstr(path_name(first), "-of-");
+    const size_t within = strcmp(path, ".") == 0 ? 0 : strlen(path);
     for (size_t i = 1; i < files->count; i++) {
         const char *other = id_list_at(files, i);
         if (strcasecmp(extension_of(first), extension_of(other)) != 0 ||
-            (path_is_folder(path) && is_named_apart(first) != is_named_apart(other)))
+            (path_is_folder(path) &&
+             is_named_apart(first + within) != is_named_apart(other + within)))
             return fail(err, ANNVIL_E_FORMAT,
                         "%s: %s and %s do not look like shards of one set; pick the shards with a "
                         "quoted glob",
-                        path, path_name(first), path_name(other));
+                        path, first, other);
     }
     uint64_t expected;
     if (of && text_to_u64(of + 4, strspn(of + 4, DIGITS), &expected) && files->count < expected &&
@@ -149,4 +158,14 @@ annvil_status shards_list(const char *path, id_list *files, annvil_error *err) {
         status = add_sorted(&found, files, err);
     id_list_free(&found);
     return status ? status : check_belong_together(path, files, err);
+}
+
+bool would_be_a_shard(const char *path, const char *first_shard, const char *output) {
+    if (!path_is_folder(path))
+        return fnmatch(path, output, FNM_PATHNAME) == 0;
+    char *relative = path_relative(path, output);
+    const bool inside = relative && strncmp(relative, "../", 3) != 0;
+    free(relative);
+    return inside && !is_marker(output) &&
+           strcasecmp(extension_of(first_shard), extension_of(output)) == 0;
 }

@@ -16,9 +16,10 @@ typedef struct table {
     uint64_t rows;
     const char *path;
     input_file file;
-    void *state;      /* the format's own */
-    bool unnamed;     /* text without a header: the columns are column1, column2 and so on */
-    bool counts_rows; /* text whose first column is 0, 1, 2 and so on, or starts at 1 */
+    void *state;        /* the format's own */
+    bool unnamed;       /* text without a header: the columns are column1, column2 and so on */
+    bool counts_rows;   /* text whose first column is 0, 1, 2 and so on, or starts at 1 */
+    bool whole_ends[2]; /* the first, or last, column has whole numbers, however they are written */
 } table;
 
 annvil_status arrow_load(const char *path, const arrow_module **arrow, annvil_error *err);

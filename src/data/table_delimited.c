@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 
+#include <math.h>
 #include <strings.h>
 
 static uint64_t count_between(const text_column *column, cell_kind first, cell_kind last) {
@@ -32,11 +33,22 @@ static void survey_row(delimited_file *text, const record_reader *r, uint64_t ro
         if (kind < CELL_INTEGER_LIST || kind > CELL_FLOAT_LIST)
             note_odd(&column->not_list, r, i, kind);
     }
-    uint64_t value = 0;
-    text->uncounted |= !cell_to_integer(r->cells[0], &value);
+    double first = NAN, last = NAN;
+    cell_to_double(r->cells[0], &first);
+    cell_to_double(r->cells[r->count - 1], &last);
     if (row == 0)
-        text->first_value = value;
-    text->uncounted |= text->first_value > 1 || value != text->first_value + row;
+        text->first_value = first;
+    text->uncounted |= (text->first_value != 0 && text->first_value != 1) ||
+                       first != text->first_value + (double)row;
+    for (size_t end = 0; end < 2; end++) {
+        const double value = end ? last : first;
+        text->ends[end].fractional |= value != floor(value);
+        text->ends[end].non_zero |= value != 0;
+    }
+    for (size_t i = 1; i + 1 < r->count && !text->has_fractions; i++) {
+        double value;
+        text->has_fractions = cell_to_double(r->cells[i], &value) && value != floor(value);
+    }
 }
 
 static bool names_ids(const char *name, const annvil_vectors_options *options) {
@@ -133,6 +145,9 @@ static void describe_columns(table *tab) {
         .format = "+s", .n_children = (int64_t)text->layout.width, .children = text->schemas};
     tab->unnamed = !text->layout.header_line;
     tab->counts_rows = !text->uncounted && tab->rows > 2;
+    for (size_t end = 0; end < 2; end++)
+        tab->whole_ends[end] = tab->unnamed && tab->rows > 2 && text->has_fractions &&
+                               !text->ends[end].fractional && text->ends[end].non_zero;
 }
 
 static annvil_status open_delimited(table *tab, const source_request *request) {

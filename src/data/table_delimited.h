@@ -23,7 +23,11 @@ typedef struct delimited_file {
     text_layout layout;
     text_column *columns;
     struct ArrowSchema **schemas;
-    uint64_t first_value; /* of the first column, which is a row counter unless `uncounted` */
+    double first_value; /* of the first column, which is a row counter unless `uncounted` */
+    bool has_fractions; /* between the first and last columns */
+    struct {
+        bool fractional, non_zero;
+    } ends[2];
     bool uncounted;
 } delimited_file;
 

@@ -101,7 +101,11 @@ static annvil_status check_integers(const table *tab, const vector_columns *chos
     for (size_t i = 0; i < chosen->count; i++) {
         const bool at_end = i == 0 || i + 1 == chosen->count;
         const bool counter = chosen->columns[i] == 0 && tab->counts_rows && chosen->count > 1;
-        if (counter || (any_floats && !is_float(nth(tab, chosen, i)) && (at_end || !tab->unnamed)))
+        const int column = chosen->columns[i];
+        const bool whole = (column == 0 && tab->whole_ends[0]) ||
+                           (column + 1 == tab->schema.n_children && tab->whole_ends[1]);
+        if (counter || whole ||
+            (any_floats && !is_float(nth(tab, chosen, i)) && (at_end || !tab->unnamed)))
             return fail(err, ANNVIL_E_FORMAT,
                         "%s: column '%s' %s, and could be ids, labels or a dimension; name it "
                         "'id' or 'label' in a header, pass --id-column '%s', or keep it with "

@@ -82,5 +82,5 @@ static void close_archive(zip_reader *r) {
     free(r);
 }
 
-ANNVIL_API const zip_module annvil_zip_module = {open_archive, name_of, select_member, read_bytes,
-                                                 close_archive};
+const zip_module annvil_zip_module = {open_archive, name_of, select_member, read_bytes,
+                                      close_archive};

@@ -18,3 +18,5 @@ typedef struct zip_module {
     bool (*read)(zip_reader *reader, uint64_t offset, void *bytes, size_t size, annvil_error *err);
     void (*close)(zip_reader *reader);
 } zip_module;
+
+extern ANNVIL_API const zip_module annvil_zip_module;

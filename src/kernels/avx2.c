@@ -94,7 +94,7 @@ KERNEL_BODY void multiply_span(const tile *t, size_t first, const __m256i **pane
     const uint8_t *next_tile = t->row_codes + TILE_ROWS * (dim + first);
     do {
         __builtin_prefetch(next_tile);
-        next_tile += 4 * TILE_ROWS;
+        next_tile += (size_t)4 * TILE_ROWS;
         const __m256i queries[PANEL_REGISTERS] = {line[0], line[1]};
         for (size_t r = 0; r < TILE_ROWS; r++) {
             const __m256i x = _mm256_set1_epi32((int)load_uint(group + r * dim, 4));

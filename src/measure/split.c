@@ -208,7 +208,7 @@ annvil_status annvil_split(annvil_vectors *vectors, const annvil_split_options *
     status =
         vector_writer_end(&s.query_writer, vector_writer_end(&s.corpus_writer, status, err), err);
     s.task.context.progress = NULL; /* too late to cancel */
-    if (!status)
+    if (!status && *record)
         status =
             split_rule_write(s.options.queries, json_object_get((*record)->json, "split"), &s.task);
     status = record_finish(record, status, &s.task);

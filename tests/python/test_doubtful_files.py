@@ -1,0 +1,90 @@
+"""Files that have a plausible wrong reading must be read rightly or refused."""
+
+import json
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+from support import assert_reads, assert_refuses, exact, record, refused, vectors
+
+CORPUS, QUERIES = vectors(200, 8), vectors(20, 8, seed=1)
+TRUTH = exact(CORPUS, QUERIES)
+SHUFFLED = np.random.default_rng(0).permutation(20)
+
+
+@pytest.fixture(autouse=True)
+def _saved():
+    np.save("queries.npy", QUERIES)
+    np.save("exact.npy", TRUTH)
+
+
+def write_lines(path, objects):
+    Path(path).write_text("".join(json.dumps(one) + "\n" for one in objects))
+
+
+def score_refuses(path, *saying):
+    refused("score", path, "--truth", "exact.npy", "-k", 5, saying=[path, *saying])
+
+
+def scored(path):
+    return record("score", path, "--truth", "exact.npy")["points"][0]["recall"]
+
+
+def test_results_beside_their_truth():
+    write_lines("both.jsonl", ({"neighbors": t, "results": t[:1] * 5} for t in TRUTH.tolist()))
+    score_refuses("both.jsonl", "FILE:COLUMN")
+    assert scored("both.jsonl:results") == pytest.approx(0.2)
+    np.savez("both.npz", ids=np.arange(20), I=TRUTH)
+    score_refuses("both.npz", "ids, I")
+    assert scored("both.npz:I") == 1
+
+
+def test_results_without_ranks_must_be_best_first():
+    rows = [(query, row, rank) for query in range(20) for rank, row in enumerate(TRUTH[query])]
+    np.savetxt("long.csv", rows, "%d", ",", header="query,doc_id,distance", comments="")
+    assert scored("long.csv") == 1
+    np.savetxt("long.csv", sorted(rows), "%d", ",", header="query,doc_id,distance", comments="")
+    score_refuses("long.csv", "rank")
+
+
+def test_query_numbers_under_another_name():
+    for order in (range(20), SHUFFLED.tolist()):
+        write_lines(f"{order[0]}.jsonl", ({"no": q, "ids": TRUTH[q].tolist()} for q in order))
+    assert scored("0.jsonl") == 1
+    score_refuses(f"{SHUFFLED[0]}.jsonl", "'no'", "'query'")
+    np.savetxt("wide.csv", np.c_[np.arange(20) + 1000, TRUTH], "%d", ",")
+    score_refuses("wide.csv", "column1")
+
+
+def test_ids_and_labels_that_savetxt_wrote_as_floats():
+    np.savetxt("counted.csv", np.c_[np.arange(200), CORPUS], delimiter=",")
+    assert_reads("counted.csv", CORPUS)
+    np.savetxt("ids.csv", np.c_[np.arange(200) * 3, CORPUS], delimiter=",")
+    assert_refuses("ids.csv", "column1")
+    np.savetxt("labels.csv", np.c_[CORPUS, np.arange(200) % 10], delimiter=",")
+    assert_refuses("labels.csv", "column9")
+
+
+def test_an_hdf5_array_that_was_left_half_written():
+    with h5py.File("c.h5", "w") as file:
+        file.create_dataset("x", CORPUS.shape, "f4", chunks=(50, 8))[:100] = CORPUS[:100]
+    assert_refuses("c.h5", "never written")
+
+
+def test_folders_that_are_not_one_set():
+    for part in ("train", "test"):
+        Path("set", part).mkdir(parents=True)
+        np.save(f"set/{part}/0.npy", CORPUS)
+    assert_refuses("set", "set/test/0.npy")
+    refused("data", "convert", "set/train", "set/train/all.npy", saying=["shard"], code=2)
+    Path("set/train/_delta_log").mkdir()
+    assert_refuses("set/train", "Delta")
+
+
+def test_json_lines_shards_as_spark_names_them():
+    Path("c").mkdir()
+    for number, half in enumerate(np.split(CORPUS, 2)):
+        write_lines(f"c/part-{number}.json", ({"v": row} for row in half.tolist()))
+    assert_reads("c", CORPUS)
+    assert_reads("c/*.json", CORPUS)
