@@ -22,6 +22,7 @@ arrow::Result<std::shared_ptr<arrow::Table>> read_json(const char *text, size_t 
 
 // A string that looks like a date keeps its text. Of an object only the id is ever read, so its
 // other fields need not agree between blocks.
+// NOLINTNEXTLINE(misc-no-recursion): the C side limits the nesting
 std::shared_ptr<arrow::DataType> plain_type(const std::shared_ptr<arrow::DataType> &type) {
     switch (type->id()) {
     case arrow::Type::TIMESTAMP:
@@ -77,7 +78,7 @@ bool survey_json(arrow_reader **reader, const char *text, size_t size, uint64_t 
         } else {
             *reader = new arrow_reader;
         }
-        (*reader)->schema = schema;
+        (*reader)->schema = std::move(schema);
         *rows = static_cast<uint64_t>(table->num_rows());
         return arrow::Status::OK();
     });

@@ -23,7 +23,9 @@ static annvil_status open_ipc(table *tab, const source_request *request) {
 
 static annvil_status next_batch(column_cursor *c, annvil_error *err) {
     const table *tab = c->table;
-    if (!c->walk && !(c->walk = alloc_zeroed(1, sizeof(struct ArrowArrayStream))))
+    if (!c->walk)
+        c->walk = alloc_zeroed(1, sizeof(struct ArrowArrayStream));
+    if (!c->walk)
         return fail_memory(err);
     struct ArrowArrayStream *stream = c->walk;
     annvil_error cause;

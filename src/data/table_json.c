@@ -106,7 +106,9 @@ static annvil_status open_json(table *tab, const source_request *request) {
 
 static annvil_status next_batch(column_cursor *c, annvil_error *err) {
     const table *tab = c->table;
-    if (!c->walk && !(c->walk = alloc_zeroed(1, sizeof(line_reader))))
+    if (!c->walk)
+        c->walk = alloc_zeroed(1, sizeof(line_reader));
+    if (!c->walk)
         return fail_memory(err);
     line_reader *r = c->walk;
     r->file = &tab->file;
