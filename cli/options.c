@@ -31,7 +31,7 @@ static const struct option {
     [OPT_SET] = {"--set", NULL, "NAME=V1,V2",
                  "measure only these: ef=32,64 or rerank=4; may repeat"},
     [OPT_COLUMN] = {"--column", "--vector-column", "NAME",
-                    "the column of vectors, where there are several"},
+                    "the column or array of vectors, or a pattern such as 'd*'"},
     [OPT_ID_COLUMN] = {"--id-column", NULL, "NAME", "the column of ids, or 'none' for row numbers"},
     [OPT_QUERY_COLUMN] = {"--query-column", NULL, "NAME", "--column, for the queries alone"},
     [OPT_QUERY_ID_COLUMN] = {"--query-id-column", NULL, "NAME",

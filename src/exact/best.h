@@ -45,7 +45,7 @@ static inline bool best_has(best_rows best, uint64_t row) {
 }
 
 /* The top of the heap, which every insertion walks; its misses then overlap. */
-static inline void best_prefetch(best_rows best) {
+static inline __attribute__((always_inline)) void best_prefetch(best_rows best) {
     for (size_t i = 0; i < best.k && i < 128; i += 8) {
         __builtin_prefetch(best.distances + i, 1);
         __builtin_prefetch(best.rows + i, 1);

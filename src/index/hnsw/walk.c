@@ -63,13 +63,16 @@ static void results_insert(graph_walk *walk, candidate item) {
     walk->result_count = kept + 1;
 }
 
-static inline void prefetch(const uint8_t *bytes, size_t size) {
+/* GCC takes a function that only prefetches for one without effect, and drops calls to it. */
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
+
+ALWAYS_INLINE void prefetch(const uint8_t *bytes, size_t size) {
     for (size_t at = 0; at < size; at += CACHE_LINE)
         __builtin_prefetch(bytes + at);
     __builtin_prefetch(bytes + size - 1);
 }
 
-static inline void prefetch_row(const graph_walk *walk, uint32_t node, size_t most_bytes) {
+ALWAYS_INLINE void prefetch_row(const graph_walk *walk, uint32_t node, size_t most_bytes) {
     prefetch(stored_row(walk->scorer.rows, node), min_u64(walk->row_bytes, most_bytes));
 }
 
