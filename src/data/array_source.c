@@ -86,9 +86,11 @@ static annvil_status load_ids(array_source *source, const source_request *reques
     if (!name && array_has_member(array, request->options->preferred_id_column))
         name = request->options->preferred_id_column;
     for (size_t i = 0; i < array->members.count && !name; i++)
-        if (is_id_column_name(id_list_at(&array->members, i)))
+        if (is_id_column_name(id_list_at(&array->members, i))) {
             name = id_list_at(&array->members, i);
-    if (!name || !array->members.count || strcasecmp(name, "none") == 0)
+            break;
+        }
+    if (!name || array->members.count == 0 || strcasecmp(name, "none") == 0)
         return ANNVIL_OK;
     task *t = request->task;
     annvil_error *err = t->err, problem;

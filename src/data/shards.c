@@ -145,8 +145,7 @@ annvil_status shards_open(const char *path, const annvil_vectors_options *option
     shard_source *s = (shard_source *)*source;
     TRY(keep_options(s, options, t->err));
     TRY(shards_list(path, &s->files, t->err));
-    for (const char *const *output = t->context.outputs; output && *output && s->files.text;
-         output++)
+    for (const char *const *output = t->context.outputs; output && *output; output++)
         if (would_be_a_shard(path, id_list_at(&s->files, 0), *output))
             return fail(t->err, ANNVIL_E_USAGE,
                         "%s: would become one more shard of %s; write elsewhere", *output, path);

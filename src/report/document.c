@@ -124,7 +124,8 @@ void write_worst_queries(page *p, const json_t *point) {
                      json_number_at(query, "recall"));
         text_list_add(list, sizeof list, item);
     }
-    const label setting = setting_label(json_object_get(point, "search"));
+    const json_t *search = json_object_get(point, "search");
+    const label setting = json_object_size(search) ? setting_label(search) : (label){""};
     if (*list)
         page_line(p, TONE_PLAIN, "Worst queries at k=%.0f%s%s: %s", json_number_at(point, "k"),
                   *setting.text ? ", " : "", setting.text, list);
