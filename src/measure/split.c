@@ -86,9 +86,10 @@ static annvil_status choose_queries(split *s) {
     TRY(source_gather(s->source, s->query_rows, count, &s->task, &s->queries));
     for (size_t query = 0; query < count; query++) {
         s->by_hash[query] = (hashed_query){row_hash(s->source, query_at(s, query)), query};
-        const char *id = s->ids.count ? id_list_at(&s->ids, s->query_rows[query]) : NULL;
-        if (id)
-            TRY(id_list_add(&s->query_ids, id, strlen(id), err));
+        if (s->ids.count == 0)
+            continue;
+        const char *id = id_list_at(&s->ids, s->query_rows[query]);
+        TRY(id_list_add(&s->query_ids, id, strlen(id), err));
     }
     qsort(s->by_hash, count, sizeof *s->by_hash, compare_u64);
     uint64_t repeat;
@@ -96,8 +97,8 @@ static annvil_status choose_queries(split *s) {
 }
 
 static bool is_a_copy(const split *s, uint64_t row, const void *stored) {
-    const char *id = s->ids.count ? id_list_at(&s->ids, row) : NULL;
-    if (id && id_list_find(&s->query_ids, id, strlen(id)) != ID_ABSENT)
+    const char *id = s->ids.count ? id_list_at(&s->ids, row) : "";
+    if (s->ids.count && id_list_find(&s->query_ids, id, strlen(id)) != ID_ABSENT)
         return true;
     const uint64_t hash = row_hash(s->source, stored);
     const hashed_query *match =
