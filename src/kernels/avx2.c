@@ -143,6 +143,7 @@ static void screen(const tile *t, uint64_t passed[TILE_ROWS]) {
 
 const kernels kernels_avx2 = {
     .isa = "avx2",
+    .index = &index_kernels_avx2,
     .shape = {.panel_width = 16, .span = SPAN, .code_peak = CODE_PEAK, .row_offset = CODE_PEAK},
     .finest_step = finest_step,
     COMMON_KERNELS,

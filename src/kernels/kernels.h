@@ -4,7 +4,7 @@
  * no fused multiply-add, and fold_lanes joins the lanes. Every table gives the same bits. */
 #pragma once
 
-#include "base/scalars.h"
+#include "kernels/index_kernels.h"
 
 #define LANES 16
 #define TILE_ROWS 6
@@ -72,6 +72,7 @@ typedef struct centred {
 
 typedef struct kernels {
     const char *isa;
+    const index_kernels *index;
     sum_kernels sums[DTYPE_COUNT];
     byte_sums (*signed_bytes)(const int16_t *query, const void *row, size_t dim);
     byte_sums (*unsigned_bytes)(const int16_t *query, const void *row, size_t dim);

@@ -89,6 +89,7 @@ static void screen(const tile *t, uint64_t passed[TILE_ROWS]) {
 
 const kernels kernels_neon = {
     .isa = "neon",
+    .index = &index_kernels_neon,
     .shape = {.panel_width = 12, .code_peak = 127},
     .finest_step = step_from_peak,
     COMMON_KERNELS,

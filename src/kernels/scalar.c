@@ -73,6 +73,7 @@ static void screen(const tile *t, uint64_t passed[TILE_ROWS]) {
 
 const kernels kernels_scalar = {
     .isa = "scalar",
+    .index = &index_kernels_scalar,
     .shape = {.panel_width = 16, .code_peak = 127},
     .finest_step = step_from_peak,
     COMMON_KERNELS,

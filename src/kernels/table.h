@@ -4,8 +4,6 @@
 
 #include "kernels/kernels.h"
 
-#define KERNEL_BODY static inline __attribute__((always_inline))
-
 /* Adding this leaves the nearest integer, ties to even, in the low bits of a double. */
 #define ROUNDING_SHIFT 0x1.8p52
 

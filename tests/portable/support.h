@@ -16,19 +16,6 @@
         }                                                                \
     } while (0)
 
-/* SplitMix64. */
-static inline uint64_t random_bits(uint64_t *state) {
-    return mix_bits(*state += GOLDEN_STEP);
-}
-
-static inline size_t random_below(uint64_t *state, size_t bound) {
-    return random_bits(state) % bound;
-}
-
-static inline double random_unit(uint64_t *state) {
-    return (double)(random_bits(state) >> 11) * 0x1p-53;
-}
-
 static inline double random_bell(uint64_t *state) {
     return 2 * (random_unit(state) + random_unit(state) + random_unit(state) - 1.5);
 }

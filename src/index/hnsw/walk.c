@@ -63,17 +63,8 @@ static void results_insert(graph_walk *walk, candidate item) {
     walk->result_count = kept + 1;
 }
 
-/* GCC takes a function that only prefetches for one without effect, and drops calls to it. */
-#define ALWAYS_INLINE static inline __attribute__((always_inline))
-
-ALWAYS_INLINE void prefetch(const uint8_t *bytes, size_t size) {
-    for (size_t at = 0; at < size; at += CACHE_LINE)
-        __builtin_prefetch(bytes + at);
-    __builtin_prefetch(bytes + size - 1);
-}
-
-ALWAYS_INLINE void prefetch_row(const graph_walk *walk, uint32_t node, size_t most_bytes) {
-    prefetch(stored_row(walk->scorer.rows, node), min_u64(walk->row_bytes, most_bytes));
+KERNEL_BODY void prefetch_row(const graph_walk *walk, uint32_t node, size_t most_bytes) {
+    prefetch_bytes(stored_row(walk->scorer.rows, node), min_u64(walk->row_bytes, most_bytes));
 }
 
 static candidate descend(const graph_walk *walk) {
@@ -113,7 +104,7 @@ static float expand(graph_walk *walk, uint32_t from, float radius) {
     for (size_t i = first; i < end; i++)
         prefetch_row(walk, walk->trail[i], (size_t)FIRST_LINES * CACHE_LINE);
     if (walk->frontier_count > 0)
-        prefetch(graph_list(g, walk->frontier[0].node, 0), g->base_list_bytes);
+        prefetch_bytes(graph_list(g, walk->frontier[0].node, 0), g->base_list_bytes);
 
     for (size_t i = first; i < end; i++) {
         if (i + 1 < end)

@@ -1,0 +1,1 @@
+"""Recipes for the real data sets. Each writes `corpus` and `queries` files into a folder."""

@@ -1,0 +1,120 @@
+/* The index kernels for AVX2. */
+#include "kernels/index_kernels.h"
+
+#include <immintrin.h>
+
+#define FLOAT_WIDTH 8
+typedef float floats __attribute__((vector_size(32)));
+/* Sums kept as __m256i are copied between registers at every step by GCC. */
+typedef int32_t ints __attribute__((vector_size(32)));
+typedef uint32_t counts __attribute__((vector_size(32)));
+typedef uint16_t words __attribute__((vector_size(32)));
+
+KERNEL_BODY __m256i load_unit(const void *bytes) {
+    return _mm256_loadu_si256(bytes);
+}
+
+KERNEL_BODY ints smaller(ints a, ints b) {
+    return (ints)_mm256_min_epi32((__m256i)a, (__m256i)b);
+}
+
+KERNEL_BODY int32_t least_lane(ints values) {
+    __m128i least = _mm_min_epi32(_mm256_castsi256_si128((__m256i)values),
+                                  _mm256_extracti128_si256((__m256i)values, 1));
+    least = _mm_min_epi32(least, _mm_shuffle_epi32(least, 0x4e));
+    return _mm_cvtsi128_si32(_mm_min_epi32(least, _mm_shuffle_epi32(least, 0xb1)));
+}
+
+KERNEL_BODY int32_t add_lanes(__m256i values) {
+    __m128i sum =
+        _mm_add_epi32(_mm256_castsi256_si128(values), _mm256_extracti128_si256(values, 1));
+    sum = _mm_add_epi32(sum, _mm_shuffle_epi32(sum, 0x4e));
+    return _mm_cvtsi128_si32(_mm_add_epi32(sum, _mm_shuffle_epi32(sum, 0xb1)));
+}
+
+KERNEL_BODY uint32_t bits_at_most(floats values, float limit) {
+    return (uint32_t)_mm256_movemask_ps(_mm256_cmp_ps(values, _mm256_set1_ps(limit), _CMP_LE_OQ));
+}
+
+KERNEL_BODY ints widen_pairs(__m256i products) {
+    return (ints)_mm256_madd_epi16(products, _mm256_set1_epi16(1));
+}
+
+/* vpmaddubsw takes one side unsigned, so the row's sign moves to the query. A pair of products is
+ * then at most 2 x 127 x 127, which cannot saturate. */
+KERNEL_BODY int32_t dot_of_codes8(const int8_t *query, const uint8_t *row, size_t width) {
+    ints dots = {0};
+#pragma GCC unroll 2
+    for (size_t i = 0; i < width; i += ROW_UNIT) {
+        const __m256i x = load_unit(row + i);
+        dots += widen_pairs(
+            _mm256_maddubs_epi16(_mm256_abs_epi8(x), _mm256_sign_epi8(load_unit(query + i), x)));
+    }
+    return add_lanes((__m256i)dots);
+}
+
+KERNEL_BODY __m256i low_halves(__m256i bytes) {
+    return _mm256_and_si256(bytes, _mm256_set1_epi8(15));
+}
+
+KERNEL_BODY __m256i high_halves(__m256i bytes) {
+    return low_halves(_mm256_srli_epi16(bytes, 4));
+}
+
+KERNEL_BODY int32_t dot_of_codes4(const int8_t *query, const uint8_t *row, size_t width) {
+    ints dots = {0};
+#pragma GCC unroll 2
+    for (size_t i = 0; i < width; i += ROW_UNIT) {
+        const __m256i x = load_unit(row + i);
+        dots += widen_pairs(_mm256_add_epi16(
+            _mm256_maddubs_epi16(low_halves(x), load_unit(query + 2 * i)),
+            _mm256_maddubs_epi16(high_halves(x), load_unit(query + 2 * i + ROW_UNIT))));
+    }
+    return add_lanes((__m256i)dots);
+}
+
+KERNEL_BODY uint32_t squares_of_bytes(const uint8_t *a, const uint8_t *b, size_t width,
+                                      bool is_signed) {
+    counts sums = {0};
+#pragma GCC unroll 2
+    for (size_t i = 0; i < width; i += ROW_UNIT) {
+        const __m256i x = load_unit(a + i), y = load_unit(b + i);
+        const words gaps =
+            (words)(is_signed ? _mm256_sub_epi8(_mm256_max_epi8(x, y), _mm256_min_epi8(x, y))
+                              : _mm256_sub_epi8(_mm256_max_epu8(x, y), _mm256_min_epu8(x, y)));
+        const __m256i even = (__m256i)(gaps & 255), odd = (__m256i)(gaps >> 8);
+        sums += (counts)_mm256_madd_epi16(even, even) + (counts)_mm256_madd_epi16(odd, odd);
+    }
+    return (uint32_t)add_lanes((__m256i)sums);
+}
+
+KERNEL_BODY __m256i look_up(const uint8_t *table, __m256i nibbles) {
+    return _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)table)),
+                               nibbles);
+}
+
+KERNEL_BODY void add_words(words sums, ints *totals) {
+    totals[0] += (ints)_mm256_cvtepu16_epi32(_mm256_castsi256_si128((__m256i)sums));
+    totals[1] += (ints)_mm256_cvtepu16_epi32(_mm256_extracti128_si256((__m256i)sums, 1));
+}
+
+/* Adds whole words, and their high bytes apart; the low bytes' sums are the difference. */
+KERNEL_BODY void sum_nibbles(const uint8_t *table, const uint8_t *codes, size_t count,
+                             ints *totals) {
+    words both = {0}, high = {0};
+#pragma GCC unroll 2
+    for (size_t i = 0; i < count * BLOCK_ROWS; i += BLOCK_ROWS) {
+        __builtin_prefetch(codes + i + 2048);
+        const __m256i pairs = load_unit(codes + i);
+        const words entries = (words)_mm256_add_epi8(look_up(table + i, low_halves(pairs)),
+                                                     look_up(table + i + 16, high_halves(pairs)));
+        both += entries;
+        high += entries >> 8;
+    }
+    add_words(both - (high << 8), totals);
+    add_words(high, totals + 2);
+}
+
+#include "kernels/index_loops.h"
+
+const index_kernels index_kernels_avx2 = INDEX_KERNELS;

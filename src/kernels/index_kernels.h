@@ -1,0 +1,89 @@
+/* The inner loops of the built-in indexes. Sums are exact integers, or float32 in one fixed order
+ * with no fused multiply-add, so every table gives the same bits and builds the same index. */
+#pragma once
+
+#include "base/scalars.h"
+
+#define KERNEL_BODY static inline __attribute__((always_inline))
+
+/* Rows and queries are padded with zeros to a multiple of this. */
+#define ROW_UNIT 32
+
+/* Each gives a squared Euclidean distance, unless it says otherwise. */
+typedef enum comparison {
+    COMPARE_UNSIGNED_BYTES,
+    COMPARE_SIGNED_BYTES,
+    COMPARE_FLOATS_TO_UNSIGNED, /* a float32 query, and rows of bytes */
+    COMPARE_FLOATS_TO_SIGNED,
+    COMPARE_FLOATS,
+    COMPARE_FLOATS_BY_DOT, /* minus the dot product */
+    COMPARE_CODES8,        /* both sides from -127 to 127; the formula is at coded_query */
+    COMPARE_CODES4, /* byte i of a row's unit holds dimensions i and, in its high half, 32 + i */
+    COMPARISON_COUNT
+} comparison;
+
+/* Follows a row's codes. */
+typedef struct code_terms {
+    float step, bias;
+} code_terms;
+
+typedef struct coded_rows {
+    comparison comparison;
+    size_t width; /* the bytes of a row's values, in whole units */
+    size_t stride;
+    const uint8_t *data;
+} coded_rows;
+
+/* Between codes the distance is
+ *   (bias + row_weight x row.bias) - 2 x (step x row.step) x (dot of the codes - offset). */
+typedef struct coded_query {
+    comparison comparison;
+    const void *values;
+    float step, bias, row_weight, offset;
+} coded_query;
+
+/* `which` lists the rows; NULL means the first `count`. */
+typedef void distance_kernel(const coded_query *query, const coded_rows *rows,
+                             const uint32_t *which, size_t count, float *distances);
+
+/* Product quantisation. Part p has the dimensions from starts[p] up to starts[p + 1]. */
+typedef struct codebook {
+    uint32_t parts, words; /* 16 or 256 words for each part */
+    const uint32_t *starts;
+    const float *values; /* for each dimension, its value in each word */
+} codebook;
+
+/* A block holds the codes of this many rows, part by part. With 16 words, a byte holds two parts,
+ * the even one in its low half. */
+#define BLOCK_ROWS 32
+/* The entries of a table for 16 words go from 0 to twice this, so that two add up in a byte. */
+#define NIBBLE_TABLE_ZERO 63
+
+/* Where a row's byte lies among the 32 of a block, so that sums come out in row order. */
+static inline size_t block_slot(size_t row) {
+    return row % 16 * 2 + row / 16;
+}
+
+/* A row's score is (its bias + offset) + scale x the sum of its table entries. */
+typedef struct block_scan {
+    const void *table; /* bytes for 16 words, floats for 256 */
+    size_t code_bytes; /* of one row */
+    float scale, offset, limit;
+} block_scan;
+
+/* Writes a block's scores, and returns a bit for each that is at most the limit. */
+typedef uint32_t block_kernel(const block_scan *scan, const uint8_t *codes, const float *biases,
+                              float scores[BLOCK_ROWS]);
+
+typedef struct index_kernels {
+    distance_kernel *distances[COMPARISON_COUNT];
+    /* The nearest word for each part, to within the last 8 bits of the distance. */
+    void (*encode_parts)(const codebook *book, const float *vector, uint8_t *codes);
+    /* Each word's dot product with its part of the query; returns the largest in size. */
+    float (*fill_table)(const codebook *book, const float *query, float *table);
+    /* bytes = round(table x factor) + NIBBLE_TABLE_ZERO */
+    void (*narrow_table)(const float *table, size_t count, float factor, uint8_t *bytes);
+    block_kernel *scan_nibbles, *scan_bytes;
+} index_kernels;
+
+extern const index_kernels index_kernels_scalar, index_kernels_avx2, index_kernels_neon;

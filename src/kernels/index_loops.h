@@ -1,0 +1,217 @@
+/* The index kernels, written once. The including file defines `floats` and `ints`, its registers
+ * of FLOAT_WIDTH values, and: smaller, least_lane, bits_at_most, dot_of_codes8, dot_of_codes4,
+ * squares_of_bytes and sum_nibbles. index_scalar.c says what each does. */
+#pragma once
+
+#include "kernels/index_kernels.h"
+
+#define FLOAT_LANES 32
+#define FLOAT_REGISTERS (FLOAT_LANES / FLOAT_WIDTH)
+#define WORD_REGISTERS (16 / FLOAT_WIDTH)
+/* How far the fetching of rows runs ahead of their use. */
+#define BYTES_AHEAD 1536
+
+KERNEL_BODY floats load_floats(const float *values) {
+    floats loaded;
+    memcpy(&loaded, values, sizeof loaded);
+    return loaded;
+}
+
+KERNEL_BODY floats float_term(comparison how, const float *query, const uint8_t *row, size_t i) {
+    floats x;
+    if (how == COMPARE_FLOATS || how == COMPARE_FLOATS_BY_DOT)
+        memcpy(&x, row + i * sizeof(float), sizeof x);
+    else
+        for (size_t lane = 0; lane < FLOAT_WIDTH; lane++)
+            x[lane] = how == COMPARE_FLOATS_TO_SIGNED ? (float)(int8_t)row[i + lane]
+                                                      : (float)row[i + lane];
+    const floats q = load_floats(query + i);
+    return how == COMPARE_FLOATS_BY_DOT ? q * x : (q - x) * (q - x);
+}
+
+/* Element i goes to lane i mod 32, except that a last, shorter stretch goes to lane i mod 8. */
+KERNEL_BODY float sum_floats(comparison how, const float *query, const uint8_t *row, size_t dim) {
+    floats sums[FLOAT_REGISTERS] = {0};
+    size_t i = 0;
+    for (; i + FLOAT_LANES <= dim; i += FLOAT_LANES)
+#pragma GCC unroll 8
+        for (size_t r = 0; r < FLOAT_REGISTERS; r++)
+            sums[r] += float_term(how, query, row, i + r * FLOAT_WIDTH);
+    for (; i < dim; i += 8)
+        for (size_t r = 0; r < 8 / FLOAT_WIDTH; r++)
+            sums[r] += float_term(how, query, row, i + r * FLOAT_WIDTH);
+    for (size_t count = FLOAT_REGISTERS / 2; count > 0; count /= 2)
+        for (size_t r = 0; r < count; r++)
+            sums[r] += sums[r + count];
+    float lane[4];
+    for (size_t j = 0; j < 4; j++)
+        lane[j] = FLOAT_WIDTH == 8 ? sums[0][j] + sums[0][(j + 4) % FLOAT_WIDTH] : sums[0][j];
+    return (lane[0] + lane[2]) + (lane[1] + lane[3]);
+}
+
+KERNEL_BODY float distance_to_row(comparison how, const coded_query *q, const uint8_t *row,
+                                  size_t width) {
+    switch (how) {
+    case COMPARE_UNSIGNED_BYTES:
+    case COMPARE_SIGNED_BYTES:
+        return (float)squares_of_bytes(q->values, row, width, how == COMPARE_SIGNED_BYTES);
+    case COMPARE_FLOATS_TO_UNSIGNED:
+    case COMPARE_FLOATS_TO_SIGNED:
+        return sum_floats(how, q->values, row, width);
+    case COMPARE_FLOATS:
+        return sum_floats(how, q->values, row, width / sizeof(float));
+    case COMPARE_FLOATS_BY_DOT:
+        return 0 - sum_floats(how, q->values, row, width / sizeof(float));
+    default: {
+        const int32_t dot = how == COMPARE_CODES8 ? dot_of_codes8(q->values, row, width)
+                                                  : dot_of_codes4(q->values, row, width);
+        code_terms x;
+        memcpy(&x, row + width, sizeof x);
+        return (q->bias + q->row_weight * x.bias) -
+               2 * (q->step * x.step) * ((float)dot - q->offset);
+    }
+    }
+}
+
+KERNEL_BODY void distances_by(comparison how, const coded_query *query, const coded_rows *rows,
+                              const uint32_t *which, size_t count, float *restrict distances) {
+    const coded_query q = *query;
+    const size_t width = rows->width, stride = rows->stride;
+    const uint8_t *data = rows->data;
+    if (!which) {
+        for (size_t i = 0; i < count; i++)
+            distances[i] = distance_to_row(how, &q, data + i * stride, width);
+        return;
+    }
+    const size_t ahead = (uint32_t)BYTES_AHEAD / (uint32_t)stride + 1;
+    for (size_t i = 0; i < count && i < ahead; i++)
+        prefetch_bytes(data + which[i] * stride, stride);
+    for (size_t i = 0; i < count; i++) {
+        if (i + ahead < count)
+            prefetch_bytes(data + which[i + ahead] * stride, stride);
+        distances[i] = distance_to_row(how, &q, data + which[i] * stride, width);
+    }
+}
+
+#define EACH_COMPARISON(DO)                                                                   \
+    DO(UNSIGNED_BYTES)                                                                        \
+    DO(SIGNED_BYTES) DO(FLOATS_TO_UNSIGNED) DO(FLOATS_TO_SIGNED) DO(FLOATS) DO(FLOATS_BY_DOT) \
+        DO(CODES8) DO(CODES4)
+
+#define DEFINE_DISTANCES(how)                                                            \
+    static void distances_##how(const coded_query *query, const coded_rows *rows,        \
+                                const uint32_t *which, size_t count, float *distances) { \
+        distances_by(COMPARE_##how, query, rows, which, count, distances);               \
+    }
+
+EACH_COMPARISON(DEFINE_DISTANCES)
+
+/* Distances are not negative, so their bits order as they do, and can carry the word's number. */
+static void encode_parts(const codebook *book, const float *vector, uint8_t *restrict codes) {
+    const size_t words = book->words;
+    ints lane_numbers;
+    for (int lane = 0; lane < FLOAT_WIDTH; lane++)
+        lane_numbers[lane] = lane;
+    for (size_t part = 0; part < book->parts; part++) {
+        const size_t first_dim = book->starts[part], end_dim = book->starts[part + 1];
+        ints least = (ints){0} + INT32_MAX;
+        for (size_t word = 0; word < words; word += 16) {
+            floats sums[WORD_REGISTERS] = {0};
+            for (size_t i = first_dim; i < end_dim; i++)
+                for (size_t r = 0; r < WORD_REGISTERS; r++) {
+                    const floats difference =
+                        load_floats(book->values + i * words + word + r * FLOAT_WIDTH) - vector[i];
+                    sums[r] += difference * difference;
+                }
+            for (size_t r = 0; r < WORD_REGISTERS; r++)
+                least = smaller(least, ((ints)sums[r] & ~255) |
+                                           (lane_numbers + (int32_t)(word + r * FLOAT_WIDTH)));
+        }
+        codes[part] = (uint8_t)least_lane(least);
+    }
+}
+
+static float fill_table(const codebook *book, const float *query, float *restrict table) {
+    const size_t words = book->words;
+    ints negated_peak = {0};
+    for (size_t part = 0; part < book->parts; part++) {
+        const size_t first_dim = book->starts[part], end_dim = book->starts[part + 1];
+        for (size_t word = 0; word < words; word += 16) {
+            floats sums[WORD_REGISTERS] = {0};
+            for (size_t i = first_dim; i < end_dim; i++)
+                for (size_t r = 0; r < WORD_REGISTERS; r++)
+                    sums[r] +=
+                        load_floats(book->values + i * words + word + r * FLOAT_WIDTH) * query[i];
+            for (size_t r = 0; r < WORD_REGISTERS; r++) {
+                memcpy(table + part * words + word + r * FLOAT_WIDTH, &sums[r], sizeof sums[r]);
+                negated_peak = smaller(negated_peak, -((ints)sums[r] & INT32_MAX));
+            }
+        }
+    }
+    return float_from_bits((uint32_t)-least_lane(negated_peak));
+}
+
+static void narrow_table(const float *restrict table, size_t count, float factor,
+                         uint8_t *restrict bytes) {
+    for (size_t i = 0; i < count; i++) {
+        /* The sum has the nearest integer in its low bits. */
+        const float shifted = table[i] * factor + (0x1.8p23F + NIBBLE_TABLE_ZERO);
+        uint32_t bits;
+        memcpy(&bits, &shifted, sizeof bits);
+        bytes[i] = (uint8_t)bits;
+    }
+}
+
+KERNEL_BODY uint32_t finish_scores(const block_scan *scan, const floats sums[FLOAT_REGISTERS],
+                                   const float *biases, float *restrict scores) {
+    uint32_t passed = 0;
+#pragma GCC unroll 8
+    for (size_t r = 0; r < FLOAT_REGISTERS; r++) {
+        const floats score =
+            (load_floats(biases + r * FLOAT_WIDTH) + scan->offset) + sums[r] * scan->scale;
+        memcpy(scores + r * FLOAT_WIDTH, &score, sizeof score);
+        passed |= bits_at_most(score, scan->limit) << (r * FLOAT_WIDTH);
+    }
+    return passed;
+}
+
+static uint32_t scan_nibbles(const block_scan *scan, const uint8_t *codes, const float *biases,
+                             float scores[BLOCK_ROWS]) {
+    const size_t without_overflow = 256; /* bytes of a row whose entries add up in 16 bits */
+    ints totals[FLOAT_REGISTERS] = {0};
+    for (size_t first = 0; first < scan->code_bytes; first += without_overflow)
+        sum_nibbles((const uint8_t *)scan->table + first * 32, codes + first * BLOCK_ROWS,
+                    min_u64(without_overflow, scan->code_bytes - first), totals);
+    floats sums[FLOAT_REGISTERS];
+    for (size_t r = 0; r < FLOAT_REGISTERS; r++)
+        sums[r] = __builtin_convertvector(totals[r], floats);
+    return finish_scores(scan, sums, biases, scores);
+}
+
+static uint32_t scan_bytes(const block_scan *scan, const uint8_t *codes, const float *biases,
+                           float scores[BLOCK_ROWS]) {
+    float totals[BLOCK_ROWS];
+    for (size_t first = 0; first < BLOCK_ROWS; first += 8) {
+        float sums[8] = {0};
+        const float *table = scan->table;
+        const uint8_t *at = codes + block_slot(first);
+        for (size_t part = 0; part < scan->code_bytes; part++, table += 256, at += BLOCK_ROWS)
+#pragma GCC unroll 8
+            for (size_t row = 0; row < 8; row++)
+                sums[row] += table[at[2 * row]];
+        memcpy(totals + first, sums, sizeof sums);
+    }
+    floats sums[FLOAT_REGISTERS];
+    memcpy(sums, totals, sizeof sums);
+    return finish_scores(scan, sums, biases, scores);
+}
+
+#define LIST_DISTANCES(how) [COMPARE_##how] = distances_##how,
+
+#define INDEX_KERNELS                                \
+    {.distances = {EACH_COMPARISON(LIST_DISTANCES)}, \
+     .encode_parts = encode_parts,                   \
+     .fill_table = fill_table,                       \
+     .narrow_table = narrow_table,                   \
+     .scan_nibbles = scan_nibbles,                   \
+     .scan_bytes = scan_bytes}
