@@ -149,6 +149,8 @@ ANNVIL_API annvil_status annvil_index_open(const char *path, const annvil_index_
                                            const annvil_context *context, annvil_index **index,
                                            annvil_error *err);
 ANNVIL_API uint64_t annvil_index_largest_key(const annvil_index *index);
+/* The id of a row of the corpus that a built-in index was made from. NULL if it had no ids. */
+ANNVIL_API const char *annvil_index_id(const annvil_index *index, uint64_t key);
 ANNVIL_API void annvil_index_close(annvil_index *index);
 
 typedef struct annvil_search_options {
@@ -163,9 +165,50 @@ ANNVIL_API annvil_status annvil_search(const annvil_index *index, annvil_vectors
                                        const annvil_context *context, annvil_neighbours **found,
                                        annvil_error *err);
 
-/* ---- Audits and gates. A missed floor is a result, not an error. ---- */
+/* Searches one query at a time, and allocates nothing. It borrows the index, which any number of
+ * searchers may share, each on a thread of its own. */
+typedef struct annvil_searcher annvil_searcher;
+
+ANNVIL_API annvil_status annvil_searcher_open(const annvil_index *index,
+                                              const annvil_search_options *options,
+                                              annvil_searcher **searcher, annvil_error *err);
+/* Writes k keys and distances, best first. A missing result is -1, at an infinite distance. */
+ANNVIL_API annvil_status annvil_searcher_search(annvil_searcher *searcher, const void *query,
+                                                uint32_t dim, annvil_dtype dtype, int64_t *keys,
+                                                double *distances, annvil_error *err);
+ANNVIL_API void annvil_searcher_close(annvil_searcher *searcher);
+
+/* ---- Building an index ---- */
 
 typedef struct annvil_record annvil_record;
+
+typedef enum annvil_index_format {
+    ANNVIL_FORMAT_BY_EXTENSION = 0, /* .usearch, .hnswlib, and annvil's own for any other */
+    ANNVIL_FORMAT_ANNVIL = 1,
+    ANNVIL_FORMAT_USEARCH = 2,
+    ANNVIL_FORMAT_HNSWLIB = 3
+} annvil_index_format;
+
+typedef struct annvil_build_options {
+    uint32_t size;
+    uint32_t metric;    /* an annvil_metric */
+    const char *engine; /* hnsw, ivfpq, lsh or flat */
+    /* NULL-terminated, each NAME=VALUE. A search parameter becomes the index's default. */
+    const char *const *settings;
+    uint64_t seed;
+    uint32_t format;     /* an annvil_index_format */
+    uint32_t codes_only; /* ivfpq: leave the vectors out, and with them re-ranking */
+} annvil_build_options;
+
+/* Atomic. The keys are the corpus's row numbers. A seed gives one file on any number of threads. */
+ANNVIL_API annvil_status annvil_build(annvil_vectors *corpus, const char *path,
+                                      const annvil_build_options *options,
+                                      const annvil_context *context, annvil_record **record,
+                                      annvil_error *err);
+/* The built-in engines and their parameters, for people. The caller releases it with free(). */
+ANNVIL_API annvil_status annvil_engines_help(char **text, annvil_error *err);
+
+/* ---- Audits and gates. A missed floor is a result, not an error. ---- */
 
 typedef struct annvil_audit_options {
     uint32_t size;

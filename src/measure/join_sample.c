@@ -17,13 +17,13 @@ annvil_status join_sample_choose(study *s, annvil_error *err) {
 
 typedef enum likeness { UNLIKE, ALIKE, ALIKE_AT_UNIT_LENGTH } likeness;
 
-typedef struct comparison {
+typedef struct row_check {
     const study *study;
     void *searcher;
     double *unit;
-} comparison;
+} row_check;
 
-static likeness compare_row(const comparison *c, const void *row, uint64_t position) {
+static likeness compare_row(const row_check *c, const void *row, uint64_t position) {
     const annvil_index *index = c->study->index;
     const annvil_vectors *corpus = c->study->corpus;
     const bool alike = index->engine->holds(c->searcher, row, corpus->dtype, corpus->dim, position);
@@ -43,7 +43,7 @@ static likeness compare_row(const comparison *c, const void *row, uint64_t posit
 }
 
 /* Returns the first row that is unlike its entry. */
-static uint64_t compare_rows(const comparison *c, join_sample *sample) {
+static uint64_t compare_rows(const row_check *c, join_sample *sample) {
     const study *s = c->study;
     uint64_t first = UINT64_MAX, unlike[JOIN_SAMPLE_ROWS / 64] = {0};
     for (uint64_t position = 0; position < s->index->count; position++) {
@@ -66,7 +66,7 @@ static uint64_t compare_rows(const comparison *c, join_sample *sample) {
 annvil_status join_sample_compare(study *s, task *t) {
     join_sample *sample = &s->sample;
     const engine *e = s->index->engine;
-    comparison c = {s, NULL, alloc_aligned(padded_dim(s->corpus->dim), sizeof *c.unit)};
+    row_check c = {s, NULL, alloc_aligned(padded_dim(s->corpus->dim), sizeof *c.unit)};
     const annvil_status status =
         c.unit ? e->searcher_open(s->index, &s->index->usual, 1, &c.searcher, t->err)
                : fail_memory(t->err);
