@@ -1,18 +1,16 @@
 # Each target sets up what it needs. CMakeLists.txt has the build itself.
 PYTHON ?= python3
-FASHION_MNIST ?= /usr/share/datasets/fashion-mnist
 CONFIGURE = cmake -S . -G Ninja --log-level=WARNING -DANNVIL_TESTS=ON $(CMAKE_FLAGS)
 
-.PHONY: all demo test sanitize lint format bench clean
+.PHONY: all demo test sanitize lint format bench-data bench clean
 .NOTPARALLEL:
 
 all: packages-build .venv/requirements/build.txt
 	@$(CONFIGURE) -B build
 	@cmake --build build --target annvil_cli modules
 
-demo: packages-demo all .venv/requirements/demo.txt build/demo/fashion-mnist.usearch
-	build/annvil audit build/demo/fashion-mnist.usearch --queries build/demo/queries.npy \
-	    --corpus $(FASHION_MNIST)/train-images-idx3-ubyte.gz
+demo: packages-demo all
+	build/annvil demo $(FASHION_MNIST)
 
 test: packages-test all .venv/requirements/test.txt
 	cmake --build build
@@ -34,10 +32,13 @@ format: .venv/requirements/lint.txt
 	find include src cli tests -name '*.[ch]' -o -name '*.cc' | xargs .venv/bin/clang-format -i
 	.venv/bin/ruff format --quiet
 
-bench: packages-bench all .venv/requirements/bench.txt
-	for name in truth_speed search_speed truth_memory parquet_speed; do \
+bench-data: packages-data .venv/requirements/data.txt
+	.venv/bin/python bench/real_data.py
+
+bench: packages-bench all bench-data .venv/requirements/bench.txt
+	for name in truth_speed search_speed truth_memory parquet_speed index_speed; do \
 	    env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE -u OPENBLAS_NUM_THREADS \
-	        .venv/bin/python bench/$$name.py $(BENCH_FLAGS) || exit; \
+	        .venv/bin/python bench/$$name.py || exit; \
 	done
 
 clean:
@@ -53,6 +54,3 @@ packages-%:
 .venv/%.txt: %.txt | .venv/bin/pip
 	.venv/bin/pip install --quiet -r $<
 	@install -D -m 644 $< $@
-
-build/demo/fashion-mnist.usearch:
-	.venv/bin/python scripts/demo_index.py $(FASHION_MNIST) $@

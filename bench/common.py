@@ -29,12 +29,16 @@ class Run(NamedTuple):
     peak_bytes: int
 
 
-def measured_run(*words: object) -> Run:
+def measured_process(*words: object) -> Run:
     """Through GNU time, because a child of this process would inherit its peak memory."""
-    command = ["/usr/bin/time", "-f", "%M", str(ANNVIL), *map(str, words), "--quiet"]
+    command = ["/usr/bin/time", "-f", "%M", *map(str, words)]
     start = time.perf_counter()
     done = subprocess.run(command, check=True, capture_output=True, text=True)
     return Run(time.perf_counter() - start, int(done.stderr.split()[-1]) * 1024)
+
+
+def measured_run(*words: object) -> Run:
+    return measured_process(ANNVIL, *words, "--quiet")
 
 
 def seconds_of(work: Callable[[], object]) -> float:

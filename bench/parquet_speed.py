@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 from common import THREADS, describe_machine, measured_run, median_and_range, race, seconds_of
-from resampled import add_seed_argument, reference_set
+from real_data import TEXT
 
 
 def as_parquet(array_path: Path, codec: str) -> Path:
@@ -58,10 +58,9 @@ def compare(corpus: Path, queries: Path, out: Path, rounds: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    add_seed_argument(parser)
     parser.add_argument("--rounds", type=int, default=5)
     args = parser.parse_args()
-    corpus, queries = reference_set(args.seed_vectors)
+    corpus, queries = TEXT.ready().corpus, TEXT.queries
     print(f"{describe_machine()}; pyarrow {pa.__version__}")
     with tempfile.TemporaryDirectory() as folder:
         for codec in ("zstd", "snappy"):

@@ -11,7 +11,7 @@ import numpy as np
 import usearch
 from common import THREADS, annvil, describe_machine, median_and_range, race, seconds_of
 from numpy.typing import NDArray
-from resampled import add_seed_argument, reference_set
+from real_data import TEXT
 from usearch.index import Index
 
 
@@ -67,10 +67,9 @@ def compare(path: Path, queries_path: Path, corpus: Path, k: int, threads: int) 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    add_seed_argument(parser)
     parser.add_argument("--types", nargs="+", default=["f32"], help="such as f32 bf16 i8")
     args = parser.parse_args()
-    corpus, queries = reference_set(args.seed_vectors)
+    corpus, queries = TEXT.ready().corpus, TEXT.queries
     print(f"{describe_machine()}; usearch {usearch.__version__}, the faster of loaded and mapped")
     for dtype in args.types:
         for k, threads in ((100, THREADS), (10, 1)):

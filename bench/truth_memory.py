@@ -5,31 +5,32 @@ import statistics
 import tempfile
 from pathlib import Path
 
+import numpy as np
 from common import THREADS, describe_machine, measured_run
-from resampled import ROWS, add_seed_argument, reference_set, resampled
+from real_data import TEXT
+from recipes.saving import atomically
+
+
+def tiled(source: Path, copies: int) -> Path:
+    path = source.with_suffix(f".x{copies}.npy")
+    if not path.exists():
+        rows = np.load(source, mmap_mode="r")
+        with atomically(path) as partial:
+            shape = (copies * len(rows), rows.shape[1])
+            out = np.lib.format.open_memmap(partial, "w+", rows.dtype, shape)
+            out.reshape(copies, *rows.shape)[:] = rows
+            out.flush()
+    return path
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    add_seed_argument(parser)
-    args = parser.parse_args()
-    _, queries = reference_set(args.seed_vectors)
+    argparse.ArgumentParser(description=__doc__).parse_args()
     print(describe_machine())
-    for rows in (ROWS, 10 * ROWS):
-        corpus = resampled(args.seed_vectors, rows, 1)
+    for corpus in (TEXT.ready().corpus, tiled(TEXT.corpus, 10)):
+        rows = len(np.load(corpus, mmap_mode="r"))
         with tempfile.TemporaryDirectory() as folder:
-            command = [
-                "truth",
-                corpus,
-                queries,
-                "--metric",
-                "cosine",
-                "-k",
-                100,
-                "--memory",
-                "128M",
-            ]
-            command += ["--threads", THREADS, "-o", Path(folder, "truth.npy")]
+            command = ["truth", corpus, TEXT.queries, "--metric", TEXT.metric, "-k", 100]
+            command += ["--memory", "128M", "--threads", THREADS, "-o", Path(folder, "truth.npy")]
             runs = [measured_run(*command) for _ in range(4)][1:]
         seconds = statistics.median(run.seconds for run in runs)
         print(

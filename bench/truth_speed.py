@@ -11,7 +11,7 @@ import faiss
 import numpy as np
 from common import THREADS, annvil, describe_machine, median_and_range, race, seconds_of
 from numpy.typing import NDArray
-from resampled import add_seed_argument, reference_set
+from real_data import TEXT
 from threadpoolctl import threadpool_info, threadpool_limits
 
 K = 100
@@ -53,10 +53,9 @@ def float64_truth(corpus: Matrix, queries: Matrix) -> NDArray[np.intp]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    add_seed_argument(parser)
     parser.add_argument("--rounds", type=int, default=7)
     args = parser.parse_args()
-    corpus_path, queries_path = reference_set(args.seed_vectors)
+    corpus_path, queries_path = TEXT.ready().corpus, TEXT.queries
     corpus, queries = np.load(corpus_path, mmap_mode="r"), np.load(queries_path, mmap_mode="r")
     threadpool_limits(THREADS)
     print(describe_machine())

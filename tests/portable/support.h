@@ -1,4 +1,4 @@
-/* For the two checkers that also run under emulation, where no test library is at hand. */
+/* For the checkers that also run under emulation, where no test library is at hand. */
 #pragma once
 
 #include "data/row_hash.h"

@@ -1,0 +1,244 @@
+#include "index/corpus.h"
+
+#include "base/random.h"
+#include "exact/distance.h"
+
+#include <math.h>
+
+#define BLOCK_BYTES (1 << 20)
+/* One stray row would otherwise drag the mean away from all the others. */
+#define OUTLIER_LENGTHS 16
+
+/* What every value so far has been. */
+enum { FITS_U8 = 1, FITS_I8 = 2, FITS_F32 = 4 };
+
+typedef struct pass_worker {
+    _Alignas(CACHE_LINE) uint8_t *stored;
+    double *wide, *lengths;
+    float *vectors;
+    unsigned fits;
+    double longest;
+    uint64_t zero_rows;
+} pass_worker;
+
+typedef struct pass {
+    build_corpus *corpus;
+    exact_space space;
+    pass_worker *workers;
+    uint32_t *sample_slots; /* where the row that each stratum gives goes */
+    uint64_t seed;
+    block_visitor *visit;
+    void *state;
+} pass;
+
+size_t corpus_block_rows(const build_corpus *c) {
+    return min_u64(c->source->rows,
+                   divide_up(BLOCK_BYTES, working_dim(c->source->dim) * sizeof(float)));
+}
+
+static annvil_status read_block(void *state, share s, annvil_error *err) {
+    const pass *p = state;
+    return source_read(p->corpus->source, s.first, s.end - s.first, p->workers[s.worker].stored,
+                       err);
+}
+
+static annvil_status run_pass(pass *p, const char *stage, share_step *work) {
+    const build_corpus *c = p->corpus;
+    const annvil_vectors *source = c->source;
+    const size_t block = corpus_block_rows(c), dim = working_dim(source->dim);
+    annvil_status status = exact_space_init(&p->space, ANNVIL_L2, source, source, c->task->err);
+    for (pass_worker *w = p->workers; w < p->workers + c->task->threads; w++) {
+        *w = (pass_worker){.stored = alloc_aligned(block, source_row_bytes(source)),
+                           .wide = alloc_zeroed(dim, sizeof *w->wide),
+                           .lengths = alloc_aligned(block, sizeof *w->lengths),
+                           .vectors = alloc_aligned(block * dim, sizeof *w->vectors),
+                           .fits = FITS_U8 | FITS_I8 | (source->dtype == ANNVIL_F64 ? FITS_F32 : 0)};
+        if (!w->stored || !w->wide || !w->lengths || !w->vectors)
+            status = fail_memory(c->task->err);
+    }
+    const shared_work shared = {stage, source->rows, block, .work = work, .state = p,
+                                .in_order = source->random_access ? NULL : read_block};
+    if (!status)
+        status = share_out(&shared, c->task);
+    for (pass_worker *w = p->workers; w < p->workers + c->task->threads; w++) {
+        free(w->stored);
+        free(w->wide);
+        free(w->lengths);
+        free(w->vectors);
+    }
+    return status;
+}
+
+/* Leaves the row in the worker's `wide`, and its length in `lengths`. */
+static annvil_status widen_row(const pass *p, share s, uint64_t row, annvil_error *err) {
+    const pass_worker *w = &p->workers[s.worker];
+    const annvil_vectors *source = p->corpus->source;
+    if (row == s.first && source->random_access)
+        TRY(read_block((void *)p, s, err));
+    return exact_prepare(&p->space, source, row,
+                         w->stored + (row - s.first) * source_row_bytes(source), w->wide,
+                         &w->lengths[row - s.first], err);
+}
+
+static unsigned types_that_fit(const double *values, size_t dim, unsigned fits) {
+    if (fits & FITS_U8 && !all_whole_within(values, dim, 0, UINT8_MAX))
+        fits &= ~(unsigned)FITS_U8;
+    if (fits & FITS_I8 && !all_whole_within(values, dim, INT8_MIN, INT8_MAX))
+        fits &= ~(unsigned)FITS_I8;
+    for (size_t i = 0; i < dim && fits & FITS_F32; i++)
+        if (fabs(values[i]) > 0x1p127 || (float)values[i] != values[i])
+            fits &= ~(unsigned)FITS_F32;
+    return fits;
+}
+
+/* The rows fall into as many even strata as the sample has rows, and each gives one. */
+static float *place_in_sample(const pass *p, uint64_t row) {
+    const build_corpus *c = p->corpus;
+    const uint64_t rows = c->source->rows, strata = c->sample_count;
+    if (strata == 0)
+        return NULL;
+    const uint64_t stratum = row * strata / rows, first = divide_up(stratum * rows, strata);
+    const uint64_t size = divide_up((stratum + 1) * rows, strata) - first;
+    if (row != first + mix_bits(p->seed + stratum * GOLDEN_STEP) % size)
+        return NULL;
+    return c->sample + p->sample_slots[stratum] * working_dim(c->source->dim);
+}
+
+static annvil_status survey_block(void *state, share s, annvil_error *err) {
+    const pass *p = state;
+    const build_corpus *c = p->corpus;
+    pass_worker *w = &p->workers[s.worker];
+    for (uint64_t row = s.first; row < s.end; row++) {
+        TRY(widen_row(p, s, row, err));
+        const double length = w->lengths[row - s.first];
+        if (c->sample_count && c->centring.metric != ANNVIL_COSINE)
+            TRY(check_coded_length(c->source->name, row, length, err));
+        w->longest = fmax(w->longest, length);
+        w->zero_rows += length == 0;
+        w->fits = types_that_fit(w->wide, c->source->dim, w->fits);
+        float *sampled = place_in_sample(p, row);
+        if (sampled)
+            centre_row(&c->centring, w->wide, length, sampled); /* the mean is still zero */
+    }
+    return ANNVIL_OK;
+}
+
+static annvil_status centre_sample(build_corpus *c, double *mean) {
+    const size_t count = c->sample_count, dim = working_dim(c->source->dim);
+    double *squares = alloc_aligned(2 * count, sizeof *squares), *sorted = squares + count;
+    if (!squares)
+        return fail_memory(c->task->err);
+    for (size_t row = 0; row < count; row++)
+        squares[row] = sorted[row] = dot_floats(c->sample + row * dim, c->sample + row * dim, dim);
+    qsort(sorted, count, sizeof *sorted, compare_double);
+    double counted = 0;
+    for (size_t row = 0; row < count; row++) {
+        if (squares[row] > OUTLIER_LENGTHS * OUTLIER_LENGTHS * sorted[count / 2])
+            continue;
+        counted++;
+        for (size_t i = 0; i < dim; i++)
+            mean[i] += c->sample[row * dim + i];
+    }
+    free(squares);
+    for (size_t i = 0; i < dim; i++)
+        mean[i] /= counted;
+    for (float *row = c->sample; row < c->sample + count * dim; row += dim)
+        for (size_t i = 0; i < dim; i++)
+            row[i] = (float)(row[i] - mean[i]);
+    return ANNVIL_OK;
+}
+
+static annvil_status survey(pass *p, double *mean) {
+    build_corpus *c = p->corpus;
+    for (uint32_t i = 0; i < c->sample_count; i++)
+        p->sample_slots[i] = i;
+    random_shuffle(&p->seed, p->sample_slots, c->sample_count);
+    TRY(run_pass(p, "surveying", survey_block));
+    unsigned fits = ~0U;
+    for (const pass_worker *w = p->workers; w < p->workers + c->task->threads; w++) {
+        fits &= w->fits;
+        c->longest = fmax(c->longest, w->longest);
+        c->zero_rows += w->zero_rows;
+    }
+    c->dtype = fits & FITS_U8    ? ANNVIL_U8
+               : fits & FITS_I8  ? ANNVIL_I8
+               : fits & FITS_F32 ? ANNVIL_F32
+                                 : c->source->dtype;
+    if (c->sample_count == 0)
+        return ANNVIL_OK;
+    if (c->centring.metric != ANNVIL_COSINE && c->longest > 0 && c->longest < SHORTEST_CODED)
+        return fail(c->task->err, ANNVIL_E_UNSUPPORTED,
+                    "%s: its longest row has length %g, and an index needs at least %g; rescale "
+                    "the vectors",
+                    c->source->name, c->longest, SHORTEST_CODED);
+    return centre_sample(c, mean);
+}
+
+annvil_status corpus_survey(build_corpus *c, annvil_vectors *source, annvil_metric metric,
+                            size_t sample_rows, uint64_t seed, task *t) {
+    const size_t dim = working_dim(source->dim), count = min_u64(sample_rows, source->rows);
+    double *mean = alloc_zeroed(dim, sizeof *mean);
+    *c = (build_corpus){.source = source,
+                        .task = t,
+                        .centring = {metric, source->dim, mean},
+                        .sample = alloc_huge(count * dim, sizeof *c->sample),
+                        .sample_count = count};
+    pass p = {.corpus = c,
+              .workers = alloc_aligned(t->threads, sizeof *p.workers),
+              .sample_slots = alloc_aligned(count, sizeof *p.sample_slots),
+              .seed = seed};
+    annvil_status status = kernels_choose(&c->kernels, t->err);
+    if (!status)
+        status = mean && c->sample && p.workers && p.sample_slots ? survey(&p, mean)
+                                                                  : fail_memory(t->err);
+    free(p.workers);
+    free(p.sample_slots);
+    return status;
+}
+
+void corpus_close(build_corpus *c) {
+    free(c->sample);
+    free((void *)c->centring.mean);
+}
+
+static void narrow_row(const double *values, size_t dim, annvil_dtype dtype, void *narrow) {
+    if (dtype == ANNVIL_F32)
+        for (size_t i = 0; i < dim; i++)
+            ((float *)narrow)[i] = (float)values[i];
+    else
+        for (size_t i = 0; i < dim; i++)
+            ((uint8_t *)narrow)[i] = (uint8_t)(int)values[i];
+}
+
+static annvil_status visit_block(void *state, share s, annvil_error *err) {
+    const pass *p = state;
+    const build_corpus *c = p->corpus;
+    const pass_worker *w = &p->workers[s.worker];
+    const size_t dim = c->source->dim, narrow_bytes = dim * dtype_size(c->dtype);
+    for (size_t i = 0; i < s.end - s.first; i++) {
+        TRY(widen_row(p, s, s.first + i, err));
+        if (p->visit)
+            centre_row(&c->centring, w->wide, w->lengths[i], w->vectors + i * working_dim(dim));
+        /* A narrower row overwrites only rows that have been widened already. */
+        if (c->stores_rows && c->dtype != c->source->dtype)
+            narrow_row(w->wide, dim, c->dtype, w->stored + i * narrow_bytes);
+    }
+    if (p->visit)
+        p->visit(p->state, &(centred_block){s, w->vectors, w->lengths});
+    if (!c->stores_rows)
+        return ANNVIL_OK;
+    return section_fill(c->stores_rows, SECTION_ROWS, s.first * narrow_bytes, w->stored,
+                        (s.end - s.first) * narrow_bytes, err);
+}
+
+annvil_status corpus_pass(build_corpus *c, const char *stage, block_visitor *visit, void *state) {
+    pass p = {.corpus = c,
+              .workers = alloc_aligned(c->task->threads, sizeof *p.workers),
+              .visit = visit,
+              .state = state};
+    const annvil_status status =
+        p.workers ? run_pass(&p, stage, visit_block) : fail_memory(c->task->err);
+    free(p.workers);
+    c->stores_rows = NULL;
+    return status;
+}

@@ -1,0 +1,40 @@
+/* The corpus of a build. It is streamed: once to survey it, and again for each encoding. */
+#pragma once
+
+#include "base/shares.h"
+#include "data/source.h"
+#include "index/coder.h"
+#include "index/file.h"
+
+typedef struct build_corpus {
+    annvil_vectors *source;
+    task *task;
+    const kernels *kernels;
+    centring centring;
+    annvil_dtype dtype; /* the narrowest that holds every value exactly */
+    double longest;     /* before any scaling to unit length */
+    uint64_t zero_rows;
+    float *sample; /* centred rows, in random order */
+    size_t sample_count;
+    const index_writer *stores_rows; /* if set, the next pass fills its SECTION_ROWS */
+} build_corpus;
+
+/* Checks every row, and draws about `sample_rows` of them; with none there is no mean either.
+ * Call corpus_close whether or not this succeeds. */
+annvil_status corpus_survey(build_corpus *c, annvil_vectors *source, annvil_metric metric,
+                            size_t sample_rows, uint64_t seed, task *t);
+void corpus_close(build_corpus *c);
+
+/* The rows of a share, centred, each working_dim apart. The visitor may overwrite them. */
+typedef struct centred_block {
+    share rows;
+    float *vectors;
+    const double *lengths; /* of the rows as they came */
+} centred_block;
+
+typedef void block_visitor(void *state, const centred_block *block);
+
+/* The most rows in one block. */
+size_t corpus_block_rows(const build_corpus *c);
+/* `visit` runs on all of the task's threads. It may be NULL. */
+annvil_status corpus_pass(build_corpus *c, const char *stage, block_visitor *visit, void *state);

@@ -1,0 +1,78 @@
+#include "index/exact_scorer.h"
+
+#include "index/coder.h"
+
+#include <math.h>
+
+#define BYTES_AHEAD 2048
+
+bool all_whole_within(const double *values, size_t count, double least, double most) {
+    for (size_t i = 0; i < count; i++)
+        if (!(values[i] >= least && values[i] <= most) || (double)(int)values[i] != values[i])
+            return false;
+    return true;
+}
+
+annvil_status exact_scorer_init(exact_scorer *s, const plain_rows *rows, annvil_error *err) {
+    *s = (exact_scorer){.rows = *rows,
+                        .query = alloc_aligned(working_dim(rows->dim), sizeof *s->query),
+                        .whole = alloc_aligned(working_dim(rows->dim), sizeof *s->whole)};
+    if (!s->query || !s->whole)
+        return fail_memory(err);
+    memset(s->query, 0, working_dim(rows->dim) * sizeof *s->query);
+    memset(s->whole, 0, working_dim(rows->dim) * sizeof *s->whole);
+    return kernels_choose(&s->kernels, err);
+}
+
+void exact_scorer_free(exact_scorer *s) {
+    free(s->query);
+    free(s->whole);
+}
+
+void exact_scorer_set(exact_scorer *s, const void *query, annvil_dtype dtype) {
+    const size_t dim = s->rows.dim;
+    const double least = s->rows.dtype == ANNVIL_I8 ? INT8_MIN : 0;
+    s->square = s->kernels->sums[dtype].widen(query, dim, s->query);
+    s->length = sqrt(s->square);
+    s->is_whole =
+        dtype_is_byte(s->rows.dtype) && all_whole_within(s->query, dim, least, least + UINT8_MAX);
+    if (s->is_whole)
+        for (size_t i = 0; i < dim; i++)
+            s->whole[i] = (int16_t)s->query[i];
+}
+
+double exact_score(const exact_scorer *s, uint64_t row) {
+    const plain_rows *rows = &s->rows;
+    const uint8_t *stored = rows->data + row * rows->stride;
+    const sum_kernels *sums = &s->kernels->sums[rows->dtype];
+    double dot, square = 0;
+    if (s->is_whole) { /* float64 is exact on such numbers too, so the result is the same */
+        const byte_sums whole = (rows->dtype == ANNVIL_I8 ? s->kernels->signed_bytes
+                                                          : s->kernels->unsigned_bytes)(
+            s->whole, stored, rows->dim);
+        dot = (double)whole.dot;
+        square = (double)whole.square;
+        if (rows->metric == ANNVIL_L2)
+            return s->square + square - 2 * dot;
+    } else if (rows->metric == ANNVIL_L2) {
+        return sums->squared_distance(s->query, stored, rows->dim);
+    } else if (rows->metric == ANNVIL_IP) {
+        dot = sums->dot(s->query, stored, rows->dim);
+    } else {
+        dot = sums->dot_and_square(s->query, stored, rows->dim, &square);
+    }
+    if (rows->metric == ANNVIL_IP)
+        return 0 - dot;
+    return square == 0 || s->square == 0 ? 1 : 1 - dot / (s->length * sqrt(square));
+}
+
+void exact_offer_rows(const exact_scorer *s, const uint32_t *rows, size_t count, best_rows best) {
+    const size_t ahead = divide_up(BYTES_AHEAD, s->rows.stride);
+    for (size_t i = 0; i < count && i < ahead; i++)
+        exact_prefetch(s, rows[i]);
+    for (size_t i = 0; i < count; i++) {
+        if (i + ahead < count)
+            exact_prefetch(s, rows[i + ahead]);
+        best_offer(best, exact_score(s, rows[i]), rows[i]);
+    }
+}

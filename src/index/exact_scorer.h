@@ -1,0 +1,38 @@
+/* The oracle's distance from one query to the rows that a built-in index stores. */
+#pragma once
+
+#include "exact/best.h"
+#include "kernels/kernels.h"
+
+typedef struct plain_rows {
+    annvil_metric metric;
+    annvil_dtype dtype;
+    uint32_t dim;
+    size_t stride;
+    const uint8_t *data; /* NULL in an index of codes alone */
+} plain_rows;
+
+typedef struct exact_scorer {
+    const kernels *kernels;
+    plain_rows rows;
+    double *query; /* padded with zeros to working_dim */
+    double square, length;
+    bool is_whole;  /* the rows are bytes, and the query could be one of them */
+    int16_t *whole; /* the query, if so */
+} exact_scorer;
+
+bool all_whole_within(const double *values, size_t count, double least, double most);
+
+/* Call exact_scorer_free whether or not this succeeds. */
+annvil_status exact_scorer_init(exact_scorer *s, const plain_rows *rows, annvil_error *err);
+void exact_scorer_free(exact_scorer *s);
+void exact_scorer_set(exact_scorer *s, const void *query, annvil_dtype dtype);
+/* Squared L2, 1 - cosine, or minus the dot product. */
+double exact_score(const exact_scorer *s, uint64_t row);
+/* Offers each of the rows to `best`. */
+void exact_offer_rows(const exact_scorer *s, const uint32_t *rows, size_t count, best_rows best);
+
+static inline __attribute__((always_inline)) void exact_prefetch(const exact_scorer *s,
+                                                                 uint64_t row) {
+    prefetch_bytes(s->rows.data + row * s->rows.stride, s->rows.stride);
+}

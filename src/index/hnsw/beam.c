@@ -1,0 +1,106 @@
+#include "index/hnsw/layers.h"
+
+#define EXPANDED 1U
+
+uint64_t layers_arrange(layers *l, uint32_t nodes, uint32_t m, uint32_t *links) {
+    uint64_t places = 0;
+    for (l->count = 0; l->count == 0 || nodes > 1; l->count++, nodes /= m) {
+        link_level *level = &l->levels[l->count];
+        *level = (link_level){nodes, l->count ? m : 2 * m, NULL};
+        level->links = links ? links + places : NULL;
+        places += (uint64_t)nodes * level->degree;
+    }
+    return places;
+}
+
+annvil_status beam_init(beam *b, const link_level *base, size_t ef, annvil_error *err) {
+    ef = min_u64(ef, base->count);
+    *b = (beam){.ef = ef,
+                .pool = alloc_aligned(ef + 1, sizeof *b->pool),
+                .visited = bitset_new(base->count),
+                .trail = alloc_aligned((uint64_t)base->count + 1, sizeof *b->trail),
+                .measured = alloc_aligned(2 * (size_t)base->degree, sizeof *b->measured)};
+    return b->pool && b->visited && b->trail && b->measured ? ANNVIL_OK : fail_memory(err);
+}
+
+void beam_free(beam *b) {
+    free(b->pool);
+    free(b->visited);
+    free(b->trail);
+    free(b->measured);
+}
+
+void beam_measure(const beam *b, const uint32_t *nodes, size_t count, float *distances) {
+    b->distances(&b->query, &b->rows, nodes, count, distances);
+    for (size_t i = 0; b->weights && i < count; i++)
+        distances[i] *= b->query_weight * b->weights[nodes[i]];
+}
+
+uint64_t beam_key(const beam *b, uint32_t node) {
+    beam_measure(b, &node, 1, b->measured);
+    return ranking_key(b->measured[0], 2 * node);
+}
+
+uint64_t beam_descend(const beam *b, const link_level *level, uint64_t from) {
+    for (uint64_t last = ~from; last != from;) {
+        last = from;
+        const uint32_t *list = level_list(level, pooled_node(from));
+        const size_t length = list_length(list, level->degree);
+        beam_measure(b, list, length, b->measured);
+        for (size_t i = 0; i < length; i++)
+            from = min_u64(from, ranking_key(b->measured[i], 2 * list[i]));
+    }
+    return from;
+}
+
+/* Appends the list's unvisited nodes, with no branch that depends on which they are. */
+static uint32_t *take_unvisited(uint64_t *restrict visited, const uint32_t *list, size_t degree,
+                                uint32_t *restrict end) {
+    for (size_t i = 0; i < degree && list[i] != NO_LINK; i++) {
+        const uint32_t node = list[i];
+        const uint64_t word = visited[node / 64], bit = UINT64_C(1) << node % 64;
+        visited[node / 64] = word | bit;
+        *end = node;
+        end += !(word & bit);
+    }
+    return end;
+}
+
+/* Returns where the key went. */
+static size_t pool_insert(beam *b, uint64_t key) {
+    uint64_t *place = b->pool;
+    for (size_t span = b->count; span > 1; span -= span / 2)
+        place += place[span / 2 - 1] < key ? span / 2 : 0;
+    place += *place < key;
+    const size_t at = (size_t)(place - b->pool);
+    memmove(place + 1, place, (b->count - at) * sizeof *place);
+    *place = key;
+    b->count += b->count < b->ef;
+    return at;
+}
+
+void beam_search(beam *b, const link_level *base, uint64_t from) {
+    uint32_t *end = b->trail;
+    b->pool[0] = from;
+    b->count = 1;
+    *end++ = pooled_node(from);
+    bitset_add(b->visited, pooled_node(from));
+    for (size_t next = 0; next < b->count;) {
+        uint32_t *fresh = end;
+        b->pool[next] |= EXPANDED;
+        end = take_unvisited(b->visited, level_list(base, pooled_node(b->pool[next])), base->degree,
+                             end);
+        beam_measure(b, fresh, (size_t)(end - fresh), b->measured);
+        for (size_t i = 0; fresh + i < end; i++) {
+            const uint64_t key = ranking_key(b->measured[i], 2 * fresh[i]);
+            if (b->count == b->ef && key > b->pool[b->count - 1])
+                continue;
+            prefetch_bytes(level_list(base, fresh[i]), base->degree * sizeof(uint32_t));
+            next = min_u64(next, pool_insert(b, key));
+        }
+        while (next < b->count && b->pool[next] & EXPANDED)
+            next++;
+    }
+    for (const uint32_t *node = b->trail; node < end; node++)
+        b->visited[*node / 64] = 0;
+}

@@ -1,0 +1,136 @@
+/* Pruning can leave a node that no list names, or a group with no way out, and a search may enter
+ * level 0 anywhere. So every node gets a path from node 0, and a path back to it. A new link takes
+ * a free place, or else that of a link which the tree of paths from node 0 does not use. */
+#include "index/hnsw/linker.h"
+
+#define REPAIR_EF 48
+
+typedef struct repair {
+    const linker *linker;
+    const link_level *base;
+    beam *beam;
+    uint32_t *parents; /* in the tree; NO_LINK for a node that is not in it yet */
+    uint32_t *queue;
+    size_t queued;
+    uint64_t *leads_back;
+} repair;
+
+static void grow_tree(repair *r, uint32_t parent, uint32_t node) {
+    r->parents[node] = parent;
+    r->queue[r->queued] = node;
+    for (size_t next = r->queued++; next < r->queued; next++) {
+        const uint32_t *list = level_list(r->base, r->queue[next]);
+        for (size_t i = 0; i < r->base->degree && list[i] != NO_LINK; i++)
+            if (r->parents[list[i]] == NO_LINK) {
+                r->parents[list[i]] = r->queue[next];
+                r->queue[r->queued++] = list[i];
+            }
+    }
+}
+
+static uint32_t *free_place(const repair *r, uint32_t node) {
+    uint32_t *list = level_list(r->base, node);
+    const size_t length = list_length(list, r->base->degree);
+    return length < r->base->degree ? list + length : NULL;
+}
+
+/* NULL if the list is full of links that the tree uses. */
+static uint32_t *spare_place(const repair *r, uint32_t node) {
+    uint32_t *list = level_list(r->base, node), *place = free_place(r, node);
+    for (size_t i = r->base->degree; !place && i-- > 0;)
+        if (r->parents[list[i]] != node)
+            place = list + i;
+    return place;
+}
+
+static annvil_status search_around(const repair *r, uint32_t node) {
+    linker_aim(r->linker, r->beam, node);
+    beam_search(r->beam, r->base, beam_key(r->beam, 0));
+    return task_progress(r->linker->task, "connecting", node, r->base->count);
+}
+
+/* The pool holds nodes of the tree alone, since the search began at its root. */
+static void adopt(repair *r, uint32_t node) {
+    const size_t count = r->beam->count;
+    uint32_t parent = 0, *place = NULL;
+    for (size_t i = 0; i < 2 * count && !place; i++) {
+        parent = pooled_node(r->beam->pool[i % count]);
+        place = i < count ? free_place(r, parent) : spare_place(r, parent);
+    }
+    if (!place) { /* the newest node of the tree is a leaf, so it has one */
+        parent = r->queue[r->queued - 1];
+        place = spare_place(r, parent);
+    }
+    *place = node;
+    grow_tree(r, parent, node);
+}
+
+/* Marks the node if one of its links is known to lead back. */
+static bool finds_way_back(const repair *r, uint32_t node) {
+    const uint32_t *list = level_list(r->base, node);
+    for (size_t i = 0; i < r->base->degree && list[i] != NO_LINK; i++)
+        if (bitset_has(r->leads_back, list[i])) {
+            bitset_add(r->leads_back, node);
+            return true;
+        }
+    return false;
+}
+
+/* Returns how many nodes are left without a way back. */
+static size_t spread_ways_back(const repair *r) {
+    for (size_t left_before = SIZE_MAX;;) {
+        size_t left = 0;
+        for (uint32_t node = 0; node < r->base->count; node++)
+            left += !bitset_has(r->leads_back, node) && !finds_way_back(r, node);
+        if (left == 0 || left == left_before)
+            return left;
+        left_before = left;
+    }
+}
+
+/* A node without a spare place is left to its children in the tree. */
+static annvil_status add_ways_back(const repair *r) {
+    for (uint32_t node = 0; node < r->base->count; node++) {
+        if (bitset_has(r->leads_back, node) || finds_way_back(r, node) || !spare_place(r, node))
+            continue;
+        TRY(search_around(r, node));
+        uint32_t target = 0;
+        for (size_t i = r->beam->count; i-- > 0;)
+            if (bitset_has(r->leads_back, pooled_node(r->beam->pool[i])))
+                target = pooled_node(r->beam->pool[i]);
+        *spare_place(r, node) = target;
+        bitset_add(r->leads_back, node);
+    }
+    return ANNVIL_OK;
+}
+
+static annvil_status run_repair(repair *r) {
+    r->beam->ef = min_u64(r->beam->ef, REPAIR_EF);
+    memset(r->parents, 0xff, r->base->count * sizeof *r->parents);
+    grow_tree(r, 0, 0);
+    for (uint32_t node = 1; node < r->base->count; node++)
+        if (r->parents[node] == NO_LINK) {
+            TRY(search_around(r, node));
+            adopt(r, node);
+        }
+    bitset_add(r->leads_back, 0);
+    while (spread_ways_back(r) > 0)
+        TRY(add_ways_back(r));
+    return ANNVIL_OK;
+}
+
+annvil_status connect_nodes(const linker *l) {
+    const link_level *base = &l->layers->levels[0];
+    repair r = {.linker = l,
+                .base = base,
+                .beam = &l->workers[0].beam,
+                .parents = alloc_huge(base->count, sizeof *r.parents),
+                .queue = alloc_aligned(base->count, sizeof *r.queue),
+                .leads_back = bitset_new(base->count)};
+    const annvil_status status =
+        r.parents && r.queue && r.leads_back ? run_repair(&r) : fail_memory(l->task->err);
+    free(r.parents);
+    free(r.queue);
+    free(r.leads_back);
+    return status;
+}

@@ -1,0 +1,50 @@
+/* The built-in HNSW index. Rows with equal codes share one node, so that thousands of copies can
+ * neither crowd a list nor fill a search's pool. */
+#pragma once
+
+#include "index/corpus.h"
+#include "index/hnsw/layers.h"
+
+typedef struct hnsw_index {
+    layers layers;
+    uint32_t *row_of_node; /* the lowest of its rows */
+    uint32_t *next_twin;   /* each row's next in its node, or NO_LINK; NULL if no row has one */
+    coded_rows codes;      /* of the nodes; without data if the walk uses the stored rows */
+} hnsw_index;
+
+static inline uint32_t twin_after(const hnsw_index *index, uint32_t row) {
+    return index->next_twin ? index->next_twin[row] : NO_LINK;
+}
+
+/* How a walk on codes of 4 or 8 bits compares them. */
+comparison hnsw_comparison(uint32_t bits, annvil_metric metric, annvil_dtype dtype);
+
+/* ---- build.c ---- */
+
+typedef struct hnsw_plan {
+    uint32_t m, ef_construction;
+    uint32_t bits; /* 0 has the build choose, and write its choice here */
+    uint64_t seed;
+    bool graph_only;
+} hnsw_plan;
+
+/* Call hnsw_free whether or not this succeeds. */
+annvil_status hnsw_build(hnsw_index *index, hnsw_plan *plan, build_corpus *corpus);
+void hnsw_free(hnsw_index *index);
+
+/* ---- search.c ---- */
+
+typedef struct hnsw_searcher {
+    const hnsw_index *index;
+    const exact_scorer *exact;
+    query_coder coder;
+    beam beam;
+    double margin; /* in root-mean-square errors of the estimates */
+} hnsw_searcher;
+
+/* Call hnsw_searcher_free whether or not this succeeds. It must not be moved. */
+annvil_status hnsw_searcher_init(hnsw_searcher *s, const hnsw_index *index, const centring *c,
+                                 const exact_scorer *exact, size_t ef, size_t k, annvil_error *err);
+void hnsw_searcher_free(hnsw_searcher *s);
+/* For the exact scorer's query. */
+void hnsw_search(hnsw_searcher *s, best_rows best);

@@ -1,0 +1,63 @@
+/* The built-in HNSW graph (Malkov and Yashunin). Nodes are numbered in random order, so a level is
+ * simply the first 1/M of the one below: no node needs a table of its levels, and node 0 is the
+ * entry. */
+#pragma once
+
+#include "index/coder.h"
+#include "index/hnsw/graph.h"
+
+#define MAX_LEVELS 32
+
+/* A node's list has `degree` places. The unused ones come last, and hold NO_LINK. */
+typedef struct link_level {
+    uint32_t count, degree;
+    uint32_t *links;
+} link_level;
+
+typedef struct layers {
+    uint32_t count;
+    link_level levels[MAX_LEVELS];
+} layers;
+
+static inline uint32_t *level_list(const link_level *level, uint32_t node) {
+    return level->links + (size_t)node * level->degree;
+}
+
+static inline size_t list_length(const uint32_t *list, size_t degree) {
+    size_t length = 0;
+    while (length < degree && list[length] != NO_LINK)
+        length++;
+    return length;
+}
+
+/* Lays the levels one after another in `links`, which may be NULL, and returns their places. */
+uint64_t layers_arrange(layers *l, uint32_t nodes, uint32_t m, uint32_t *links);
+
+/* ---- beam.c: the search of one thread. It allocates nothing. ---- */
+
+typedef struct beam {
+    distance_kernel *distances;
+    coded_query query;
+    coded_rows rows;
+    const float *weights; /* if set, a distance is multiplied by the node's and the query's */
+    float query_weight;
+    size_t ef, count;
+    uint64_t *pool; /* sorted ranking keys, of twice the node, plus 1 once it is expanded */
+    uint64_t *visited;
+    uint32_t *trail; /* the visited nodes */
+    float *measured;
+} beam;
+
+static inline uint32_t pooled_node(uint64_t key) {
+    return (uint32_t)key >> 1;
+}
+
+/* Call beam_free whether or not this succeeds. The caller sets the first five members. */
+annvil_status beam_init(beam *b, const link_level *base, size_t ef, annvil_error *err);
+void beam_free(beam *b);
+void beam_measure(const beam *b, const uint32_t *nodes, size_t count, float *distances);
+/* Moves greedily on one level, from and to a key of the pool's kind. */
+uint64_t beam_descend(const beam *b, const link_level *level, uint64_t from);
+uint64_t beam_key(const beam *b, uint32_t node);
+/* Leaves the best ef nodes in the pool. */
+void beam_search(beam *b, const link_level *base, uint64_t from);

@@ -1,0 +1,224 @@
+/* Inserts the nodes in batches. The nodes of a batch search a graph that nobody changes meanwhile,
+ * and each list then takes its new links in one fixed order, from one thread. So there are no
+ * locks, and the graph does not depend on the number of threads. */
+#include "index/hnsw/linker.h"
+
+#include "base/shares.h"
+
+/* The nodes of a batch do not see each other, so a batch is a small share of the graph so far. */
+#define BATCH_SHARE 32
+#define NODES_PER_SHARE 32
+
+typedef struct arrival {
+    uint64_t path; /* the nodes that its descent ended at, level by level */
+    uint64_t entry;
+    uint32_t node;
+} arrival;
+
+typedef struct batch {
+    const linker *linker;
+    uint32_t first, count;
+    arrival *arrivals;
+    const link_level *upper; /* the level that is being copied from level 0 */
+} batch;
+
+static float *distances_of(const linker *l, uint32_t node) {
+    return l->link_distances + (size_t)node * l->layers->levels[0].degree;
+}
+
+/* The paper's heuristic: a candidate is dropped if a nearer one that is kept is closer to it than
+ * the owner is. Each kept node is compared with all that remain in one call. */
+static size_t keep_diverse(const linker *l, link_worker *w, size_t count, size_t most) {
+    for (size_t kept = 1; kept < count && kept < most; kept++) {
+        linker_aim(l, &w->beam, w->nodes[kept - 1]);
+        beam_measure(&w->beam, w->nodes + kept, count - kept, w->gaps + kept);
+        size_t left = kept;
+        for (size_t i = kept; i < count; i++) {
+            const float distance = w->distances[i];
+            w->nodes[left] = w->nodes[i];
+            w->distances[left] = distance;
+            left += w->gaps[i] >= distance;
+        }
+        count = left;
+    }
+    return min_u64(count, most);
+}
+
+static size_t load_list(const linker *l, link_worker *w, uint32_t node) {
+    const link_level *base = &l->layers->levels[0];
+    const size_t length = list_length(level_list(base, node), base->degree);
+    memcpy(w->nodes, level_list(base, node), length * sizeof *w->nodes);
+    memcpy(w->distances, distances_of(l, node), length * sizeof *w->distances);
+    return length;
+}
+
+static void store_list(const linker *l, const link_worker *w, uint32_t node, size_t length) {
+    const link_level *base = &l->layers->levels[0];
+    uint32_t *list = level_list(base, node);
+    memcpy(list, w->nodes, length * sizeof *list);
+    memset(list + length, 0xff, (base->degree - length) * sizeof *list);
+    memcpy(distances_of(l, node), w->distances, length * sizeof *w->distances);
+}
+
+static annvil_status descend(void *state, share s, annvil_error *err) {
+    (void)err;
+    const batch *b = state;
+    const layers *all = b->linker->layers;
+    beam *walk = &b->linker->workers[s.worker].beam;
+    for (uint64_t i = s.first; i < s.end; i++) {
+        arrival a = {.node = b->first + (uint32_t)i};
+        linker_aim(b->linker, walk, a.node);
+        a.entry = beam_key(walk, 0);
+        for (const link_level *level = all->levels + all->count - 1; level > all->levels; level--) {
+            if (level->count > b->first)
+                continue;
+            a.entry = beam_descend(walk, level, a.entry);
+            if (size_product(a.path + 1, level->count) < UINT64_MAX)
+                a.path = a.path * level->count + pooled_node(a.entry);
+        }
+        b->arrivals[i] = a;
+    }
+    return ANNVIL_OK;
+}
+
+static int by_path(const void *left, const void *right) {
+    const arrival *a = left, *b = right;
+    return a->path != b->path ? compare_u64(&a->path, &b->path) : a->node > b->node ? 1 : -1;
+}
+
+static annvil_status choose_links(void *state, share s, annvil_error *err) {
+    (void)err;
+    const batch *b = state;
+    const linker *l = b->linker;
+    link_worker *w = &l->workers[s.worker];
+    for (const arrival *a = b->arrivals + s.first; a < b->arrivals + s.end; a++) {
+        linker_aim(l, &w->beam, a->node);
+        beam_search(&w->beam, &l->layers->levels[0], a->entry);
+        for (size_t i = 0; i < w->beam.count; i++) {
+            w->nodes[i] = pooled_node(w->beam.pool[i]);
+            w->distances[i] = ranked_distance(w->beam.pool[i]);
+        }
+        store_list(l, w, a->node, keep_diverse(l, w, w->beam.count, l->m));
+    }
+    return ANNVIL_OK;
+}
+
+static void add_link(const linker *l, link_worker *w, uint32_t from, uint32_t to, float distance) {
+    const size_t degree = l->layers->levels[0].degree, length = load_list(l, w, from);
+    size_t at = length;
+    for (; at > 0 && w->distances[at - 1] > distance; at--) {
+        w->nodes[at] = w->nodes[at - 1];
+        w->distances[at] = w->distances[at - 1];
+    }
+    w->nodes[at] = to;
+    w->distances[at] = distance;
+    store_list(l, w, from, length < degree ? length + 1 : keep_diverse(l, w, length + 1, degree));
+}
+
+/* A share is the lists whose numbers leave one remainder. */
+static annvil_status link_back(void *state, share s, annvil_error *err) {
+    (void)err;
+    const batch *b = state;
+    const linker *l = b->linker;
+    const link_level *base = &l->layers->levels[0];
+    for (const arrival *a = b->arrivals; a < b->arrivals + b->count; a++) {
+        const uint32_t *list = level_list(base, a->node);
+        const size_t length = list_length(list, base->degree);
+        for (size_t i = 0; i < length; i++)
+            if (list[i] % l->task->threads == s.first) {
+                prefetch_bytes(level_list(base, list[i]), base->degree * sizeof *list);
+                prefetch_bytes(distances_of(l, list[i]), base->degree * sizeof(float));
+            }
+        for (size_t i = 0; i < length; i++)
+            if (list[i] % l->task->threads == s.first)
+                add_link(l, &l->workers[s.worker], list[i], a->node, distances_of(l, a->node)[i]);
+    }
+    return ANNVIL_OK;
+}
+
+/* Level 0, when it had just this level's nodes, is a graph over them. */
+static annvil_status copy_level(void *state, share s, annvil_error *err) {
+    (void)err;
+    const batch *b = state;
+    link_worker *w = &b->linker->workers[s.worker];
+    for (uint32_t node = (uint32_t)s.first; node < s.end; node++) {
+        size_t length = load_list(b->linker, w, node);
+        if (length > b->upper->degree)
+            length = keep_diverse(b->linker, w, length, b->upper->degree);
+        memcpy(level_list(b->upper, node), w->nodes, length * sizeof *w->nodes);
+    }
+    return ANNVIL_OK;
+}
+
+static annvil_status run_step(batch *b, share_step *step, uint64_t count, uint64_t share_size) {
+    const shared_work work = {"linking", count, share_size, .work = step, .state = b,
+                              .done_before = step == copy_level ? 0
+                                             : step == link_back ? b->first + b->count - 1
+                                                                 : b->first,
+                              .total = b->linker->layers->levels[0].count + count};
+    return share_out(&work, b->linker->task);
+}
+
+static annvil_status insert_batch(batch *b) {
+    TRY(run_step(b, descend, b->count, NODES_PER_SHARE));
+    /* Neighbours in this order visit much the same nodes, which then stay in the cache. */
+    qsort(b->arrivals, b->count, sizeof *b->arrivals, by_path);
+    TRY(run_step(b, choose_links, b->count, NODES_PER_SHARE));
+    return run_step(b, link_back, b->linker->task->threads, 1);
+}
+
+static annvil_status insert_all(batch *b) {
+    const layers *all = b->linker->layers;
+    b->first = 1;
+    for (uint32_t level = all->count; level-- > 0;) {
+        b->upper = &all->levels[level];
+        for (; b->first < b->upper->count; b->first += b->count) {
+            b->count =
+                (uint32_t)min_u64(divide_up(b->first, BATCH_SHARE), b->upper->count - b->first);
+            TRY(insert_batch(b));
+        }
+        if (level > 0)
+            TRY(run_step(b, copy_level, b->upper->count, NODES_PER_SHARE));
+    }
+    return connect_nodes(b->linker);
+}
+
+static annvil_status open_worker(const linker *l, link_worker *w) {
+    const link_level *base = &l->layers->levels[0];
+    const size_t most = max_u64(l->ef_construction, base->degree + 1);
+    w->nodes = alloc_aligned(most, sizeof *w->nodes);
+    w->distances = alloc_aligned(most, sizeof *w->distances);
+    w->gaps = alloc_aligned(most, sizeof *w->gaps);
+    const annvil_status status = beam_init(&w->beam, base, l->ef_construction, l->task->err);
+    w->beam.distances = l->kernels->index->distances[l->rows.comparison];
+    w->beam.rows = l->rows;
+    w->beam.weights = l->weights;
+    return w->nodes && w->distances && w->gaps ? status : fail_memory(l->task->err);
+}
+
+annvil_status link_nodes(linker *l) {
+    const link_level *base = &l->layers->levels[0];
+    batch b = {.linker = l,
+               .arrivals = alloc_aligned(divide_up(base->count, BATCH_SHARE), sizeof *b.arrivals)};
+    l->workers = alloc_aligned(l->task->threads, sizeof *l->workers);
+    l->link_distances = alloc_huge((uint64_t)base->count * base->degree, sizeof(float));
+    annvil_status status =
+        b.arrivals && l->workers && l->link_distances ? ANNVIL_OK : fail_memory(l->task->err);
+    unsigned opened = 0;
+    while (opened < l->task->threads && !status)
+        status = open_worker(l, &l->workers[opened++]);
+    for (const link_level *level = base; level < base + l->layers->count; level++)
+        memset(level->links, 0xff, (size_t)level->count * level->degree * sizeof *level->links);
+    if (!status)
+        status = insert_all(&b);
+    for (unsigned i = 0; i < opened; i++) {
+        beam_free(&l->workers[i].beam);
+        free(l->workers[i].nodes);
+        free(l->workers[i].distances);
+        free(l->workers[i].gaps);
+    }
+    free(l->workers);
+    free(l->link_distances);
+    free(b.arrivals);
+    return status;
+}

@@ -1,0 +1,116 @@
+/* Walks on estimates, then scores the head of the pool exactly. How far down it goes depends on how
+ * wrong the estimates of this very query have turned out to be. */
+#include "index/hnsw/hnsw.h"
+
+#include <math.h>
+
+#define FEWEST_RESCORED 6
+#define EXACT_IN_FLOAT32 0x1p24F
+
+comparison hnsw_comparison(uint32_t bits, annvil_metric metric, annvil_dtype dtype) {
+    if (bits == 4)
+        return COMPARE_CODES4;
+    /* Rows of bytes are their own 8-bit codes, and lose nothing. */
+    if (metric == ANNVIL_L2 && dtype_is_byte(dtype))
+        return dtype == ANNVIL_I8 ? COMPARE_SIGNED_BYTES : COMPARE_UNSIGNED_BYTES;
+    return COMPARE_CODES8;
+}
+
+static void exact_distances(const coded_query *query, const coded_rows *rows, const uint32_t *nodes,
+                            size_t count, float *distances) {
+    (void)rows;
+    const hnsw_searcher *s = query->values;
+    const uint32_t *row_of_node = s->index->row_of_node;
+    const double length = s->exact->length;
+    const double unit = s->exact->rows.metric == ANNVIL_IP && length > 0 ? length : 1;
+    for (size_t i = 0; i < count; i++) {
+        if (i + 1 < count)
+            exact_prefetch(s->exact, row_of_node[nodes[i + 1]]);
+        distances[i] = (float)(exact_score(s->exact, row_of_node[nodes[i]]) / unit);
+    }
+}
+
+annvil_status hnsw_searcher_init(hnsw_searcher *s, const hnsw_index *index, const centring *c,
+                                 const exact_scorer *exact, size_t ef, size_t k,
+                                 annvil_error *err) {
+    *s = (hnsw_searcher){.index = index, .exact = exact, .margin = 1.5};
+    /* Whoever pays for a wide walk wants little lost in this step. */
+    for (size_t width = 2 * k; width <= ef; width *= 2)
+        s->margin += 0.5;
+    TRY(beam_init(&s->beam, &index->layers.levels[0], ef, err));
+    s->beam.rows = index->codes;
+    return query_coder_init(&s->coder, c, index->codes.comparison, err);
+}
+
+void hnsw_searcher_free(hnsw_searcher *s) {
+    beam_free(&s->beam);
+    query_coder_free(&s->coder);
+}
+
+static estimate_units aim(hnsw_searcher *s) {
+    if (!s->index->codes.data) {
+        s->beam.distances = exact_distances;
+        s->beam.query.values = s;
+        return (estimate_units){s->exact->rows.metric == ANNVIL_IP ? s->exact->length : 1, 0};
+    }
+    query_coder_set(&s->coder, s->exact);
+    s->beam.query = s->coder.query;
+    s->beam.distances = s->exact->kernels->index->distances[s->coder.query.comparison];
+    return s->coder.units;
+}
+
+static uint32_t pooled_row(const hnsw_searcher *s, size_t place) {
+    return s->index->row_of_node[pooled_node(s->beam.pool[place])];
+}
+
+/* Sums of bytes need no second look. */
+static void offer_as_measured(const hnsw_searcher *s, best_rows best) {
+    for (size_t i = 0; i < s->beam.count; i++) {
+        const double distance = ranked_distance(s->beam.pool[i]);
+        if (distance > best.distances[0])
+            break;
+        uint32_t row = pooled_row(s, i);
+        for (size_t n = 0; n < best.k && row != NO_LINK; n++, row = twin_after(s->index, row))
+            best_offer(best, distance, row);
+    }
+}
+
+static void offer_rescored(const hnsw_searcher *s, estimate_units units, best_rows best) {
+    const size_t count = s->beam.count;
+    const bool is_exhaustive = count == s->index->layers.levels[0].count;
+    double squared_errors = 0;
+    exact_prefetch(s->exact, pooled_row(s, 0));
+    for (size_t i = 0; i < count; i++) {
+        const double estimate = ranked_distance(s->beam.pool[i]) * units.scale + units.shift;
+        if (i >= FEWEST_RESCORED && !is_exhaustive &&
+            estimate - s->margin * sqrt(squared_errors / (double)i) > best.distances[0])
+            break;
+        if (i + 1 < count)
+            exact_prefetch(s->exact, pooled_row(s, i + 1));
+        uint32_t row = pooled_row(s, i);
+        const double distance = exact_score(s->exact, row);
+        squared_errors += (distance - estimate) * (distance - estimate);
+        best_offer(best, distance, row);
+        row = twin_after(s->index, row);
+        for (size_t n = 1; row != NO_LINK && (n < s->beam.ef || n < best.k || is_exhaustive); n++) {
+            best_offer(best, exact_score(s->exact, row), row);
+            row = twin_after(s->index, row);
+        }
+    }
+}
+
+void hnsw_search(hnsw_searcher *s, best_rows best) {
+    const layers *all = &s->index->layers;
+    beam *walk = &s->beam;
+    const estimate_units units = aim(s);
+    uint64_t entry = beam_key(walk, 0);
+    for (uint32_t level = all->count - 1; level > 0; level--)
+        entry = beam_descend(walk, &all->levels[level], entry);
+    beam_search(walk, &all->levels[0], entry);
+    const comparison how = walk->query.comparison;
+    if (s->index->codes.data && (how == COMPARE_UNSIGNED_BYTES || how == COMPARE_SIGNED_BYTES) &&
+        ranked_distance(walk->pool[walk->count - 1]) < EXACT_IN_FLOAT32)
+        offer_as_measured(s, best);
+    else
+        offer_rescored(s, units, best);
+}
