@@ -39,6 +39,8 @@ typedef enum option_id {
     OPT_LAST,
     OPT_SAMPLE,
     OPT_ROUND,
+    OPT_FORMAT,
+    OPT_CODES_ONLY,
     OPT_MEMORY,
     OPT_THREADS,
     OPT_SEED,
@@ -77,11 +79,12 @@ typedef struct command {
     const char *name, *operands, *summary, *example;
     size_t least_operands, most_operands;
     const option_use *options; /* ends with OPT_END */
+    void (*more_help)(void);   /* may be NULL */
     int (*run)(arguments *args);
 } command;
 
 extern const command audit_command, freeze_command, check_command, truth_command, search_command,
-    score_command;
+    score_command, build_command, demo_command;
 
 extern const command data_info_command, data_convert_command, data_split_command;
 
@@ -138,3 +141,7 @@ annvil_score_options score_options_of(const arguments *args);
 /* ---- audit.c ---- */
 
 annvil_audit_options audit_options_of(const arguments *args);
+
+/* ---- build.c ---- */
+
+void print_engines(void);

@@ -19,6 +19,10 @@ static const struct option {
     [OPT_LAST] = {"--last", NULL, "N", "hold out the last N rows by sorted id"},
     [OPT_SAMPLE] = {"--sample", NULL, "N", "hold out N rows, drawn by --seed"},
     [OPT_ROUND] = {"--round", NULL, NULL, "allow values to be rounded to the format's float type"},
+    [OPT_FORMAT] = {"--format", NULL, "NAME",
+                    "annvil, or for hnsw also usearch or hnswlib (by the extension)"},
+    [OPT_CODES_ONLY] = {"--codes-only", NULL, NULL,
+                        "ivfpq: leave the vectors out, and with them rerank"},
     [OPT_IDS] = {"--ids", NULL, "MAP",
                  "the id of each key: rowmap, text, npy or FILE.parquet[:COLUMN]"},
     [OPT_CORPUS_IDS] = {"--corpus-ids", NULL, "FILE",
@@ -84,6 +88,8 @@ void print_help(const command *cmd) {
         printf("  %s %-*s %s\n", o->name, 22 - (int)strlen(o->name), o->value ? o->value : "",
                use->help ? use->help : o->help);
     }
+    if (cmd->more_help)
+        cmd->more_help();
     printf("\nExample:\n  %s\n", cmd->example);
 }
 
@@ -145,6 +151,13 @@ static bool take_value(option_id id, const char *value, arguments *args) {
         return strcmp(value, "builtin") == 0 ||
                REJECT("--searcher takes 'builtin', the only searcher of annvil %s",
                       annvil_version());
+    case OPT_FORMAT:
+        args->numbers[id] = strcasecmp(value, "annvil") == 0    ? ANNVIL_FORMAT_ANNVIL
+                            : strcasecmp(value, "usearch") == 0 ? ANNVIL_FORMAT_USEARCH
+                            : strcasecmp(value, "hnswlib") == 0 ? ANNVIL_FORMAT_HNSWLIB
+                                                                : 0;
+        return args->numbers[id] ||
+               REJECT("--format takes annvil, usearch or hnswlib, not '%s'", value);
     case OPT_MARGIN:
         args->margin = strtod(value, &stop);
         return !*stop || REJECT("--margin takes a number such as 0.04, not '%s'", value);

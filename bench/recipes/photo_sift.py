@@ -13,7 +13,7 @@ ROWS = 1_000_000
 QUERIES = 10_000
 # A quarter of OpenCV's default, since these photographs have few strong corners.
 CONTRAST_THRESHOLD = 0.01
-MOST_PER_PHOTO = 100_000
+MOST_PER_PHOTO = 160_000
 QUERY_PHOTO_EVERY = 6
 BACKGROUNDS = Path("/usr/share/backgrounds")
 PLASMA = Path("/usr/share/wallpapers")

@@ -200,7 +200,8 @@ typedef struct annvil_build_options {
     uint32_t codes_only; /* ivfpq: leave the vectors out, and with them re-ranking */
 } annvil_build_options;
 
-/* Atomic. The keys are the corpus's row numbers. A seed gives one file on any number of threads. */
+/* Atomic. The keys are the corpus's row numbers. A seed gives one file on any number of threads.
+ * `record` may be NULL. */
 ANNVIL_API annvil_status annvil_build(annvil_vectors *corpus, const char *path,
                                       const annvil_build_options *options,
                                       const annvil_context *context, annvil_record **record,

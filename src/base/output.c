@@ -9,10 +9,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define cannot_write(path, err)                                                           \
-    fail(err, ANNVIL_E_IO, "%s: cannot be written: %s; choose another output path", path, \
-         strerror(errno))
-
 /* Renaming over /dev/null or /dev/stdout would replace the device. */
 static bool is_device_or_pipe(const char *path) {
     struct stat status;
@@ -28,7 +24,7 @@ static FILE *create_temporary(output_file *out) {
         free(out->temporary);
         out->temporary = text_format("%.*s.annvil-%ld-%u.tmp", folder_length, out->path,
                                      (long)getpid(), serial++);
-        stream = out->temporary ? fopen(out->temporary, "wxe") : NULL;
+        stream = out->temporary ? fopen(out->temporary, "w+xe") : NULL;
     } while (!stream && errno == EEXIST);
     struct stat replaced;
     if (stream && stat(out->path, &replaced) == 0)
@@ -44,13 +40,13 @@ annvil_status output_begin(output_file *out, const char *path, annvil_error *err
     out->path = !direct && path_exists(path) ? realpath(path, NULL) : strdup(path);
     if (out->path)
         out->stream = direct ? fopen(path, "ae") : create_temporary(out);
-    return out->stream ? ANNVIL_OK : cannot_write(path, err);
+    return out->stream ? ANNVIL_OK : output_failure(path, err);
 }
 
 annvil_status output_flush(const output_file *out, annvil_error *err) {
     if (fflush(out->stream) != 0 || ferror(out->stream) ||
         (out->temporary && fsync(fileno(out->stream)) != 0))
-        return cannot_write(out->path, err);
+        return output_failure(out->path, err);
     return ANNVIL_OK;
 }
 
@@ -59,9 +55,9 @@ annvil_status output_end(output_file *out, annvil_status status, annvil_error *e
         if (!status)
             status = output_flush(out, err);
         if (fclose(out->stream) != 0 && !status)
-            status = cannot_write(out->path, err);
+            status = output_failure(out->path, err);
         if (out->temporary && !status && rename(out->temporary, out->path) != 0)
-            status = cannot_write(out->path, err);
+            status = output_failure(out->path, err);
         if (out->temporary && status)
             unlink(out->temporary);
     }
@@ -81,7 +77,7 @@ annvil_status output_text(const char *path, const char *text, annvil_error *err)
 
 annvil_status output_check(const char *path, annvil_error *err) {
     if (access(path, W_OK) != 0 && errno != ENOENT)
-        return cannot_write(path, err);
+        return output_failure(path, err);
     if (is_device_or_pipe(path))
         return ANNVIL_OK;
     output_file out;

@@ -3,13 +3,20 @@
 
 #include "base/error.h"
 
+#include <errno.h>
 #include <stdio.h>
+#include <string.h>
 
 typedef struct output_file {
     FILE *stream;
     char *path;      /* with links resolved */
     char *temporary; /* NULL for a device or pipe, which is written directly */
 } output_file;
+
+/* With the reason in errno. */
+#define output_failure(path, err)                                                         \
+    fail(err, ANNVIL_E_IO, "%s: cannot be written: %s; choose another output path", path, \
+         strerror(errno))
 
 annvil_status output_begin(output_file *out, const char *path, annvil_error *err);
 annvil_status output_flush(const output_file *out, annvil_error *err);

@@ -52,5 +52,21 @@ void annvil_neighbours_close(annvil_neighbours *neighbours) {
         return;
     free(neighbours->ids);
     free(neighbours->distances);
+    free(neighbours->named_rows);
+    id_list_free(&neighbours->row_ids);
     free(neighbours);
+}
+
+annvil_status neighbours_keep_ids(annvil_neighbours *found, const id_list *all, annvil_error *err) {
+    const size_t results = found->queries * found->k;
+    uint64_t *rows = found->named_rows = alloc_aligned(results, sizeof *rows);
+    if (!rows)
+        return fail_memory(err);
+    memcpy(rows, found->ids, results * sizeof *rows);
+    found->row_ids.kind = all->kind;
+    for (size_t i = 0, count = sort_unique_u64(rows, results); i < count && rows[i] < all->count;
+         i++)
+        TRY(id_list_add(&found->row_ids, id_list_at(all, rows[i]), strlen(id_list_at(all, rows[i])),
+                        err));
+    return ANNVIL_OK;
 }

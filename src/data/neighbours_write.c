@@ -213,8 +213,11 @@ annvil_status annvil_neighbours_save(const annvil_neighbours *neighbours, const 
         status = output_begin(&out, path, err);
     w.out = &out;
     w.stream = out.stream;
+    writing with_own_ids = w;
+    with_own_ids.rows = neighbours->named_rows;
+    with_own_ids.row_ids = neighbours->row_ids;
     if (!status)
-        status = format->write(&w, err);
+        status = format->write(w.rows ? &w : &with_own_ids, err);
     id_list_free(&w.query_ids);
     id_list_free(&w.row_ids);
     free(w.rows);

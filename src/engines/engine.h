@@ -6,23 +6,27 @@
 #include "data/neighbours.h"
 #include "index/stored.h"
 
-#define MAX_PARAMETERS 4
+#define MAX_PARAMETERS 8
 
 typedef struct parameter {
     const char *const *names; /* ours, then the libraries' spellings, then NULL */
     bool at_search_time;
     uint32_t least, most;
-    const uint32_t *sweep; /* the default curve, ending with 0; NULL for none */
+    const uint32_t *sweep;   /* the default curve, ending with 0; NULL for none */
+    const uint32_t *choices; /* ending with 0; NULL if any value in the range will do */
+    uint32_t usual;          /* of a new build; 0 if it depends on the data */
+    const char *help;
 } parameter;
 
 /* One value for each of an engine's parameters. */
 typedef struct setting {
     uint32_t values[MAX_PARAMETERS];
-    uint32_t rerank; /* 0: none. The harness applies it, not the engine */
+    uint32_t rerank; /* 0: none. The harness applies it, unless the index reranks_itself */
 } setting;
 
 typedef struct engine {
     const char *name;
+    const char *library;                  /* that writes its files; NULL if that is its name too */
     parameter parameters[MAX_PARAMETERS]; /* unused ones have no names */
     bool (*recognises)(const uint8_t *bytes, uint64_t size);
     /* A guess, for a file that no engine recognises, so that opening can say what is wrong with
@@ -31,7 +35,7 @@ typedef struct engine {
     /* May narrow index->engine to the one for the kind of index that it finds. */
     annvil_status (*open)(annvil_index *index, const annvil_index_options *options, task *t);
     void (*close)(void *state);
-    /* What a setting amounts to in a search for k. */
+    /* What a setting amounts to in a search for k. NULL if it has no parameters. */
     void (*make_effective)(const annvil_index *index, setting *s, uint32_t k);
     /* A searcher belongs to one thread. Closing takes NULL and half-open ones. */
     annvil_status (*searcher_open)(const annvil_index *index, const setting *s, uint32_t k,
@@ -57,14 +61,29 @@ struct annvil_index {
     setting usual;        /* what the library searches with once it has loaded the file */
     const char *usual_remark; /* what a user should know about that, or NULL */
     uint64_t count, removed_count;
-    const uint64_t *keys; /* NO_NEIGHBOUR where a removed entry lost its key */
+    /* NO_NEIGHBOUR where a removed entry lost its key. NULL if they are the rows of its corpus. */
+    const uint64_t *keys;
+    const id_list *ids; /* of those rows, if it keeps them */
     const uint64_t *removed;
     const stored_rows *rows;     /* NULL if it holds only codes, or transformed vectors */
     annvil_metric source_metric; /* that of the vectors which the stored ones stand for */
     char *id_map;                /* the path of a map that came with the index, or NULL */
+    bool rows_are_lossless;      /* `rows` have the corpus's values, whatever their type */
+    bool reranks_itself;
+    double longest_query; /* 0: any length */
 };
 
-extern const engine usearch_engine, hnswlib_engine, faiss_engine;
+extern const engine builtin_file_engine, usearch_engine, hnswlib_engine, faiss_engine;
+
+static inline uint64_t index_key(const annvil_index *index, uint64_t position) {
+    return index->keys ? index->keys[position] : position;
+}
+
+static inline const char *index_library(const annvil_index *index) {
+    return index->engine->library ? index->engine->library : index->engine->name;
+}
+
+setting index_effective(const annvil_index *index, setting asked, uint32_t k);
 
 /* Whether a mapped file is an index beyond doubt, though perhaps a damaged or unsupported one. */
 bool index_recognises(const input_file *mapped_file);
@@ -78,6 +97,8 @@ json_t *index_describe(const annvil_index *index);
 void index_set_rows(annvil_index *index, const stored_rows *rows);
 annvil_status index_check_queries(const annvil_index *index, const annvil_vectors *queries,
                                   annvil_error *err);
+annvil_status index_check_length(const annvil_index *index, const annvil_vectors *queries,
+                                 uint64_t row, double length, annvil_error *err);
 /* The live stored vectors, in position order, as a source that borrows the index.
  * ANNVIL_E_UNSUPPORTED if it has no `rows`. Close `*vectors` whether or not this succeeds. */
 annvil_status index_vectors(const annvil_index *index, annvil_vectors **vectors, annvil_error *err);
@@ -86,7 +107,18 @@ annvil_status index_vectors(const annvil_index *index, annvil_vectors **vectors,
 
 annvil_status setting_assign(const engine *e, setting *s, const char *name, uint64_t value,
                              annvil_error *err);
-/* Every combination that NAME=V1,V2 texts name, in a new array. */
-annvil_status settings_expand(const annvil_index *index, const char *const *texts,
+/* Every combination that NAME=V1,V2 texts make of `base`, in a new array. */
+annvil_status settings_expand(const engine *e, setting base, const char *const *texts,
                               setting **settings, size_t *count, annvil_error *err);
+/* The same, for texts that must name one setting. `*s` comes in as the base. */
+annvil_status setting_parse(const engine *e, const char *const *texts, setting *s,
+                            annvil_error *err);
+bool setting_is_valid(const engine *e, const setting *s);
+
+typedef struct range_text {
+    char text[48];
+} range_text;
+
+/* "2 to 256", or "4, 8 or 32". */
+range_text parameter_range(const parameter *p);
 json_t *setting_json(const engine *e, const setting *s, bool at_search_time);

@@ -1,8 +1,9 @@
 /* A frozen faiss file, searched by our own code. Its kinds differ only in their parameters. */
 #include "engines/graph_search.h"
+#include "engines/list_parameters.h"
 #include "frozen/faiss/faiss.h"
 
-enum { NPROBE, NLIST, PQ_M, QUANTIZER_EF };
+enum { QUANTIZER_EF = LISTS_PQ_M + 1 };
 
 typedef struct faiss_state {
     faiss_file file;
@@ -22,10 +23,10 @@ static const engine graph_kind, lists_kind, lists_under_graph_kind;
 static void choose_kind(annvil_index *index, const faiss_file *file) {
     if (file->has_lists) {
         index->engine = file->lists.centroids.has_graph ? &lists_under_graph_kind : &lists_kind;
-        index->usual.values[NPROBE] = file->nprobe;
+        index->usual.values[LISTS_NPROBE] = file->nprobe;
         index->usual.values[QUANTIZER_EF] = file->ef_search;
-        index->built.values[NLIST] = (uint32_t)file->lists.centroids.count;
-        index->built.values[PQ_M] = file->lists.product.parts;
+        index->built.values[LISTS_NLIST] = (uint32_t)file->lists.centroids.count;
+        index->built.values[LISTS_PQ_M] = file->lists.product.parts;
     } else if (file->entries.has_graph) {
         index->engine = &graph_kind;
         index->usual.values[GRAPH_EF] = file->ef_search;
@@ -69,9 +70,8 @@ static void close_index(void *opened) {
 
 /* An ef below k is not raised: it does cut the search short. */
 static void make_effective(const annvil_index *index, setting *s, uint32_t k) {
-    (void)k;
     if (((const faiss_state *)index->state)->file.has_lists)
-        s->values[NPROBE] = (uint32_t)min_u64(s->values[NPROBE], index->built.values[NLIST]);
+        lists_make_effective(index, s, k);
 }
 
 static annvil_status searcher_open(const annvil_index *index, const setting *s, uint32_t k,
@@ -83,8 +83,8 @@ static annvil_status searcher_open(const annvil_index *index, const setting *s, 
     *searcher = (faiss_searcher){.file = file, .k = k};
     TRY(transformer_init(&searcher->transformer, &file->transforms, file->dim, err));
     if (file->has_lists)
-        return list_scan_init(&searcher->scan, &file->lists, &file->entries.rows, s->values[NPROBE],
-                              s->values[QUANTIZER_EF], err);
+        return list_scan_init(&searcher->scan, &file->lists, &file->entries.rows,
+                              s->values[LISTS_NPROBE], s->values[QUANTIZER_EF], err);
     return finder_init(&searcher->finder, &file->entries, s->values[GRAPH_EF], k, err);
 }
 
@@ -123,16 +123,12 @@ static void searcher_close(void *opened) {
     .searcher_open = searcher_open, .search = search, .holds = holds,              \
     .searcher_close = searcher_close
 
-static const char *const nprobe_names[] = {"nprobe", NULL};
-static const char *const nlist_names[] = {"nlist", NULL};
-static const char *const pq_m_names[] = {"pq_m", NULL};
 static const char *const quantizer_ef_names[] = {"quantizer_ef", "quantizer_efSearch", NULL};
-static const uint32_t nprobe_sweep[] = {1, 2, 4, 8, 16, 32, 64, 128, 256, 0};
 
-#define LIST_PARAMETERS                                                              \
-    [NPROBE] = {nprobe_names, .at_search_time = true, .least = 1, .most = INT32_MAX, \
-                .sweep = nprobe_sweep},                                              \
-    [NLIST] = {.names = nlist_names}, [PQ_M] = {.names = pq_m_names}
+#define LIST_PARAMETERS                                                                    \
+    [LISTS_NPROBE] = {nprobe_names, .at_search_time = true, .least = 1, .most = INT32_MAX, \
+                      .sweep = nprobe_sweep},                                              \
+    [LISTS_NLIST] = {.names = nlist_names}, [LISTS_PQ_M] = {.names = pq_m_names}
 
 const engine faiss_engine = {EVERY_KIND};
 static const engine graph_kind = {EVERY_KIND, .parameters = GRAPH_PARAMETERS(INT32_MAX)};

@@ -2,7 +2,8 @@
 #include "engines/engine.h"
 
 /* usearch is last, because almost anything resembles one of its files cut short. */
-static const engine *const engines[] = {&faiss_engine, &hnswlib_engine, &usearch_engine};
+static const engine *const engines[] = {&builtin_file_engine, &faiss_engine, &hnswlib_engine,
+                                        &usearch_engine};
 
 static const engine *recognising_engine(const input_file *file) {
     for (size_t i = 0; i < COUNT_OF(engines); i++)
@@ -26,9 +27,8 @@ static annvil_status open_with_engine(const char *path, const annvil_index_optio
     if (index->engine)
         return index->engine->open(index, options, t);
     return fail(t->err, ANNVIL_E_FORMAT,
-                "%s: is not a usearch 2.x, hnswlib or faiss index, or its start is damaged or "
-                "truncated; check the "
-                "path, or restore the file",
+                "%s: is not an annvil, usearch 2.x, hnswlib or faiss index, or its start is "
+                "damaged or truncated; check the path, or restore the file",
                 path);
 }
 
@@ -62,13 +62,13 @@ annvil_status index_open_to_describe(const char *path, task *t, annvil_index **i
 
 json_t *index_describe(const annvil_index *index) {
     const engine *e = index->engine;
-    return json_pack("{ss ss? ss ss? si sI sI ss so so}", "library", e->name, "library_version",
-                     *index->version ? index->version : NULL, "kind", index->kind, "metric",
-                     index->metric ? metric_name(index->metric) : NULL, "dim", (int)index->dim,
-                     "live", (json_int_t)(index->count - index->removed_count), "removed",
-                     (json_int_t)index->removed_count, "stored_type", index->stored_type, "build",
-                     setting_json(e, &index->built, false), "search",
-                     setting_json(e, &index->usual, true));
+    return json_pack(
+        "{ss ss ss? ss ss? si sI sI ss so so}", "engine", e->name, "library", index_library(index),
+        "library_version", *index->version ? index->version : NULL, "kind", index->kind, "metric",
+        index->metric ? metric_name(index->metric) : NULL, "dim", (int)index->dim, "live",
+        (json_int_t)(index->count - index->removed_count), "removed",
+        (json_int_t)index->removed_count, "stored_type", index->stored_type, "build",
+        setting_json(e, &index->built, false), "search", setting_json(e, &index->usual, true));
 }
 
 void index_set_rows(annvil_index *index, const stored_rows *rows) {
@@ -113,8 +113,18 @@ uint64_t annvil_index_largest_key(const annvil_index *index) {
     uint64_t largest = 0;
     for (uint64_t position = 0; position < index->count; position++)
         if (!bitset_has(index->removed, position))
-            largest = max_u64(largest, index->keys[position]);
+            largest = max_u64(largest, index_key(index, position));
     return largest;
+}
+
+const char *annvil_index_id(const annvil_index *index, uint64_t key) {
+    return index->ids && key < index->ids->count ? id_list_at(index->ids, key) : NULL;
+}
+
+setting index_effective(const annvil_index *index, setting asked, uint32_t k) {
+    if (index->engine->make_effective)
+        index->engine->make_effective(index, &asked, k);
+    return asked;
 }
 
 void annvil_index_close(annvil_index *index) {
@@ -137,4 +147,14 @@ annvil_status index_check_queries(const annvil_index *index, const annvil_vector
             "was built for",
             queries->name, queries->dim, index->file.path, index->dim);
     return ANNVIL_OK;
+}
+
+annvil_status index_check_length(const annvil_index *index, const annvil_vectors *queries,
+                                 uint64_t row, double length, annvil_error *err) {
+    if (index->longest_query == 0 || length <= index->longest_query)
+        return ANNVIL_OK;
+    return fail(err, ANNVIL_E_UNSUPPORTED,
+                "%s: row %" PRIu64 " (from 0) has length %g, and the index %s takes up to %g; use "
+                                   "the vectors that the index was built for",
+                queries->name, row, length, index->file.path, index->longest_query);
 }

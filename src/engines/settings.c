@@ -41,17 +41,49 @@ static annvil_status find_parameter(const engine *e, const char *name, size_t *s
     return ANNVIL_OK;
 }
 
+static const parameter *parameter_at(const engine *e, size_t slot) {
+    static const parameter rerank = {.least = 1, .most = MAX_RERANK};
+    return slot == MAX_PARAMETERS ? &rerank : &e->parameters[slot];
+}
+
+static bool allows(const parameter *p, uint64_t value) {
+    const uint32_t *choice = p->choices;
+    while (choice && *choice && *choice != value)
+        choice++;
+    return value >= p->least && value <= p->most && (!choice || *choice);
+}
+
+range_text parameter_range(const parameter *p) {
+    range_text range = {""};
+    if (!p->choices)
+        snprintf(range.text, sizeof range.text, "%u to %u", p->least, p->most);
+    for (const uint32_t *choice = p->choices; choice && *choice; choice++) {
+        const size_t used = strlen(range.text);
+        snprintf(range.text + used, sizeof range.text - used, "%s%u",
+                 !used       ? ""
+                 : choice[1] ? ", "
+                             : " or ",
+                 *choice);
+    }
+    return range;
+}
+
+bool setting_is_valid(const engine *e, const setting *s) {
+    bool valid = s->rerank <= MAX_RERANK;
+    for (size_t slot = 0; slot < MAX_PARAMETERS; slot++)
+        valid = valid && allows(&e->parameters[slot], s->values[slot]);
+    return valid;
+}
+
 annvil_status setting_assign(const engine *e, setting *s, const char *name, uint64_t value,
                              annvil_error *err) {
     size_t slot;
     TRY(find_parameter(e, name, &slot, err));
-    const bool is_rerank = slot == MAX_PARAMETERS;
-    const uint32_t least = is_rerank ? 1 : e->parameters[slot].least;
-    const uint32_t most = is_rerank ? MAX_RERANK : e->parameters[slot].most;
-    if (value < least || value > most)
-        return fail(err, ANNVIL_E_USAGE, "%s must be a whole number from %u to %u", name, least,
-                    most);
-    *(is_rerank ? &s->rerank : &s->values[slot]) = (uint32_t)value;
+    const parameter *p = parameter_at(e, slot);
+    if (!allows(p, value))
+        return fail(err, ANNVIL_E_USAGE, "%s must be %s%s", name,
+                    p->choices ? "" : "a whole number from ", parameter_range(p).text);
+    *(slot == MAX_PARAMETERS ? &s->rerank : &s->values[slot]) = (uint32_t)value;
     return ANNVIL_OK;
 }
 
@@ -118,14 +150,14 @@ static annvil_status multiply(const engine *e, const value_list *list, size_t sl
     return ANNVIL_OK;
 }
 
-annvil_status settings_expand(const annvil_index *index, const char *const *texts,
+annvil_status settings_expand(const engine *e, setting base, const char *const *texts,
                               setting **settings, size_t *count, annvil_error *err) {
-    const engine *e = index->engine;
+
     *count = 1;
     *settings = alloc_aligned(1, sizeof **settings);
     if (!*settings)
         return fail_memory(err);
-    **settings = index->usual;
+    **settings = base;
     value_list list = {0};
     annvil_status status = ANNVIL_OK;
     for (; texts && *texts && !status; texts++)
@@ -133,6 +165,20 @@ annvil_status settings_expand(const annvil_index *index, const char *const *text
     for (size_t slot = 0; slot <= MAX_PARAMETERS && !status; slot++)
         status = multiply(e, &list, slot, settings, count, err);
     free(list.items);
+    return status;
+}
+
+annvil_status setting_parse(const engine *e, const char *const *texts, setting *s,
+                            annvil_error *err) {
+    setting *settings;
+    size_t count;
+    annvil_status status = settings_expand(e, *s, texts, &settings, &count, err);
+    if (!status && count > 1)
+        status = fail(err, ANNVIL_E_USAGE,
+                      "this takes one value for each parameter; use audit for sweeps");
+    if (!status)
+        *s = *settings;
+    free(settings);
     return status;
 }
 

@@ -39,8 +39,8 @@ static annvil_status not_finite(const annvil_vectors *source, uint64_t row, size
                 source->name, row, isnan(value) ? "NaN" : "infinity", dimension);
 }
 
-static annvil_status check_row_values(const annvil_vectors *source, uint64_t row,
-                                      const double *wide, double square, annvil_error *err) {
+annvil_status check_row_values(const annvil_vectors *source, uint64_t row, const double *wide,
+                               double square, annvil_error *err) {
     if (square >= SMALLEST_SQUARE && square <= LARGEST_SQUARE)
         return ANNVIL_OK;
     bool zero = true;

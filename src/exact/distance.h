@@ -18,6 +18,10 @@ annvil_status exact_space_init(exact_space *space, annvil_metric metric,
                                const annvil_vectors *corpus, const annvil_vectors *queries,
                                annvil_error *err);
 
+/* Refuses a widened row that holds NaN or infinity, or whose `square` float64 cannot hold. */
+annvil_status check_row_values(const annvil_vectors *source, uint64_t row, const double *wide,
+                               double square, annvil_error *err);
+
 /* Turns a stored row of `source` into padded doubles, or under hamming into packed bits, and gives
  * its length. Refuses NaN, infinity and lengths that float64 cannot square. */
 annvil_status exact_prepare(const exact_space *space, const annvil_vectors *source, uint64_t row,

@@ -86,9 +86,18 @@ static annvil_status write_hnswlib(exporter *e) {
     const uint64_t label_at = vector_at + 4 * (uint64_t)e->job.corpus->source->dim;
     const double level_factor = 1 / log((double)m);
     const uint64_t entry = (uint64_t)e->job.index->row_of_node[0] << 32 | (e->layers->count - 1);
-    const uint64_t header[] = {
-        0, e->rows, e->rows, label_at + 8, label_at, vector_at, entry, m, 2 * m, m,
-        load_uint(&level_factor, 8), e->job.plan->ef_construction};
+    const uint64_t header[] = {0,
+                               e->rows,
+                               e->rows,
+                               label_at + 8,
+                               label_at,
+                               vector_at,
+                               entry,
+                               m,
+                               2 * m,
+                               m,
+                               load_uint(&level_factor, 8),
+                               e->job.plan->ef_construction};
     fwrite(header, sizeof header, 1, e->job.stream);
     TRY(put_vectors(e));
     for (uint32_t row = 0; row < e->rows; row++) {
@@ -106,13 +115,15 @@ static annvil_status write_usearch(exporter *e) {
     put(e, e->rows, 4);
     put(e, 4 * dim, 4);
     TRY(put_vectors(e));
-    uint8_t head[USEARCH_HEAD_BYTES] = {'u', 's', 'e', 'a', 'r', 'c', 'h',
-                                        [13] = letters[e->job.corpus->centring.metric],
-                                        USEARCH_F32, USEARCH_U64, USEARCH_U32};
+    uint8_t head[USEARCH_HEAD_BYTES] = {
+        'u',         's',         'e',        'a',
+        'r',         'c',         'h',        [13] = letters[e->job.corpus->centring.metric],
+        USEARCH_F32, USEARCH_U64, USEARCH_U32};
     memcpy(head + 7, version, sizeof version);
     memcpy(head + 17, &e->rows, 8);
     memcpy(head + 33, &dim, 8);
-    const uint64_t shape[] = {e->rows, m, 2 * m, e->layers->count - 1, e->job.index->row_of_node[0]};
+    const uint64_t shape[] = {e->rows, m, 2 * m, e->layers->count - 1,
+                              e->job.index->row_of_node[0]};
     fwrite(head, sizeof head, 1, e->job.stream);
     fwrite(shape, sizeof shape, 1, e->job.stream);
     for (uint32_t row = 0; row < e->rows; row++)
@@ -134,7 +145,8 @@ static annvil_status write_file(exporter *e) {
     for (uint64_t row = 0; row < e->rows; row++)
         if (key_of(e, row) == UINT64_MAX)
             return fail(e->job.corpus->task->err, ANNVIL_E_UNSUPPORTED,
-                        "%s: row %" PRIu64 " has the id %s, which as a key means 'none'; change it, "
+                        "%s: row %" PRIu64
+                        " has the id %s, which as a key means 'none'; change it, "
                         "or pass '--id-column none'",
                         e->job.corpus->source->name, row, id_list_at(e->job.ids, row));
     return e->job.format == ANNVIL_FORMAT_HNSWLIB ? write_hnswlib(e) : write_usearch(e);

@@ -10,7 +10,8 @@ annvil_status check_coded_length(const char *name, uint64_t row, double length, 
     if (length <= LONGEST_CODED)
         return ANNVIL_OK;
     return fail(err, ANNVIL_E_UNSUPPORTED,
-                "%s: row %" PRIu64 " (from 0) has length %g, and this index takes up to %g; rescale "
+                "%s: row %" PRIu64
+                " (from 0) has length %g, and this index takes up to %g; rescale "
                 "the vectors",
                 name, row, length, LONGEST_CODED);
 }
@@ -201,10 +202,10 @@ static void set_for_bytes(query_coder *coder, const exact_scorer *query) {
     }
     for (size_t i = 0; i < dim; i++)
         coder->centred[i] = (float)query->query[i];
-    coder->query = (coded_query){coder->comparison == COMPARE_SIGNED_BYTES
-                                     ? COMPARE_FLOATS_TO_SIGNED
-                                     : COMPARE_FLOATS_TO_UNSIGNED,
-                                 .values = coder->centred};
+    coder->query =
+        (coded_query){coder->comparison == COMPARE_SIGNED_BYTES ? COMPARE_FLOATS_TO_SIGNED
+                                                                : COMPARE_FLOATS_TO_UNSIGNED,
+                      .values = coder->centred};
 }
 
 /* The query's part along the mean meets each row's bias, exactly, and only the rest is coded. */

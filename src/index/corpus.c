@@ -48,16 +48,18 @@ static annvil_status run_pass(pass *p, const char *stage, share_step *work) {
     const size_t block = corpus_block_rows(c), dim = working_dim(source->dim);
     annvil_status status = exact_space_init(&p->space, ANNVIL_L2, source, source, c->task->err);
     for (pass_worker *w = p->workers; w < p->workers + c->task->threads; w++) {
-        *w = (pass_worker){.stored = alloc_aligned(block, source_row_bytes(source)),
-                           .wide = alloc_zeroed(dim, sizeof *w->wide),
-                           .lengths = alloc_aligned(block, sizeof *w->lengths),
-                           .vectors = alloc_aligned(block * dim, sizeof *w->vectors),
-                           .fits = FITS_U8 | FITS_I8 | (source->dtype == ANNVIL_F64 ? FITS_F32 : 0)};
+        *w =
+            (pass_worker){.stored = alloc_aligned(block, source_row_bytes(source)),
+                          .wide = alloc_zeroed(dim, sizeof *w->wide),
+                          .lengths = alloc_aligned(block, sizeof *w->lengths),
+                          .vectors = alloc_aligned(block * dim, sizeof *w->vectors),
+                          .fits = FITS_U8 | FITS_I8 | (source->dtype == ANNVIL_F64 ? FITS_F32 : 0)};
         if (!w->stored || !w->wide || !w->lengths || !w->vectors)
             status = fail_memory(c->task->err);
     }
-    const shared_work shared = {stage, source->rows, block, .work = work, .state = p,
-                                .in_order = source->random_access ? NULL : read_block};
+    const shared_work shared = {stage,      source->rows,
+                                block,      .work = work,
+                                .state = p, .in_order = source->random_access ? NULL : read_block};
     if (!status)
         status = share_out(&shared, c->task);
     for (pass_worker *w = p->workers; w < p->workers + c->task->threads; w++) {

@@ -4,8 +4,6 @@
 
 #include <math.h>
 
-#define BYTES_AHEAD 2048
-
 bool all_whole_within(const double *values, size_t count, double least, double most) {
     for (size_t i = 0; i < count; i++)
         if (!(values[i] >= least && values[i] <= most) || (double)(int)values[i] != values[i])
@@ -47,9 +45,9 @@ double exact_score(const exact_scorer *s, uint64_t row) {
     const sum_kernels *sums = &s->kernels->sums[rows->dtype];
     double dot, square = 0;
     if (s->is_whole) { /* float64 is exact on such numbers too, so the result is the same */
-        const byte_sums whole = (rows->dtype == ANNVIL_I8 ? s->kernels->signed_bytes
-                                                          : s->kernels->unsigned_bytes)(
-            s->whole, stored, rows->dim);
+        const byte_sums whole =
+            (rows->dtype == ANNVIL_I8 ? s->kernels->signed_bytes
+                                      : s->kernels->unsigned_bytes)(s->whole, stored, rows->dim);
         dot = (double)whole.dot;
         square = (double)whole.square;
         if (rows->metric == ANNVIL_L2)
@@ -67,7 +65,7 @@ double exact_score(const exact_scorer *s, uint64_t row) {
 }
 
 void exact_offer_rows(const exact_scorer *s, const uint32_t *rows, size_t count, best_rows best) {
-    const size_t ahead = divide_up(BYTES_AHEAD, s->rows.stride);
+    const size_t ahead = exact_rows_ahead(s);
     for (size_t i = 0; i < count && i < ahead; i++)
         exact_prefetch(s, rows[i]);
     for (size_t i = 0; i < count; i++) {

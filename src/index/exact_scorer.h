@@ -36,3 +36,8 @@ static inline __attribute__((always_inline)) void exact_prefetch(const exact_sco
                                                                  uint64_t row) {
     prefetch_bytes(s->rows.data + row * s->rows.stride, s->rows.stride);
 }
+
+/* How far the fetching of rows runs ahead of their use. */
+static inline size_t exact_rows_ahead(const exact_scorer *s) {
+    return divide_up(2048, s->rows.stride);
+}

@@ -45,7 +45,7 @@ typedef struct index_reader {
     void *loaded[INDEX_SECTIONS];
 } index_reader;
 
-#define index_damaged(reader, cause)                                                          \
+#define index_damaged(reader, cause)                                                           \
     fail((reader)->err, ANNVIL_E_FORMAT, "%s: is damaged (%s); restore it, or build it again", \
          (reader)->file->path, cause)
 

@@ -54,7 +54,8 @@ annvil_status section_write(index_writer *writer, size_t section, const void *da
 
 annvil_status index_writer_seal(index_writer *writer, task *t) {
     index_header *header = &writer->header;
-    const input_file written = {writer->out->path, fileno(writer->out->stream), .size = header->size};
+    const input_file written = {writer->out->path, fileno(writer->out->stream),
+                                .size = header->size};
     TRY(index_body_crc(&written, t, &header->body_crc));
     header->header_crc = index_header_crc(header);
     return write_at(writer->out, 0, header, sizeof *header, t->err);

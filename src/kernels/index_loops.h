@@ -93,10 +93,10 @@ KERNEL_BODY void distances_by(comparison how, const coded_query *query, const co
     }
 }
 
-#define EACH_COMPARISON(DO)                                                                   \
-    DO(UNSIGNED_BYTES)                                                                        \
-    DO(SIGNED_BYTES) DO(FLOATS_TO_UNSIGNED) DO(FLOATS_TO_SIGNED) DO(FLOATS) DO(FLOATS_BY_DOT) \
-        DO(CODES8) DO(CODES4)
+#define EACH_COMPARISON(DO) \
+    DO(UNSIGNED_BYTES)      \
+    DO(SIGNED_BYTES)        \
+    DO(FLOATS_TO_UNSIGNED) DO(FLOATS_TO_SIGNED) DO(FLOATS) DO(FLOATS_BY_DOT) DO(CODES8) DO(CODES4)
 
 #define DEFINE_DISTANCES(how)                                                            \
     static void distances_##how(const coded_query *query, const coded_rows *rows,        \

@@ -3,6 +3,7 @@
 #include "measure/lock.h"
 
 #define CURVE_K 10
+#define CURVE_RERANK 4
 
 annvil_status audit_begin(audit *a, const char *command, const annvil_context *context,
                           annvil_error *err) {
@@ -51,8 +52,8 @@ static annvil_status plan_named_settings(audit *a, const uint32_t *ks) {
     const study *s = &a->study;
     setting *settings;
     size_t count, place;
-    annvil_status status =
-        settings_expand(s->index, s->options.settings, &settings, &count, a->task.err);
+    annvil_status status = settings_expand(s->index->engine, s->index->usual, s->options.settings,
+                                           &settings, &count, a->task.err);
     for (; *ks; ks++)
         for (size_t i = 0; i < count && !status; i++)
             status = audit_add_point(a, (point){settings[i], *ks, .on_curve = true}, &place);
@@ -60,26 +61,34 @@ static annvil_status plan_named_settings(audit *a, const uint32_t *ks) {
     return status;
 }
 
-static annvil_status plan_default_and_curve(audit *a, const uint32_t *ks) {
+static annvil_status plan_curve(audit *a, setting base, uint32_t k) {
     const annvil_index *index = a->study.index;
-    const engine *e = index->engine;
-    uint32_t curve_k = ks[0];
     size_t place;
-    for (; *ks; ks++) {
-        TRY(audit_add_point(a, (point){index->usual, *ks, .at_default = true}, &place));
-        curve_k = *ks == CURVE_K ? CURVE_K : curve_k;
-    }
     for (size_t i = 0; i < MAX_PARAMETERS; i++)
-        for (const uint32_t *value = e->parameters[i].sweep; value && *value; value++) {
-            point p = {index->usual, curve_k, .on_curve = true};
+        for (const uint32_t *value = index->engine->parameters[i].sweep; value && *value; value++) {
+            point p = {base, k, .on_curve = true};
             p.setting.values[i] = *value;
-            setting effective = p.setting;
-            e->make_effective(index, &effective, curve_k);
-            if (effective.values[i] < *value) /* more than the index has to give */
-                break;
+            if (index_effective(index, p.setting, k).values[i] < *value)
+                break; /* more than the index has to give */
             TRY(audit_add_point(a, p, &place));
         }
     return ANNVIL_OK;
+}
+
+static annvil_status plan_default_and_curve(audit *a, const uint32_t *ks) {
+    const annvil_index *index = a->study.index;
+    setting usual = index->usual;
+    uint32_t curve_k = ks[0];
+    size_t place;
+    for (; *ks; ks++) {
+        TRY(audit_add_point(a, (point){usual, *ks, .at_default = true}, &place));
+        curve_k = *ks == CURVE_K ? CURVE_K : curve_k;
+    }
+    TRY(plan_curve(a, usual, curve_k));
+    if (!index->reranks_itself || usual.rerank)
+        return ANNVIL_OK;
+    usual.rerank = CURVE_RERANK;
+    return plan_curve(a, usual, curve_k);
 }
 
 annvil_status audit_plan(audit *a) {

@@ -207,9 +207,9 @@ static annvil_status verify_description(check *c) {
         task_warn(t, "%s: marks %" PRIu64 " rows as deleted, and they are left out of the truth",
                   s->index->file.path, s->marked_rows);
     const char *library = json_string_at(index, "library");
-    if (library && strcmp(library, s->index->engine->name) != 0)
+    if (library && strcmp(library, index_library(s->index)) != 0)
         task_warn(t, "%s: was written by %s, and the floors were frozen with %s",
-                  s->index->file.path, s->index->engine->name, library);
+                  s->index->file.path, index_library(s->index), library);
     else if (check_stated_version(s->index, version, stated_in, NULL))
         task_warn(t, "%s: was written by version %s, and the floors were frozen with %s",
                   s->index->file.path, s->index->version, version);

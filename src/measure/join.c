@@ -1,5 +1,6 @@
 /* Joins an index to its corpus: position -> key -> id -> row. Without a map a key is its own id,
- * and in a corpus without ids so is a row number. */
+ * and in a corpus without ids so is a row number. A built-in index joins by the ids that it keeps
+ * if the corpus has ids too, and otherwise by row. */
 #include "measure/study.h"
 
 #include "base/text.h"
@@ -8,6 +9,7 @@
 typedef struct key_map {
     const char *path; /* NULL without a map */
     id_list ids, keys;
+    const id_list *by_row; /* without a map, the id of each key of a built-in index; or NULL */
 } key_map;
 
 typedef struct join {
@@ -46,6 +48,8 @@ static uint64_t find_key(const id_list *ids, uint64_t key, char digits[ID_DIGITS
 static const char *find_id(const join *j, const key_map *map, uint64_t key,
                            char digits[ID_DIGITS]) {
     if (!map->path) {
+        if (map->by_row)
+            return key < map->by_row->count ? id_list_at(map->by_row, key) : NULL;
         find_key(&j->study->corpus_ids, key, digits);
         return digits;
     }
@@ -56,6 +60,12 @@ static const char *find_id(const join *j, const key_map *map, uint64_t key,
 static annvil_status id_of_key(const join *j, const key_map *map, uint64_t key,
                                char digits[ID_DIGITS], const char **id) {
     *id = find_id(j, map, key, digits);
+    if (!*id && !map->path)
+        return fail(j->task->err, ANNVIL_E_MISMATCH,
+                    "%s: was built from %" PRIu64 " rows, and %s has %" PRIu64
+                    "; use the corpus that it was built from",
+                    j->study->index->file.path, j->study->index->count, j->study->corpus->name,
+                    j->study->corpus->rows);
     if (!*id)
         return fail(j->task->err, ANNVIL_E_MISMATCH,
                     "%s: has %zu ids, and none for the index's key %" PRIu64
@@ -68,13 +78,13 @@ static annvil_status id_of_key(const join *j, const key_map *map, uint64_t key,
 static annvil_status ids_of_own_vectors(join *j, const key_map *map) {
     const annvil_index *index = j->study->vector_index;
     id_list *ids = &j->study->corpus_ids;
-    ids->kind = map->path ? map->ids.kind : IDS_INTEGER;
+    ids->kind = map->path ? map->ids.kind : map->by_row ? map->by_row->kind : IDS_INTEGER;
     for (uint64_t position = 0; position < index->count; position++) {
         char digits[ID_DIGITS];
         const char *id;
         if (bitset_has(index->removed, position))
             continue;
-        TRY(id_of_key(j, map, index->keys[position], digits, &id));
+        TRY(id_of_key(j, map, index_key(index, position), digits, &id));
         TRY(id_list_add(ids, id, strlen(id), j->task->err));
     }
     return ANNVIL_OK;
@@ -86,8 +96,10 @@ static annvil_status load_corpus_ids(join *j, const replaced_index *replaced) {
     const char *path = s->options.corpus_ids;
     if (replaced) {
         TRY(load_map(&j->replaced_map, s->vector_index, replaced->ids, t));
+        j->replaced_map.by_row = s->vector_index->ids;
         TRY(ids_of_own_vectors(j, &j->replaced_map));
     } else if (s->vector_index) {
+        j->map.by_row = s->index->ids;
         TRY(ids_of_own_vectors(j, &j->map));
     } else if (path) {
         t->role = "corpus_ids";
@@ -188,11 +200,11 @@ static annvil_status join_positions(join *j) {
             continue;
         char digits[ID_DIGITS];
         const char *id;
-        TRY(id_of_key(j, &j->map, index->keys[position], digits, &id));
+        TRY(id_of_key(j, &j->map, index_key(index, position), digits, &id));
         const uint64_t row = s->vector_index == index ? live++ : row_of_id(s, id);
         const bool deleted = is_deleted(j, id);
         if (row == ID_ABSENT && !deleted)
-            return not_in_corpus(j, index->keys[position], id);
+            return not_in_corpus(j, index_key(index, position), id);
         j->deleted_yet_live += deleted;
         if (row != ID_ABSENT) {
             s->row_of_position[position] = row;
@@ -209,10 +221,10 @@ static void exclude_marked(const join *j) {
     study *s = j->study;
     const annvil_index *index = s->index;
     for (uint64_t position = 0; position < index->count && s->vector_index != index; position++) {
-        if (!bitset_has(index->removed, position) || index->keys[position] == NO_NEIGHBOUR)
+        if (!bitset_has(index->removed, position) || index_key(index, position) == NO_NEIGHBOUR)
             continue;
         char digits[ID_DIGITS];
-        const char *id = find_id(j, &j->map, index->keys[position], digits);
+        const char *id = find_id(j, &j->map, index_key(index, position), digits);
         const uint64_t row = id ? row_of_id(s, id) : ID_ABSENT;
         if (row == ID_ABSENT || bitset_has(j->covered, row) || bitset_has(s->excluded, row))
             continue;
@@ -245,6 +257,17 @@ static void report_coverage(const join *j) {
                   s->index->file.path, j->deleted_yet_live);
 }
 
+static void choose_builtin_ids(join *j) {
+    const study *s = j->study;
+    const annvil_index *old = s->vector_index;
+    const bool corpus_has_ids =
+        old ? old->ids || old->keys || j->replaced_map.path : s->corpus_ids.count;
+    if (!s->index->keys && old != s->index && corpus_has_ids)
+        j->map.by_row = s->index->ids                               ? s->index->ids
+                        : old && old->keys && !j->replaced_map.path ? NULL
+                                                                    : &s->corpus_ids;
+}
+
 static annvil_status run_join(join *j, const replaced_index *replaced) {
     study *s = j->study;
     s->row_of_position = alloc_aligned(s->index->count, sizeof *s->row_of_position);
@@ -254,6 +277,7 @@ static annvil_status run_join(join *j, const replaced_index *replaced) {
         return fail_memory(j->task->err);
     TRY(load_map(&j->map, s->index, s->options.ids, j->task));
     TRY(load_corpus_ids(j, replaced));
+    choose_builtin_ids(j);
     TRY(exclude_deleted(j));
     TRY(join_positions(j));
     exclude_marked(j);

@@ -18,6 +18,8 @@ annvil_status query_rows_load(query_rows *queries, const annvil_index *index,
     for (uint64_t first = 0; first < source->rows && !status; first += 256) {
         status = query_set_load(&checked, &space, source, first, min_u64(256, source->rows - first),
                                 err);
+        for (size_t i = 0; !status && i < checked.count; i++)
+            status = index_check_length(index, source, first + i, checked.lengths[i], err);
         query_set_free(&checked);
     }
     return status ? status : source_load(source, &queries->data, err);

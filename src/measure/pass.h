@@ -14,6 +14,10 @@ typedef struct query_rows {
 annvil_status query_rows_load(query_rows *queries, const annvil_index *index,
                               annvil_vectors *source, annvil_error *err);
 
+/* The one setting that a search's options name. */
+annvil_status search_setting_of(const annvil_index *index, const annvil_search_options *options,
+                                setting *chosen, annvil_error *err);
+
 /* Scores each query's results exactly, inside the clock, and keeps the best. */
 typedef struct reranker {
     const uint64_t *row_of_position;

@@ -91,8 +91,7 @@ static annvil_status add_to_record(const measurement *m, const recall_summary *r
     const point *p = m->point;
     const engine *e = s->index->engine;
     annvil_error *err = m->task->err;
-    setting effective = p->setting;
-    e->make_effective(s->index, &effective, m->fetched->k);
+    const setting effective = index_effective(s->index, p->setting, m->fetched->k);
     json_t *entry = json_pack("{ss so so so si sb sb sn sI sn}", "engine", e->name, "build",
                               setting_json(e, &s->index->built, false), "search",
                               setting_json(e, &p->setting, true), "effective",
@@ -107,7 +106,8 @@ static annvil_status add_to_record(const measurement *m, const recall_summary *r
 static annvil_status measure(measurement *m, json_t *points) {
     const study *s = m->study;
     annvil_error *err = m->task->err;
-    const uint64_t queries = s->queries->rows, k = m->point->k, rerank = m->point->setting.rerank;
+    const uint64_t queries = s->queries->rows, k = m->point->k;
+    const uint64_t rerank = s->index->reranks_itself ? 0 : m->point->setting.rerank;
     const uint64_t fetch = rerank ? max_u64(k, min_u64(k * rerank, s->index->count)) : k;
     TRY(neighbours_new(queries, (uint32_t)fetch, &m->fetched, err));
     if (rerank)

@@ -4,33 +4,40 @@
 #include <math.h>
 
 typedef struct search_state {
-    setting *settings;
+
     query_rows queries;
     annvil_neighbours *found;
 } search_state;
 
+annvil_status search_setting_of(const annvil_index *index, const annvil_search_options *options,
+                                setting *chosen, annvil_error *err) {
+    *chosen = index->usual;
+    TRY(check_k(options->k, err));
+    TRY(setting_parse(index->engine, options->settings, chosen, err));
+    if (chosen->rerank && !index->reranks_itself)
+        return fail(err, ANNVIL_E_USAGE,
+                    "search gives the index's own answers, and this one does not rerank; use audit "
+                    "for that");
+    if (options->k > index->count)
+        return fail(err, ANNVIL_E_MISMATCH,
+                    "%s: k = %u exceeds its %" PRIu64 " rows; choose a smaller -k",
+                    index->file.path, options->k, index->count);
+    return ANNVIL_OK;
+}
+
 static annvil_status search_all(const annvil_index *index, annvil_vectors *queries,
                                 const annvil_search_options *given, search_state *state, task *t) {
     annvil_search_options options;
-    size_t count;
+    setting chosen;
     TRY(options_copy(&options, sizeof options, given, t->err));
-    TRY(check_k(options.k, t->err));
-    TRY(settings_expand(index, options.settings, &state->settings, &count, t->err));
-    if (count > 1 || state->settings->rerank)
-        return fail(t->err, ANNVIL_E_USAGE,
-                    "search gives the index's own answers at one setting; use audit for sweeps "
-                    "and rerank");
-    if (options.k > index->count)
-        return fail(t->err, ANNVIL_E_MISMATCH,
-                    "%s: k = %u exceeds its %" PRIu64 " rows; choose a smaller -k",
-                    index->file.path, options.k, index->count);
+    TRY(search_setting_of(index, &options, &chosen, t->err));
     if (index->usual_remark && !(options.settings && *options.settings))
         task_warn(t, "%s", index->usual_remark);
     TRY(query_rows_load(&state->queries, index, queries, t->err));
     TRY(neighbours_new(queries->rows, options.k, &state->found, t->err));
     search_pass pass = {.index = index,
                         .queries = &state->queries,
-                        .setting = state->settings,
+                        .setting = &chosen,
                         .threads = t->threads,
                         .found = state->found,
                         .stage = "searching",
@@ -38,11 +45,11 @@ static annvil_status search_all(const annvil_index *index, annvil_vectors *queri
     TRY(run_pass(&pass, t));
     for (uint64_t i = 0; i < queries->rows * options.k; i++) {
         uint64_t *id = &state->found->ids[i];
-        *id = *id == NO_NEIGHBOUR ? NO_NEIGHBOUR : index->keys[*id];
+        *id = *id == NO_NEIGHBOUR ? NO_NEIGHBOUR : index_key(index, *id);
         if (*id == NO_NEIGHBOUR)
             state->found->distances[i] = INFINITY;
     }
-    return ANNVIL_OK;
+    return index->ids ? neighbours_keep_ids(state->found, index->ids, t->err) : ANNVIL_OK;
 }
 
 annvil_status annvil_search(const annvil_index *index, annvil_vectors *queries,
@@ -56,7 +63,7 @@ annvil_status annvil_search(const annvil_index *index, annvil_vectors *queries,
     *found = status ? NULL : state.found;
     if (status)
         annvil_neighbours_close(state.found);
-    free(state.settings);
+
     free(state.queries.data);
     task_end(&t);
     return status;

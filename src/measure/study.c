@@ -89,6 +89,8 @@ static annvil_status use_own_vectors(study *s, const replaced_index *replaced, t
         return fail(t->err, ANNVIL_E_MISMATCH,
                     "%s: its %s vectors give no %s truth; pass the original vectors with --corpus",
                     path, stored_type_name(stored->type), metric_name(s->metric));
+    if (s->vector_index->rows_are_lossless)
+        return ANNVIL_OK;
     if (stored->type != STORED_F32 && stored->type != STORED_F64)
         task_warn(t,
                   "%s: the truth comes from its own quantised (%s) vectors, so recall leaves out "

@@ -27,9 +27,10 @@ static void write_facts(page *p, const json_t *record) {
                  threads = json_number_at(first, "threads");
     const double deleted = json_number_at(data, "deleted_rows");
     const json_t *build = json_object_get(first, "build");
+    const bool is_builtin = strcmp(library, "annvil") == 0;
     page_fact(p, "index", "%s: %s %s, %s %s, %s%s%s live%s%s%s", json_string_at(index, "path"),
               library,
-              !version                        ? json_string_at(index, "kind")
+              !version || is_builtin          ? json_string_at(index, "kind")
               : strcmp(version, "0.0.0") != 0 ? version
                                               : "(no version stored)",
               json_string_at(index, "stored_type"), json_string_at(index, "metric"),
@@ -42,10 +43,14 @@ static void write_facts(page *p, const json_t *record) {
               count_label(json_number_at(data, "rows")).text, json_number_at(data, "dim"),
               corpus ? corpus : "the index's own vectors", deleted > 0 ? ", less " : "",
               deleted > 0 ? count_label(deleted).text : "", deleted > 0 ? " deleted" : "");
-    page_fact(p, "search",
-              "by annvil's reader, not by %s: the same ids at annvil's speed (%s, %.0f thread%s)",
-              library, json_string_at(json_object_get(record, "machine"), "isa"), threads,
-              plural(threads));
+    const char *isa = json_string_at(json_object_get(record, "machine"), "isa");
+    if (is_builtin)
+        page_fact(p, "search", "by annvil (%s, %.0f thread%s)", isa, threads, plural(threads));
+    else
+        page_fact(
+            p, "search",
+            "by annvil's reader, not by %s: the same ids at annvil's speed (%s, %.0f thread%s)",
+            library, isa, threads, plural(threads));
 }
 
 static void setting_cell(page *p, const json_t *point) {
@@ -101,6 +106,9 @@ static void write_point(page *p, const json_t *point, bool with_ties) {
 static int by_k_then_setting(const void *left, const void *right) {
     const json_t *a = *(const json_t *const *)left, *b = *(const json_t *const *)right;
     double difference = json_number_at(a, "k") - json_number_at(b, "k");
+    if (difference == 0)
+        difference = json_number_at(json_object_get(a, "search"), "rerank") -
+                     json_number_at(json_object_get(b, "search"), "rerank");
     const char *name;
     json_t *value;
     json_object_foreach(json_object_get(a, "search"), name, value) {

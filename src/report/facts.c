@@ -17,6 +17,8 @@ static void value_cell(page *p, json_t *value) {
     }
     if (json_is_integer(value))
         page_cell(p, "%s", count_label(json_number_value(value)).text);
+    else if (json_is_real(value))
+        page_cell(p, "%.2f", json_real_value(value));
     else if (json_is_boolean(value))
         page_cell(p, json_is_true(value) ? "yes" : "no");
     else

@@ -2,5 +2,6 @@
 
 #include "report/page.h"
 
-/* The record of a `data` command: each of its sections as a table of names and values. */
+/* The record of `build` or a `data` command: each of its sections as a table of names and values.
+ */
 void write_fact_sheet(page *p, const json_t *record);

@@ -7,11 +7,11 @@
 
 annvil_status annvil_record_render(const annvil_record *record, annvil_report format, char **text,
                                    annvil_error *err) {
+    const char *command = json_string_at(record->json, "command");
     *text = NULL;
     if ((unsigned)format > ANNVIL_REPORT_TERMINAL)
         return fail(err, ANNVIL_E_USAGE, "unknown report format %u", (unsigned)format);
-    if (format == ANNVIL_REPORT_JUNIT &&
-        strcmp(json_string_at(record->json, "command"), "check") != 0)
+    if (format == ANNVIL_REPORT_JUNIT && strcmp(command, "check") != 0)
         return fail(err, ANNVIL_E_USAGE, "only a check can be written as JUnit XML");
     if (format == ANNVIL_REPORT_JSON) {
         *text = json_pretty(record->json);
@@ -23,7 +23,7 @@ annvil_status annvil_record_render(const annvil_record *record, annvil_report fo
         return fail_memory(err);
     if (format == ANNVIL_REPORT_JUNIT)
         write_junit(p.out, record->json);
-    else if (strncmp(json_string_at(record->json, "command"), "data ", 5) == 0)
+    else if (strncmp(command, "data ", 5) == 0 || strcmp(command, "build") == 0)
         write_fact_sheet(&p, record->json);
     else
         write_document(&p, record->json);

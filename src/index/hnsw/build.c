@@ -145,17 +145,19 @@ static double coarseness(const graph_build *b, uint32_t bits) {
     double ratios[PROBED_NODES] = {0};
     for (uint32_t i = 0; i < count && base->count > 1; i++) {
         const uint32_t node = base->count - 1 - i, *list = level_list(base, node);
+        const size_t length = list_length(list, base->degree);
         const coded_query query = row_as_query(codes, node);
         float distance;
         b->corpus->kernels->index->distances[codes->comparison](
-            &query, codes, list + min_u64(2, list_length(list, base->degree) - 1), 1, &distance);
+            &query, codes, list + min_u64(2, length - 1), 1, &distance);
         double square = query.bias;
         for (size_t at = 0; codes->comparison != COMPARE_CODES8 && at < b->coding.dim; at++) {
             const double value = scalar_at(query.values, b->corpus->dtype, at) - b->coding.mean[at];
             square += value * value;
         }
-        const double error = bits == 4 ? SQUARED_ERROR_OF_4_BITS * square
-                                       : (double)query.step * query.step * (double)b->coding.dim / 12;
+        const double error = bits == 4
+                                 ? SQUARED_ERROR_OF_4_BITS * square
+                                 : (double)query.step * query.step * (double)b->coding.dim / 12;
         ratios[i] = error / fmax(distance, 1e-40);
     }
     qsort(ratios, count, sizeof *ratios, compare_double);
@@ -173,15 +175,15 @@ static annvil_status run_build(graph_build *b, hnsw_plan *plan) {
     const comparison for_linking = hnsw_comparison(8, b->coding.metric, c->dtype);
     TRY(make_graph(b, plan->bits == 32 ? COMPARE_FLOATS : for_linking));
     if (plan->bits == 0 && !codes_suffice(b, 8)) {
-        task_note(c->task, "neighbours are too close for 8-bit codes to tell apart, so the graph is "
-                           "built again with bits=32");
+        task_note(c->task,
+                  "neighbours are too close for 8-bit codes to tell apart, so the graph is "
+                  "built again with bits=32");
         plan->bits = 32;
         TRY(make_graph(b, COMPARE_FLOATS));
     } else if (plan->bits == 0) {
-        plan->bits = b->coding.dim >= FEWEST_DIMS_FOR_4_BITS && !plan->graph_only &&
-                             codes_suffice(b, 4)
-                         ? 4
-                         : 8;
+        plan->bits =
+            b->coding.dim >= FEWEST_DIMS_FOR_4_BITS && !plan->graph_only && codes_suffice(b, 4) ? 4
+                                                                                                : 8;
     } else if (plan->bits != 32 && !codes_suffice(b, plan->bits)) {
         task_warn(c->task,
                   "%s: its neighbours are close for %u-bit codes, which may cost recall; leave "

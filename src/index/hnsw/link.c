@@ -151,10 +151,12 @@ static annvil_status copy_level(void *state, share s, annvil_error *err) {
 }
 
 static annvil_status run_step(batch *b, share_step *step, uint64_t count, uint64_t share_size) {
-    const shared_work work = {"linking", count, share_size, .work = step, .state = b,
-                              .done_before = step == copy_level ? 0
-                                             : step == link_back ? b->first + b->count - 1
-                                                                 : b->first,
+    const shared_work work = {"linking",
+                              count,
+                              share_size,
+                              .work = step,
+                              .state = b,
+                              .done_before = b->first,
                               .total = b->linker->layers->levels[0].count + count};
     return share_out(&work, b->linker->task);
 }

@@ -1,0 +1,89 @@
+/* The engines that annvil builds itself. They share the file, the stored rows and the ids, and each
+ * adds its own sections and its own search. A position is a corpus row. */
+#pragma once
+
+#include "engines/engine.h"
+#include "index/corpus.h"
+
+/* Enough for a mean, and for a typical length. */
+#define SAMPLE_FOR_MEAN 4096
+
+typedef struct builtin_index {
+    const struct builtin *kind;
+    index_reader reader;
+    plain_rows rows;
+    centring centring;
+    stored_rows stored;
+    id_list ids;
+    _Alignas(16) char own[]; /* the engine's view of its sections; starts zeroed */
+} builtin_index;
+
+/* The engine's view comes as `own`, and one thread's scratch, which starts zeroed, as `searcher`.
+ */
+typedef struct builtin {
+    engine engine;
+    const char *kind, *summary;
+    size_t own_size, searcher_size;
+    /* Fills in the defaults that depend on the corpus, and holds the other values to it. */
+    annvil_status (*fit)(setting *s, uint64_t rows, uint32_t dim, annvil_error *err);
+    size_t (*sample_rows)(const setting *s, uint32_t dim);
+    /* Writes its sections, and the values that it chose into `s`. */
+    annvil_status (*build)(build_corpus *corpus, setting *s, uint64_t seed, index_writer *writer);
+    /* Checks whatever a search would follow unchecked. */
+    annvil_status (*load)(builtin_index *index, void *own);
+    void (*unload)(void *own);
+    annvil_status (*searcher_init)(void *searcher, const builtin_index *index,
+                                   const exact_scorer *exact, const setting *s, uint32_t k,
+                                   annvil_error *err);
+    void (*search)(void *searcher, best_rows best);
+    void (*searcher_free)(void *searcher);
+    /* Set by an engine that can do without the stored rows, and so re-ranks only if asked to. */
+    bool (*codes_match)(void *searcher, uint32_t row);
+} builtin;
+
+extern const builtin builtin_hnsw, builtin_ivfpq, builtin_lsh, builtin_flat;
+extern const builtin *const builtins[]; /* ends with NULL */
+
+annvil_status builtin_find(const char *name, const builtin **found, annvil_error *err);
+
+/* ---- index.c: members of `engine` as they are ---- */
+
+void builtin_close(void *state);
+annvil_status builtin_searcher_open(const annvil_index *index, const setting *s, uint32_t k,
+                                    void **opened, annvil_error *err);
+size_t builtin_search(void *opened, const void *query, annvil_dtype dtype, uint32_t dim,
+                      uint64_t *positions, double *distances);
+bool builtin_holds(void *opened, const void *vector, annvil_dtype dtype, uint32_t dim,
+                   uint64_t position);
+void builtin_searcher_close(void *opened);
+
+#define BUILTIN_ENGINE                                                                   \
+    .library = "annvil", .close = builtin_close, .searcher_open = builtin_searcher_open, \
+    .search = builtin_search, .holds = builtin_holds, .searcher_close = builtin_searcher_close
+
+/* Whether every one of the values is below `bound`. */
+bool all_below(const uint32_t *values, uint64_t count, uint64_t bound);
+/* Whether the values never fall, from 0 up to `last`. */
+bool rises_to(const uint32_t *values, uint64_t count, uint64_t last);
+
+/* ---- write.c ---- */
+
+typedef struct build_job {
+    const builtin *builtin;
+    annvil_vectors *source;
+    annvil_metric metric;
+    setting setting; /* the build adds the values that it chose */
+    uint64_t seed;
+    annvil_index_format format;
+    bool codes_only;
+    const id_list *ids;
+    annvil_dtype stored_dtype; /* a result */
+} build_job;
+
+/* Reads NAME=VALUE texts into the job's setting, over the defaults. */
+annvil_status builtin_configure(build_job *job, const char *const *texts, annvil_error *err);
+annvil_status builtin_write(build_job *job, const output_file *out, task *t);
+
+/* ---- hnsw.c ---- */
+
+annvil_status hnsw_export(build_job *job, build_corpus *corpus, FILE *stream);

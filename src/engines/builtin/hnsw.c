@@ -1,0 +1,162 @@
+/* The built-in graph as an engine: its parameters and its sections. */
+#include "engines/builtin/builtin.h"
+
+#include "engines/graph_search.h"
+#include "frozen/export.h"
+
+enum { BITS = GRAPH_EF_CONSTRUCTION + 1 };
+enum { LINKS = FIRST_ENGINE_SECTION, ROW_OF_NODE, NEXT_TWIN, CODES };
+
+/* A node needs M candidates to choose M links from. */
+static annvil_status fit(setting *s, uint64_t rows, uint32_t dim, annvil_error *err) {
+    (void)rows;
+    (void)dim;
+    if (s->values[GRAPH_EF_CONSTRUCTION] < s->values[GRAPH_M])
+        return fail(err, ANNVIL_E_USAGE, "ef_construction must be from M, which is %u, to %u",
+                    s->values[GRAPH_M], builtin_hnsw.engine.parameters[GRAPH_EF_CONSTRUCTION].most);
+    return ANNVIL_OK;
+}
+
+static size_t sample_rows(const setting *s, uint32_t dim) {
+    (void)s;
+    (void)dim;
+    return SAMPLE_FOR_MEAN;
+}
+
+static hnsw_plan plan_of(const setting *s, uint64_t seed) {
+    return (hnsw_plan){s->values[GRAPH_M], s->values[GRAPH_EF_CONSTRUCTION], s->values[BITS],
+                       .seed = seed};
+}
+
+static annvil_status save(const hnsw_index *index, uint64_t rows, index_writer *writer,
+                          annvil_error *err) {
+    const link_level *base = index->layers.levels;
+    const uint64_t places = layers_arrange(&(layers){0}, base->count, base->degree / 2, NULL);
+    TRY(section_write(writer, LINKS, base->links, places, 4, err));
+    TRY(section_write(writer, ROW_OF_NODE, index->row_of_node, base->count, 4, err));
+    TRY(section_write(writer, NEXT_TWIN, index->next_twin, index->next_twin ? rows : 0, 4, err));
+    return section_write(writer, CODES, index->codes.data, base->count, index->codes.stride, err);
+}
+
+static annvil_status build(build_corpus *corpus, setting *s, uint64_t seed, index_writer *writer) {
+    hnsw_index index;
+    hnsw_plan plan = plan_of(s, seed);
+    annvil_status status = hnsw_build(&index, &plan, corpus);
+    s->values[BITS] = plan.bits;
+    if (!status)
+        status = save(&index, corpus->source->rows, writer, corpus->task->err);
+    hnsw_free(&index);
+    return status;
+}
+
+annvil_status hnsw_export(build_job *job, build_corpus *corpus, FILE *stream) {
+    hnsw_index index;
+    hnsw_plan plan = plan_of(&job->setting, job->seed);
+    plan.graph_only = true;
+    const id_list *keys = job->ids->kind == IDS_INTEGER ? job->ids : NULL;
+    annvil_status status = hnsw_build(&index, &plan, corpus);
+    if (!status)
+        status = export_graph(&(graph_export){&index, &plan, corpus, keys, job->format, stream});
+    job->setting.values[GRAPH_EF] = job->setting.values[BITS] = 0; /* the files keep neither */
+    job->stored_dtype = ANNVIL_F32;
+    hnsw_free(&index);
+    return status;
+}
+
+static bool links_are_sound(const layers *all) {
+    bool sound = true;
+    for (const link_level *level = all->levels; level < all->levels + all->count; level++)
+        for (size_t i = 0; i < (size_t)level->count * level->degree; i++)
+            sound &= level->links[i] + 1 <= level->count; /* NO_LINK wraps to 0 */
+    return sound;
+}
+
+static annvil_status check_each_row_once(const hnsw_index *index, const index_reader *reader) {
+    const uint64_t rows = reader->header.count;
+    uint64_t *seen = bitset_new(rows), count = 0;
+    if (!seen)
+        return fail_memory(reader->err);
+    bool sound = all_below(index->row_of_node, index->layers.levels[0].count, rows);
+    for (uint32_t node = 0; node < index->layers.levels[0].count && sound; node++)
+        for (uint32_t row = index->row_of_node[node]; row != NO_LINK;
+             row = twin_after(index, row)) {
+            sound = row < rows && !bitset_has(seen, row);
+            if (!sound)
+                break;
+            bitset_add(seen, row);
+            count++;
+        }
+    free(seen);
+    return sound && count == rows ? ANNVIL_OK : index_damaged(reader, "its nodes are not its rows");
+}
+
+static annvil_status load(builtin_index *b, void *own) {
+    hnsw_index *index = own;
+    index_reader *reader = &b->reader;
+    const index_header *h = &reader->header;
+    const uint64_t nodes = section_size(reader, ROW_OF_NODE) / 4;
+    const uint32_t m = h->values[GRAPH_M];
+    if (nodes == 0 || nodes > h->count)
+        return index_damaged(reader, "its nodes are not its rows");
+    uint32_t *links;
+    TRY(section_load(reader, LINKS, layers_arrange(&index->layers, (uint32_t)nodes, m, NULL), 4,
+                     (void *)&links));
+    layers_arrange(&index->layers, (uint32_t)nodes, m, links);
+    TRY(section_load(reader, ROW_OF_NODE, nodes, 4, (void *)&index->row_of_node));
+    if (nodes < h->count)
+        TRY(section_load(reader, NEXT_TWIN, h->count, 4, (void *)&index->next_twin));
+    if (h->values[BITS] != 32) {
+        index->codes =
+            coded_layout(hnsw_comparison(h->values[BITS], b->rows.metric, b->rows.dtype), h->dim);
+        TRY(section_load(reader, CODES, nodes, index->codes.stride, (void *)&index->codes.data));
+    }
+    if (!links_are_sound(&index->layers))
+        return index_damaged(reader, "a link leads nowhere");
+    return check_each_row_once(index, reader);
+}
+
+static annvil_status searcher_init(void *searcher, const builtin_index *b,
+                                   const exact_scorer *exact, const setting *s, uint32_t k,
+                                   annvil_error *err) {
+    return hnsw_searcher_init(searcher, (const void *)b->own, &b->centring, exact,
+                              max_u64(s->values[GRAPH_EF], k), k, err);
+}
+
+static void search(void *searcher, best_rows best) {
+    hnsw_search(searcher, best);
+}
+
+static void searcher_free(void *searcher) {
+    hnsw_searcher_free(searcher);
+}
+
+static const char *const bits_names[] = {"bits", NULL};
+static const uint32_t bits_choices[] = {4, 8, 32, 0};
+
+const builtin builtin_hnsw = {
+    .engine = {.name = "hnsw",
+               BUILTIN_ENGINE,
+               .make_effective = graph_make_effective,
+               .parameters = {[GRAPH_EF] = {ef_names, true, 1, MAX_EF, ef_sweep, .usual = 64,
+                                            .help = "candidates that a search keeps"},
+                              [GRAPH_M] = {m_names, false, 2, 256, .usual = 16,
+                                           .help = "links of a node, and twice as many on level 0"},
+                              [GRAPH_EF_CONSTRUCTION] = {ef_construction_names, false, 2, 100000,
+                                                         .usual = 200,
+                                                         .help =
+                                                             "candidates that an insertion keeps"},
+                              [BITS] = {bits_names, false, 4, 32, .choices = bits_choices,
+                                        .help = "of the codes to walk on; 32 walks on the vectors "
+                                                "(the fewest that suit the data)"}}},
+    .kind = "HNSW",
+    .summary = "walks a graph on short codes, then scores the best rows exactly",
+    .own_size = sizeof(hnsw_index),
+    .searcher_size = sizeof(hnsw_searcher),
+    .fit = fit,
+    .sample_rows = sample_rows,
+    .build = build,
+    .load = load,
+    .searcher_init = searcher_init,
+    .search = search,
+    .searcher_free = searcher_free,
+};

@@ -1,0 +1,139 @@
+/* The built-in IVF-PQ index as an engine: its parameters and its sections. */
+#include "engines/builtin/builtin.h"
+
+#include "engines/list_parameters.h"
+#include "index/ivfpq/ivfpq.h"
+
+#include <math.h>
+
+#define MOST_LISTS 262144
+
+enum { PQ_BITS = LISTS_PQ_M + 1 };
+enum { CENTROIDS = FIRST_ENGINE_SECTION, WORDS, FIRST_BLOCKS, CODES, BIASES, ROW_OF_SLOT };
+
+static annvil_status fit(setting *s, uint64_t rows, uint32_t dim, annvil_error *err) {
+    uint32_t *lists = &s->values[LISTS_NLIST], *parts = &s->values[LISTS_PQ_M];
+    if (!*lists)
+        *lists = (uint32_t)min_u64((uint64_t)lround(2 * sqrt((double)rows)), divide_up(rows, 16));
+    if (!*parts)
+        *parts = (uint32_t)divide_up(dim, s->values[PQ_BITS] / 2);
+    if (*lists > rows)
+        return fail(err, ANNVIL_E_USAGE, "nlist must be from 1 to the number of rows, %" PRIu64,
+                    rows);
+    if (*parts > dim)
+        return fail(err, ANNVIL_E_USAGE, "pq_m must be from 1 to the number of dimensions, %u",
+                    dim);
+    return ANNVIL_OK;
+}
+
+static ivfpq_plan plan_of(const uint32_t *values) {
+    return (ivfpq_plan){values[LISTS_NLIST], values[LISTS_PQ_M], values[PQ_BITS]};
+}
+
+static size_t sample_rows(const setting *s, uint32_t dim) {
+    const ivfpq_plan plan = plan_of(s->values);
+    return ivfpq_sample_rows(&plan, dim);
+}
+
+static annvil_status save(const ivfpq_index *index, size_t dim, index_writer *w,
+                          annvil_error *err) {
+    const uint32_t lists = index->list_count;
+    const uint64_t slots = (uint64_t)index->first_blocks[lists] * BLOCK_ROWS;
+    TRY(section_write(w, CENTROIDS, index->centroids.data, lists, index->centroids.stride, err));
+    TRY(section_write(w, WORDS, index->book.values, dim * index->book.words, 4, err));
+    TRY(section_write(w, FIRST_BLOCKS, index->first_blocks, lists + 1, 4, err));
+    TRY(section_write(w, CODES, index->codes, slots, code_bytes_of(&index->book), err));
+    TRY(section_write(w, BIASES, index->biases, slots, 4, err));
+    return section_write(w, ROW_OF_SLOT, index->row_of_slot, slots, 4, err);
+}
+
+static annvil_status build(build_corpus *corpus, setting *s, uint64_t seed, index_writer *writer) {
+    (void)seed; /* it has drawn and shuffled the sample */
+    const ivfpq_plan plan = plan_of(s->values);
+    ivfpq_index index;
+    annvil_status status = ivfpq_build(&index, &plan, corpus);
+    if (!status)
+        status = save(&index, corpus->source->dim, writer, corpus->task->err);
+    ivfpq_free(&index);
+    return status;
+}
+
+static annvil_status load(builtin_index *b, void *own) {
+    ivfpq_index *index = own;
+    index_reader *reader = &b->reader;
+    const index_header *h = &reader->header;
+    const ivfpq_plan plan = plan_of(h->values);
+    const uint64_t slots = section_size(reader, BIASES) / 4;
+    index->list_count = plan.list_count;
+    index->centroids = coded_layout(COMPARE_CODES8, h->dim);
+    TRY(codebook_shape(&index->book, h->dim, plan.parts, plan.bits, reader->err));
+    TRY(section_load(reader, CENTROIDS, plan.list_count, index->centroids.stride,
+                     (void *)&index->centroids.data));
+    TRY(section_load(reader, WORDS, (size_t)h->dim * index->book.words, 4,
+                     (void *)&index->book.values));
+    TRY(section_load(reader, FIRST_BLOCKS, plan.list_count + 1, 4, (void *)&index->first_blocks));
+    TRY(section_load(reader, CODES, slots, code_bytes_of(&index->book), (void *)&index->codes));
+    TRY(section_load(reader, BIASES, slots, 4, (void *)&index->biases));
+    TRY(section_load(reader, ROW_OF_SLOT, slots, 4, (void *)&index->row_of_slot));
+    if (slots > UINT32_MAX ||
+        !rises_to(index->first_blocks, plan.list_count + 1, slots / BLOCK_ROWS) ||
+        !all_below(index->row_of_slot, slots, h->count))
+        return index_damaged(reader, "a list leads nowhere");
+    return ANNVIL_OK;
+}
+
+static void unload(void *own) {
+    free((void *)((ivfpq_index *)own)->book.starts);
+}
+
+static annvil_status searcher_init(void *searcher, const builtin_index *b,
+                                   const exact_scorer *exact, const setting *s, uint32_t k,
+                                   annvil_error *err) {
+    const bool reranks = s->rerank && b->rows.data;
+    const uint64_t fetch = min_u64((uint64_t)k * (reranks ? s->rerank : 1), b->reader.header.count);
+    return ivfpq_searcher_init(searcher, (const void *)b->own, &b->centring, exact,
+                               s->values[LISTS_NPROBE], fetch, reranks, err);
+}
+
+static void search(void *searcher, best_rows best) {
+    ivfpq_search(searcher, best);
+}
+
+static bool codes_match(void *searcher, uint32_t row) {
+    return ivfpq_codes_match(searcher, row);
+}
+
+static void searcher_free(void *searcher) {
+    ivfpq_searcher_free(searcher);
+}
+
+static const char *const pq_bits_names[] = {"pq_bits", "nbits", "bits", NULL};
+static const uint32_t pq_bits_choices[] = {4, 8, 0};
+
+const builtin builtin_ivfpq = {
+    .engine =
+        {.name = "ivfpq",
+         BUILTIN_ENGINE,
+         .make_effective = lists_make_effective,
+         .parameters = {[LISTS_NPROBE] = {nprobe_names, true, 1, INT32_MAX, nprobe_sweep,
+                                          .usual = 16, .help = "lists that a search scans"},
+                        [LISTS_NLIST] = {nlist_names, false, 1, MOST_LISTS,
+                                         .help = "lists (twice the square root of the rows)"},
+                        [LISTS_PQ_M] = {pq_m_names, false, 1, ANNVIL_MAX_DIM,
+                                        .help = "parts of a code (enough for 2 bits a dimension)"},
+                        [PQ_BITS] = {pq_bits_names, false, 4, 8, .choices = pq_bits_choices,
+                                     .usual = 4, .help = "bits of a part"}}},
+    .kind = "IVF-PQ",
+    .summary = "scans the codes of the nearest lists; rerank=F scores the best F x k exactly",
+    .own_size = sizeof(ivfpq_index),
+    .searcher_size = sizeof(ivfpq_searcher),
+    .fit = fit,
+    .sample_rows = sample_rows,
+    .build = build,
+    .load = load,
+    .unload = unload,
+    .searcher_init = searcher_init,
+    .search = search,
+    .searcher_free = searcher_free,
+    .codes_match = codes_match,
+};

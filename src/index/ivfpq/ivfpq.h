@@ -1,0 +1,70 @@
+/* The built-in IVF-PQ index (Jegou et al. 2011). A row is its list's centroid c plus a coded
+ * residual r, and |q - c - r|^2 = |q - c|^2 + (|r|^2 + 2 c.r) - 2 q.r. The middle term is kept with
+ * the row, so one table of q.r serves every list. */
+#pragma once
+
+#include "index/corpus.h"
+#include "index/ivfpq/shortlist.h"
+
+/* Each list is whole blocks. A slot that holds no row has an infinite bias. */
+typedef struct ivfpq_index {
+    uint32_t list_count;
+    coded_rows centroids; /* they are exactly what their 8-bit codes stand for */
+    codebook book;
+    uint32_t *first_blocks; /* of each list, then the count of all blocks */
+    uint8_t *codes;
+    float *biases;
+    uint32_t *row_of_slot;
+} ivfpq_index;
+
+static inline size_t code_bytes_of(const codebook *book) {
+    return book->words == 16 ? divide_up(book->parts, 2) : book->parts;
+}
+
+static inline size_t code_byte_at(const codebook *book, size_t slot, size_t byte) {
+    return (slot / BLOCK_ROWS * code_bytes_of(book) + byte) * BLOCK_ROWS +
+           block_slot(slot % BLOCK_ROWS);
+}
+
+/* Splits the dimensions as evenly as they go. The caller frees `starts`, and sets the values. */
+annvil_status codebook_shape(codebook *book, size_t dim, uint32_t parts, uint32_t bits,
+                             annvil_error *err);
+
+/* ---- train.c ---- */
+
+typedef struct ivfpq_plan {
+    uint32_t list_count, parts, bits;
+} ivfpq_plan;
+
+size_t ivfpq_sample_rows(const ivfpq_plan *plan, size_t dim);
+/* Sets the centroids, also as floats in a new array, and the codebook. Overwrites the sample. */
+annvil_status ivfpq_train(ivfpq_index *index, const ivfpq_plan *plan, build_corpus *corpus,
+                          float **centroids);
+
+/* ---- build.c ---- */
+
+/* Holds the codes in memory, and never the corpus. Call ivfpq_free whether or not it succeeds. */
+annvil_status ivfpq_build(ivfpq_index *index, const ivfpq_plan *plan, build_corpus *corpus);
+void ivfpq_free(ivfpq_index *index);
+
+/* ---- search.c ---- */
+
+typedef struct ivfpq_searcher {
+    const ivfpq_index *index;
+    const exact_scorer *exact;
+    query_coder coder;
+    bool reranks;
+    shortlist lists, slots;
+    float *list_distances, *table, *centroid;
+    uint8_t *narrow_table;
+    uint32_t *rows;
+} ivfpq_searcher;
+
+/* It shortlists `fetch` rows. Call ivfpq_searcher_free whether or not this succeeds. */
+annvil_status ivfpq_searcher_init(ivfpq_searcher *s, const ivfpq_index *index, const centring *c,
+                                  const exact_scorer *exact, size_t probes, size_t fetch,
+                                  bool reranks, annvil_error *err);
+void ivfpq_searcher_free(ivfpq_searcher *s);
+/* Both are for the exact scorer's query. */
+void ivfpq_search(ivfpq_searcher *s, best_rows best);
+bool ivfpq_codes_match(ivfpq_searcher *s, uint32_t row);

@@ -1,0 +1,137 @@
+#include "index/ivfpq/ivfpq.h"
+
+#include <math.h>
+
+#define SMALLEST_ENTRY 1e-35F
+
+static size_t table_entries(const codebook *book) {
+    return round_up(book->parts, 2) * book->words;
+}
+
+annvil_status ivfpq_searcher_init(ivfpq_searcher *s, const ivfpq_index *index, const centring *c,
+                                  const exact_scorer *exact, size_t probes, size_t fetch,
+                                  bool reranks, annvil_error *err) {
+    const size_t entries = table_entries(&index->book);
+    *s = (ivfpq_searcher){.index = index,
+                          .exact = exact,
+                          .reranks = reranks,
+                          .lists = shortlist_new(min_u64(probes, index->list_count)),
+                          .slots = shortlist_new(fetch),
+                          .list_distances = alloc_aligned(index->list_count, sizeof(float)),
+                          .table = alloc_aligned(entries, sizeof(float)),
+                          .centroid = alloc_aligned(working_dim(c->dim), sizeof(float)),
+                          .narrow_table = alloc_aligned(entries, 1),
+                          .rows = alloc_aligned(fetch, sizeof *s->rows)};
+    if (!s->lists.keys || !s->slots.keys || !s->list_distances || !s->table || !s->centroid ||
+        !s->narrow_table || !s->rows)
+        return fail_memory(err);
+    memset(s->table, 0, entries * sizeof(float)); /* an odd count of parts leaves one unused */
+    return query_coder_init(&s->coder, c, COMPARE_CODES8, err);
+}
+
+void ivfpq_searcher_free(ivfpq_searcher *s) {
+    query_coder_free(&s->coder);
+    free(s->lists.keys);
+    free(s->slots.keys);
+    free(s->list_distances);
+    free(s->table);
+    free(s->centroid);
+    free(s->narrow_table);
+    free(s->rows);
+}
+
+/* Nearest first, so that the shortlist's limit falls early. */
+static void choose_lists(ivfpq_searcher *s) {
+    const uint32_t count = s->index->list_count;
+    s->exact->kernels->index->distances[COMPARE_CODES8](&s->coder.query, &s->index->centroids, NULL,
+                                                        count, s->list_distances);
+    shortlist_clear(&s->lists);
+    for (uint32_t first = 0; first < count; first += BLOCK_ROWS) {
+        uint32_t passed = 0;
+        for (size_t i = 0; i < min_u64(BLOCK_ROWS, count - first); i++)
+            passed |= (uint32_t)(s->list_distances[first + i] <= s->lists.limit) << i;
+        shortlist_add(&s->lists, s->list_distances + first, passed, first);
+    }
+    shortlist_trim(&s->lists);
+    shortlist_sort(&s->lists);
+}
+
+/* Its offset is what the table adds to every list's own. */
+static block_scan prepare_table(const ivfpq_searcher *s) {
+    const index_kernels *kernel = s->exact->kernels->index;
+    const codebook *book = &s->index->book;
+    const float peak = kernel->fill_table(book, s->coder.centred, s->table);
+    if (book->words != 16)
+        return (block_scan){s->table, code_bytes_of(book), .scale = -2};
+    kernel->narrow_table(s->table, table_entries(book),
+                         peak > SMALLEST_ENTRY ? NIBBLE_TABLE_ZERO / peak : 0, s->narrow_table);
+    return (block_scan){s->narrow_table, code_bytes_of(book), -2 * peak / NIBBLE_TABLE_ZERO,
+                        .offset = 2 * peak * (float)round_up(book->parts, 2)};
+}
+
+static void scan_lists(ivfpq_searcher *s) {
+    const ivfpq_index *index = s->index;
+    const index_kernels *kernel = s->exact->kernels->index;
+    block_kernel *scan_block = index->book.words == 16 ? kernel->scan_nibbles : kernel->scan_bytes;
+    block_scan scan = prepare_table(s);
+    const float table_offset = scan.offset;
+    shortlist_clear(&s->slots);
+    for (const uint64_t *key = s->lists.keys; key < s->lists.keys + s->lists.count; key++) {
+        const uint32_t *blocks = index->first_blocks + (uint32_t)*key;
+        scan.offset = table_offset + ranked_distance(*key);
+        for (uint32_t slot = blocks[0] * BLOCK_ROWS; slot < blocks[1] * BLOCK_ROWS;
+             slot += BLOCK_ROWS) {
+            float scores[BLOCK_ROWS];
+            scan.limit = s->slots.limit;
+            const uint32_t passed = scan_block(&scan, index->codes + slot * scan.code_bytes,
+                                               index->biases + slot, scores);
+            if (passed)
+                shortlist_add(&s->slots, scores, passed, slot);
+        }
+    }
+    shortlist_trim(&s->slots);
+}
+
+void ivfpq_search(ivfpq_searcher *s, best_rows best) {
+    query_coder_set(&s->coder, s->exact);
+    choose_lists(s);
+    scan_lists(s);
+    const shortlist *slots = &s->slots;
+    for (size_t i = 0; i < slots->count; i++)
+        s->rows[i] = s->index->row_of_slot[(uint32_t)slots->keys[i]];
+    if (s->reranks) {
+        exact_offer_rows(s->exact, s->rows, slots->count, best);
+        return;
+    }
+    const estimate_units units = s->coder.units;
+    for (size_t i = 0; i < slots->count; i++)
+        best_offer(best, ranked_distance(slots->keys[i]) * units.scale + units.shift, s->rows[i]);
+}
+
+static size_t parts_that_differ(const ivfpq_searcher *s, size_t list, size_t slot) {
+    const codebook *book = &s->index->book;
+    const centring *c = &s->coder.centring;
+    uint8_t *words = s->narrow_table;
+    centre_row(c, s->exact->query, s->exact->length, s->coder.centred);
+    decode_row(&s->index->centroids, list, s->centroid);
+    for (size_t i = 0; i < c->dim; i++)
+        s->coder.centred[i] -= s->centroid[i];
+    s->exact->kernels->index->encode_parts(book, s->coder.centred, words);
+    size_t differ = 0;
+    for (size_t part = 0; part < book->parts; part++) {
+        const bool nibbles = book->words == 16;
+        const uint8_t byte = s->index->codes[code_byte_at(book, slot, nibbles ? part / 2 : part)];
+        differ += words[part] != (nibbles ? byte >> part % 2 * 4 & 15 : byte);
+    }
+    return differ;
+}
+
+/* A copy that was rounded on its way may cross a few boundaries between words. */
+bool ivfpq_codes_match(ivfpq_searcher *s, uint32_t row) {
+    const ivfpq_index *index = s->index;
+    for (size_t list = 0, slot = 0; list < index->list_count; list++)
+        for (; slot < (size_t)index->first_blocks[list + 1] * BLOCK_ROWS; slot++)
+            if (index->row_of_slot[slot] == row && isfinite(index->biases[slot]))
+                return parts_that_differ(s, list, slot) <= index->book.parts / 8;
+    return false;
+}

@@ -1,0 +1,131 @@
+/* Multi-probe (Lv et al. 2007): buckets are opened in the order of how far the query would have to
+ * move to fall into them, whichever table they are in. */
+#include "index/lsh/lsh.h"
+
+#define SCORED_AT_ONCE 1024
+
+/* The query's bucket with a set of its cells moved. `next` is past the last one that is. */
+typedef struct lsh_probe {
+    uint64_t key;
+    uint32_t table, next;
+} lsh_probe;
+
+annvil_status lsh_searcher_init(lsh_searcher *s, const lsh_index *index, const centring *c,
+                                const exact_scorer *exact, size_t probes_per_table,
+                                annvil_error *err) {
+    const size_t hashes = (size_t)index->tables * index->hashes;
+    const size_t probes = index->tables * min_u64(probes_per_table, UINT64_C(1) << index->hashes);
+    *s = (lsh_searcher){.index = index,
+                        .centring = c,
+                        .exact = exact,
+                        .probes = probes,
+                        .centred = alloc_aligned(working_dim(c->dim), sizeof *s->centred),
+                        .projections = alloc_aligned(hashes, sizeof *s->projections),
+                        .cells = alloc_aligned(hashes, sizeof *s->cells),
+                        .made = alloc_aligned(index->tables + 2 * probes, sizeof *s->made),
+                        .waiting = alloc_aligned(index->tables + probes, sizeof *s->waiting),
+                        .candidates = bitset_new(index->count)};
+    return s->centred && s->projections && s->cells && s->made && s->waiting && s->candidates
+               ? ANNVIL_OK
+               : fail_memory(err);
+}
+
+void lsh_searcher_free(lsh_searcher *s) {
+    free(s->centred);
+    free(s->projections);
+    free(s->cells);
+    free(s->made);
+    free(s->waiting);
+    free(s->candidates);
+}
+
+static void push_probe(lsh_searcher *s, float cost, lsh_probe probe) {
+    const uint64_t key = ranking_key(cost, (uint32_t)s->made_count);
+    size_t at = s->waiting_count++;
+    s->made[s->made_count++] = probe;
+    for (; at > 0 && key < s->waiting[(at - 1) / 2]; at = (at - 1) / 2)
+        s->waiting[at] = s->waiting[(at - 1) / 2];
+    s->waiting[at] = key;
+}
+
+static uint64_t pop_cheapest(lsh_searcher *s) {
+    const uint64_t cheapest = s->waiting[0], last = s->waiting[--s->waiting_count];
+    size_t at = 0;
+    for (size_t child = 1; child < s->waiting_count; child = 2 * at + 1) {
+        child += child + 1 < s->waiting_count && s->waiting[child + 1] < s->waiting[child];
+        if (last < s->waiting[child])
+            break;
+        s->waiting[at] = s->waiting[child];
+        at = child;
+    }
+    s->waiting[at] = last;
+    return cheapest;
+}
+
+/* Sorts the table's cells by cost, and queues the query's own bucket. */
+static void start_table(lsh_searcher *s, uint32_t table) {
+    const size_t first = (size_t)table * s->index->hashes;
+    uint64_t key = 0;
+    for (size_t hash = first; hash < first + s->index->hashes; hash++) {
+        const lsh_cell cell = lsh_cell_of(s->index, hash, s->projections[hash]);
+        size_t at = hash;
+        for (; at > first && s->cells[at - 1].cost > cell.cost; at--)
+            s->cells[at] = s->cells[at - 1];
+        s->cells[at] = cell;
+        key += cell.key;
+    }
+    push_probe(s, 0, (lsh_probe){key, table, 0});
+}
+
+/* Every set of cells follows from just one other: by adding the next cell, or by trading its last
+ * cell for the next. */
+static void queue_successors(lsh_searcher *s, lsh_probe probe, float cost) {
+    if (probe.next == s->index->hashes)
+        return;
+    const lsh_cell *next = s->cells + (size_t)probe.table * s->index->hashes + probe.next;
+    const lsh_probe added = {probe.key + next->step, probe.table, probe.next + 1};
+    push_probe(s, cost + next->cost, added);
+    if (probe.next > 0)
+        push_probe(s, cost + (next->cost - next[-1].cost),
+                   (lsh_probe){added.key - next[-1].step, added.table, added.next});
+}
+
+static void open_bucket(const lsh_searcher *s, lsh_probe probe) {
+    const lsh_index *index = s->index;
+    const uint32_t *bounds =
+        index->slot_starts + probe.table * (index->slot_count + 1) + lsh_slot_of(index, probe.key);
+    const uint32_t *members = index->members + probe.table * index->count;
+    for (uint32_t i = bounds[0], end = bounds[1]; i < end; i++)
+        bitset_add(s->candidates, members[i]);
+}
+
+/* In the order of the rows, which is also their order in memory. Empties the set. */
+static void score_candidates(const lsh_searcher *s, best_rows best) {
+    uint32_t rows[SCORED_AT_ONCE + 64];
+    size_t count = 0;
+    for (uint32_t word = 0; word < divide_up(s->index->count, 64); word++) {
+        for (uint64_t left = s->candidates[word]; left; left &= left - 1)
+            rows[count++] = word * 64 + (uint32_t)__builtin_ctzll(left);
+        s->candidates[word] = 0;
+        if (count >= SCORED_AT_ONCE) {
+            exact_offer_rows(s->exact, rows, count, best);
+            count = 0;
+        }
+    }
+    exact_offer_rows(s->exact, rows, count, best);
+}
+
+void lsh_search(lsh_searcher *s, best_rows best) {
+    centre_query(s->centring, s->exact, s->centred);
+    lsh_project(s->index, s->exact->kernels, s->centred, s->projections);
+    s->made_count = s->waiting_count = 0;
+    for (uint32_t table = 0; table < s->index->tables; table++)
+        start_table(s, table);
+    for (size_t opened = 0; opened < s->probes && s->waiting_count > 0; opened++) {
+        const uint64_t cheapest = pop_cheapest(s);
+        const lsh_probe probe = s->made[(uint32_t)cheapest];
+        open_bucket(s, probe);
+        queue_successors(s, probe, ranked_distance(cheapest));
+    }
+    score_candidates(s, best);
+}
