@@ -155,6 +155,6 @@ annvil_status index_check_length(const annvil_index *index, const annvil_vectors
         return ANNVIL_OK;
     return fail(err, ANNVIL_E_UNSUPPORTED,
                 "%s: row %" PRIu64 " (from 0) has length %g, and the index %s takes up to %g; use "
-                                   "the vectors that the index was built for",
+                "the vectors that the index was built for",
                 queries->name, row, length, index->file.path, index->longest_query);
 }

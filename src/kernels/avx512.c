@@ -97,7 +97,7 @@ static void screen(const tile *t, uint64_t passed[TILE_ROWS]) {
 
 const kernels kernels_avx512 = {
     .isa = "avx512",
-    .index = &index_kernels_avx2, /* these wait for memory, not for wider registers */
+    .index = &index_kernels_avx512,
     .shape = {.panel_width = 64, .code_peak = 127, .row_offset = 128},
     .finest_step = step_from_peak,
     COMMON_KERNELS,

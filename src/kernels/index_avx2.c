@@ -1,40 +1,7 @@
 /* The index kernels for AVX2. */
-#include "kernels/index_kernels.h"
+#include "kernels/index_x86.h"
 
-#include <immintrin.h>
-
-#define FLOAT_WIDTH 8
-typedef float floats __attribute__((vector_size(32)));
-/* Sums kept as __m256i are copied between registers at every step by GCC. */
-typedef int32_t ints __attribute__((vector_size(32)));
 typedef uint32_t counts __attribute__((vector_size(32)));
-typedef uint16_t words __attribute__((vector_size(32)));
-
-KERNEL_BODY __m256i load_unit(const void *bytes) {
-    return _mm256_loadu_si256(bytes);
-}
-
-KERNEL_BODY ints smaller(ints a, ints b) {
-    return (ints)_mm256_min_epi32((__m256i)a, (__m256i)b);
-}
-
-KERNEL_BODY int32_t least_lane(ints values) {
-    __m128i least = _mm_min_epi32(_mm256_castsi256_si128((__m256i)values),
-                                  _mm256_extracti128_si256((__m256i)values, 1));
-    least = _mm_min_epi32(least, _mm_shuffle_epi32(least, 0x4e));
-    return _mm_cvtsi128_si32(_mm_min_epi32(least, _mm_shuffle_epi32(least, 0xb1)));
-}
-
-KERNEL_BODY int32_t add_lanes(__m256i values) {
-    __m128i sum =
-        _mm_add_epi32(_mm256_castsi256_si128(values), _mm256_extracti128_si256(values, 1));
-    sum = _mm_add_epi32(sum, _mm_shuffle_epi32(sum, 0x4e));
-    return _mm_cvtsi128_si32(_mm_add_epi32(sum, _mm_shuffle_epi32(sum, 0xb1)));
-}
-
-KERNEL_BODY uint32_t bits_at_most(floats values, float limit) {
-    return (uint32_t)_mm256_movemask_ps(_mm256_cmp_ps(values, _mm256_set1_ps(limit), _CMP_LE_OQ));
-}
 
 KERNEL_BODY ints widen_pairs(__m256i products) {
     return (ints)_mm256_madd_epi16(products, _mm256_set1_epi16(1));
@@ -93,18 +60,13 @@ KERNEL_BODY __m256i look_up(const uint8_t *table, __m256i nibbles) {
                                nibbles);
 }
 
-KERNEL_BODY void add_words(words sums, ints *totals) {
-    totals[0] += (ints)_mm256_cvtepu16_epi32(_mm256_castsi256_si128((__m256i)sums));
-    totals[1] += (ints)_mm256_cvtepu16_epi32(_mm256_extracti128_si256((__m256i)sums, 1));
-}
-
 /* Adds whole words, and their high bytes apart; the low bytes' sums are the difference. */
 KERNEL_BODY void sum_nibbles(const uint8_t *table, const uint8_t *codes, size_t count,
                              ints *totals) {
     words both = {0}, high = {0};
 #pragma GCC unroll 2
     for (size_t i = 0; i < count * BLOCK_ROWS; i += BLOCK_ROWS) {
-        __builtin_prefetch(codes + i + 2048);
+        __builtin_prefetch(codes + i + CODES_AHEAD);
         const __m256i pairs = load_unit(codes + i);
         const words entries = (words)_mm256_add_epi8(look_up(table + i, low_halves(pairs)),
                                                      look_up(table + i + 16, high_halves(pairs)));

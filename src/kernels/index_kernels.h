@@ -86,4 +86,5 @@ typedef struct index_kernels {
     block_kernel *scan_nibbles, *scan_bytes;
 } index_kernels;
 
-extern const index_kernels index_kernels_scalar, index_kernels_avx2, index_kernels_neon;
+extern const index_kernels index_kernels_scalar, index_kernels_avx2, index_kernels_avx512,
+    index_kernels_neon;

@@ -20,7 +20,8 @@ target_compile_options(oracle PUBLIC -fopenmp -ffunction-sections -fdata-section
 target_link_libraries(oracle PUBLIC -fopenmp -Wl,--gc-sections m)
 
 if(REQUIRED_ISA STREQUAL avx512)
-  set_source_files_properties(${kernel_dir}/avx512.c PROPERTIES COMPILE_OPTIONS
+  set_source_files_properties(${kernel_dir}/avx512.c ${kernel_dir}/index_avx512.c
+      PROPERTIES COMPILE_OPTIONS
       "${avx2_flags};-Wno-psabi;-include;${PROJECT_SOURCE_DIR}/emulated_avx512.h")
   set_source_files_properties(${kernel_dir}/dispatch.c PROPERTIES COMPILE_OPTIONS
       "-D__builtin_cpu_supports(feature)=1")
