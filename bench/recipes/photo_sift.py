@@ -14,7 +14,7 @@ QUERIES = 10_000
 # A quarter of OpenCV's default, since these photographs have few strong corners.
 CONTRAST_THRESHOLD = 0.01
 MOST_PER_PHOTO = 160_000
-QUERY_PHOTO_EVERY = 6
+QUERY_PHOTOS = slice(1, None, 6)
 BACKGROUNDS = Path("/usr/share/backgrounds")
 PLASMA = Path("/usr/share/wallpapers")
 # The rest of these two packages is drawn or rendered.
@@ -55,7 +55,8 @@ def sample(parts: list[NDArray[np.uint8]], count: int) -> NDArray[np.float32]:
 
 def make(folder: Path) -> None:
     parts = [descriptors(p, folder / "parts" / f"{i}.npy") for i, p in enumerate(photographs())]
-    corpus_parts = [part for i, part in enumerate(parts) if i % QUERY_PHOTO_EVERY]
-    save_array(folder / "corpus.npy", sample(corpus_parts, ROWS))
-    save_array(folder / "queries.npy", sample(parts[::QUERY_PHOTO_EVERY], QUERIES))
+    query_parts = parts[QUERY_PHOTOS]
+    del parts[QUERY_PHOTOS]
+    save_array(folder / "corpus.npy", sample(parts, ROWS))
+    save_array(folder / "queries.npy", sample(query_parts, QUERIES))
     shutil.rmtree(folder / "parts")
