@@ -54,10 +54,17 @@ def chosen_phrases() -> list[str]:
 
 class Embedder:
     def __init__(self) -> None:
+        import torch
         from transformers import AutoModel, AutoTokenizer
 
         self.tokenizer = AutoTokenizer.from_pretrained(MODEL)
         self.model = AutoModel.from_pretrained(MODEL).float().eval()
+        for layer in self.model.modules():  # oneDNN is twice as fast as MKL on AMD's processors
+            if isinstance(layer, torch.nn.Linear) and layer.bias is None:
+                weight = layer.weight.detach().to_mkldnn()
+                layer.forward = lambda x, w=weight: torch.nn.functional.linear(
+                    x.to_mkldnn(), w
+                ).to_dense()
 
     def __call__(self, phrases: list[str]) -> NDArray[np.float32]:
         import torch
