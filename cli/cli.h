@@ -48,15 +48,20 @@ typedef enum option_id {
     OPT_JSON,
     OPT_JUNIT,
     OPT_MARKDOWN,
+    OPT_HTML,
+    OPT_CSV,
+    OPT_SVG,
+    OPT_ANN_BENCHMARKS,
+    OPT_MIRROR,
     OPT_QUIET,
     OPTION_COUNT
 } option_id;
 
-#define MAX_OPERANDS 2
+#define MAX_OPERANDS 64
 #define MAX_REPEATS 64
 
 typedef struct arguments {
-    const char *operands[MAX_OPERANDS];
+    const char *operands[MAX_OPERANDS + 1];
     const char *values[OPTION_COUNT]; /* "" for a switch that was given */
     const char *settings[MAX_REPEATS + 1];
     uint32_t ks[MAX_REPEATS + 1];
@@ -65,7 +70,7 @@ typedef struct arguments {
     uint64_t memory_bytes;
     uint64_t numbers[OPTION_COUNT]; /* of the options that take a whole number or a choice */
     double margin, floor;
-    const char *outputs[4]; /* what the context lists */
+    const char *outputs[8]; /* what the context lists */
     annvil_context context;
 } arguments;
 
@@ -84,9 +89,10 @@ typedef struct command {
 } command;
 
 extern const command audit_command, freeze_command, check_command, truth_command, search_command,
-    score_command, build_command, demo_command;
+    score_command, build_command, report_command, demo_command;
 
-extern const command data_info_command, data_convert_command, data_split_command;
+extern const command data_info_command, data_convert_command, data_split_command, data_list_command,
+    data_fetch_command;
 
 #define NEIGHBOUR_FORMATS "a file ending in .ivecs, .npy, .bin, .hdf5, .csv or .parquet"
 
@@ -98,10 +104,15 @@ extern const command data_info_command, data_convert_command, data_split_command
         {.id = OPT_COLUMN}, {.id = OPT_ID_COLUMN}, {.id = OPT_QUERY_COLUMN},                  \
         {.id = OPT_QUERY_ID_COLUMN}, {.id = OPT_ALLOW_SHARED_IDS}, MEASURE_OPTIONS
 
+#define REPORT_OPTIONS                                                           \
+    {.id = OPT_JSON}, {.id = OPT_MARKDOWN}, {.id = OPT_HTML}, {.id = OPT_CSV}, { \
+        .id = OPT_SVG                                                            \
+    }
+
 #define MEASURE_OPTIONS                                                                  \
     {.id = OPT_SEARCHER}, {.id = OPT_MEMORY},                                            \
         {.id = OPT_THREADS, .help = "threads to use (all, but one for the timed runs)"}, \
-        {.id = OPT_SEED}, {.id = OPT_JSON}, {.id = OPT_MARKDOWN}, {                      \
+        {.id = OPT_SEED}, REPORT_OPTIONS, {                                              \
         .id = OPT_QUIET                                                                  \
     }
 

@@ -5,9 +5,11 @@
 #include <string.h>
 
 static const command *const commands[] = {
-    &audit_command,        &freeze_command,     &check_command, &truth_command,
-    &search_command,       &score_command,      &build_command, &data_info_command,
-    &data_convert_command, &data_split_command, &demo_command,  NULL};
+    &audit_command,        &freeze_command,     &check_command,
+    &truth_command,        &search_command,     &score_command,
+    &build_command,        &report_command,     &data_info_command,
+    &data_convert_command, &data_split_command, &data_list_command,
+    &data_fetch_command,   &demo_command,       NULL};
 
 static void print_overview(FILE *out) {
     fputs("annvil measures the recall that an approximate nearest-neighbour index gives up.\n\n"
@@ -93,6 +95,6 @@ int main(int count, char **words) {
         return EXIT_SUCCESS;
     }
     if (strcmp(words[1], "data") == 0)
-        return usage_error("data takes info, convert or split; see 'annvil --help'");
+        return usage_error("data takes info, convert, split, list or fetch; see 'annvil --help'");
     return usage_error("there is no command '%s'; see 'annvil --help'", words[1]);
 }

@@ -62,6 +62,13 @@ static const struct option {
     [OPT_JSON] = {"--json", NULL, NULL, "print the JSON record in place of the tables"},
     [OPT_JUNIT] = {"--junit", NULL, "FILE", "write JUnit XML"},
     [OPT_MARKDOWN] = {"--markdown", NULL, "FILE", "write Markdown, as for a CI summary"},
+    [OPT_HTML] = {"--html", NULL, "FILE", "write the report as one page that works offline"},
+    [OPT_CSV] = {"--csv", NULL, "FILE", "write the points as a table"},
+    [OPT_SVG] = {"--svg", NULL, "FILE", "write the plot of recall against speed"},
+    [OPT_ANN_BENCHMARKS] = {"--ann-benchmarks", NULL, "FOLDER",
+                            "write ann-benchmarks' result files"},
+    [OPT_MIRROR] = {"--mirror", NULL, "URL",
+                    "download from here ($ANNVIL_MIRROR, or the owners' sites)"},
     [OPT_QUIET] = {"--quiet", "-q", NULL, "no progress; warnings and errors still show"},
 };
 

@@ -334,6 +334,22 @@ ANNVIL_API annvil_status annvil_split(annvil_vectors *vectors, const annvil_spli
                                       const annvil_context *context, annvil_record **record,
                                       annvil_error *err);
 
+/* The standard data sets, and which of them are on this machine. */
+ANNVIL_API annvil_status annvil_data_list(const annvil_context *context, annvil_record **record,
+                                          annvil_error *err);
+
+typedef struct annvil_fetch_options {
+    uint32_t size;
+    uint32_t reserved;
+    uint64_t first_rows; /* of the corpus; default: all */
+    const char *mirror;  /* an address that serves the files; default: $ANNVIL_MIRROR */
+} annvil_fetch_options;
+
+/* Downloads a standard set to the cache folder, going on from where an earlier call stopped. */
+ANNVIL_API annvil_status annvil_data_fetch(const char *name, const annvil_fetch_options *options,
+                                           const annvil_context *context, annvil_record **record,
+                                           annvil_error *err);
+
 /* ---- Records ---- */
 
 typedef enum annvil_report {
@@ -341,9 +357,16 @@ typedef enum annvil_report {
     ANNVIL_REPORT_TEXT = 1,
     ANNVIL_REPORT_MARKDOWN = 2,
     ANNVIL_REPORT_JUNIT = 3,
-    ANNVIL_REPORT_TERMINAL = 4 /* the text, with colour and bars */
+    ANNVIL_REPORT_TERMINAL = 4, /* the text, with colour and bars */
+    ANNVIL_REPORT_HTML = 5,
+    ANNVIL_REPORT_CSV = 6,
+    ANNVIL_REPORT_SVG = 7 /* recall against speed */
 } annvil_report;
 
+/* Reads saved records, whose `paths` end with NULL. Several must be of the same data, and become
+ * one record with all of their points. */
+ANNVIL_API annvil_status annvil_record_open(const char *const *paths, const annvil_context *context,
+                                            annvil_record **record, annvil_error *err);
 /* Non-zero unless the record holds a gate that failed. */
 ANNVIL_API int annvil_record_passed(const annvil_record *record);
 ANNVIL_API uint32_t annvil_record_points(const annvil_record *record);
@@ -356,6 +379,9 @@ ANNVIL_API annvil_status annvil_record_render(const annvil_record *record, annvi
                                               char **text, annvil_error *err);
 ANNVIL_API annvil_status annvil_record_save(const annvil_record *record, annvil_report format,
                                             const char *path, annvil_error *err);
+/* Writes ann-benchmarks' result files under `folder`, from a record that kept its answers. */
+ANNVIL_API annvil_status annvil_record_export(const annvil_record *record, const char *folder,
+                                              annvil_error *err);
 /* Replaces an earlier JUnit or Markdown report at `path`, which would otherwise go on saying that
  * all is well, by one that says why nothing was measured. Leaves any other file alone. */
 ANNVIL_API annvil_status annvil_report_failure(const char *message, annvil_report format,

@@ -1,0 +1,38 @@
+#include "base/cache.h"
+
+#include "base/text.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+annvil_status make_folders(const char *path, annvil_error *err) {
+    char part[PATH_MAX];
+    for (size_t length = 1; length <= strlen(path); length++) {
+        if (path[length] && path[length] != '/')
+            continue;
+        snprintf(part, sizeof part, "%.*s", (int)length, path);
+        if (mkdir(part, 0777) != 0 && !path_is_folder(part))
+            return fail(err, ANNVIL_E_IO, "%s: cannot be made a folder: %s", part, strerror(errno));
+    }
+    return ANNVIL_OK;
+}
+
+annvil_status cache_folder(const char *relative, bool create, char **path, annvil_error *err) {
+    const char *root = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
+    *path = NULL;
+    if (!(root && *root) && !(home && *home))
+        return fail(err, ANNVIL_E_IO, "there is no cache folder; set XDG_CACHE_HOME to one");
+    *path = root && *root ? text_format("%s/annvil/%s", root, relative)
+                          : text_format("%s/.cache/annvil/%s", home, relative);
+    if (!*path)
+        return fail_memory(err);
+    annvil_error problem;
+    if (create && make_folders(*path, &problem))
+        return fail(err, ANNVIL_E_IO, "%s; set XDG_CACHE_HOME to a folder that can be written",
+                    problem.message);
+    return ANNVIL_OK;
+}

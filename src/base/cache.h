@@ -1,0 +1,9 @@
+/* The user's cache folder: $XDG_CACHE_HOME/annvil, or ~/.cache/annvil. */
+#pragma once
+
+#include "base/error.h"
+
+/* The path of a folder inside it, which is made if `create` is set. The caller frees it. */
+annvil_status cache_folder(const char *relative, bool create, char **path, annvil_error *err);
+/* Makes the folder and its parents. */
+annvil_status make_folders(const char *path, annvil_error *err);

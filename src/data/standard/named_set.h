@@ -1,0 +1,18 @@
+/* Data sets that go by a name, such as fashion-mnist. */
+#pragma once
+
+#include "base/task.h"
+
+/* Paths as source_open takes them. */
+typedef struct named_set {
+    char *corpus, *queries;
+    char *truth; /* NULL if the set has none for these rows */
+    annvil_metric metric;
+} named_set;
+
+bool is_set_name(const char *name);
+/* Finds the set on this machine, or else downloads it if `may_fetch`. `first_rows` is how many
+ * corpus rows are needed, or 0 for all. Call named_set_free whether or not this succeeds. */
+annvil_status named_set_locate(const char *name, uint64_t first_rows, bool may_fetch, task *t,
+                               named_set *set);
+void named_set_free(named_set *set);
