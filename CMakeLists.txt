@@ -23,7 +23,7 @@ pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson>=2.11)
 
 # Tests link these objects directly, to reach what the shared library hides.
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.c)
-list(FILTER core_sources EXCLUDE REGEX "/src/kernels/[^/]+$|_module\\.c$")
+list(FILTER core_sources EXCLUDE REGEX "/src/(kernels|worker)/[^/]+$|_module\\.c$")
 add_library(annvil_core OBJECT ${core_sources} ${kernel_sources})
 target_include_directories(annvil_core PUBLIC include src)
 target_link_libraries(annvil_core PUBLIC OpenMP::OpenMP_C Threads::Threads ZLIB::ZLIB
@@ -37,11 +37,13 @@ set_target_properties(annvil PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 1)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(annvil_cli ${cli_sources})
-target_link_libraries(annvil_cli PRIVATE annvil)
+pkg_check_modules(YAML REQUIRED IMPORTED_TARGET yaml-0.1)
+target_link_libraries(annvil_cli PRIVATE annvil PkgConfig::YAML)
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_target_properties(annvil_cli PROPERTIES OUTPUT_NAME annvil INSTALL_RPATH "$ORIGIN/${bin_to_lib}")
 
 include(cmake/Modules.cmake)
+include(cmake/Workers.cmake)
 include(cmake/Install.cmake)
 
 if(ANNVIL_TESTS)

@@ -262,6 +262,42 @@ ANNVIL_API annvil_status annvil_check(const annvil_check_options *options,
                                       const annvil_context *context, annvil_record **record,
                                       annvil_error *err);
 
+/* ---- Benchmarks: each build runs in a process of its own. ---- */
+
+typedef struct annvil_bench_options {
+    uint32_t size;
+    uint32_t metric;     /* an annvil_metric */
+    const char *dataset; /* a standard set's name or a whole set's path, in place of the next two */
+    const char *corpus, *queries;
+    const char *column, *id_column;             /* of the corpus, and of queries that have them */
+    const char *query_column, *query_id_column; /* of the queries alone */
+    const char *const *engines;  /* NULL-terminated, each [LABEL=]SPEC; default: the built-in ones */
+    const char *const *settings; /* NULL-terminated, each [ENGINE.]NAME=V1,V2,... */
+    const uint32_t *ks;          /* ends with 0; default: 10 */
+    const uint32_t *clients;     /* numbers of concurrent clients; ends with 0 */
+    const double *rates;         /* arrivals in a second; ends with 0 */
+    const char *python;          /* that runs the libraries; default: $ANNVIL_PYTHON, or python3 */
+    uint64_t first_rows;         /* of the corpus */
+    uint64_t max_queries;        /* default: 1,000 */
+    uint64_t seed;
+    uint64_t memory_bytes;       /* budget of the exact search */
+    uint64_t memory_limit_bytes; /* of an engine's process; default: none */
+    double timeout_seconds;      /* of one build or run; default: an hour */
+    uint32_t budget;             /* configurations for each engine and k; default: 15 */
+    uint32_t runs;               /* the fewest timed runs; default: 3 */
+    uint32_t build_sweep;        /* vary the build alone, and search at the usual setting */
+    uint32_t keep_answers;       /* in the record, for annvil_record_export */
+    uint32_t dry_run;            /* list what would be measured */
+    uint32_t fresh;              /* discard an interrupted run, which would otherwise go on */
+    uint32_t allow_shared_ids;   /* measure even if queries are corpus rows */
+    uint32_t reserved;
+} annvil_bench_options;
+
+/* An engine that fails is a result, not an error, so the record may have no points. */
+ANNVIL_API annvil_status annvil_bench(const annvil_bench_options *options,
+                                      const annvil_context *context, annvil_record **record,
+                                      annvil_error *err);
+
 /* ---- Neighbours that others computed ---- */
 
 /* What the integers in a file of neighbours are. */

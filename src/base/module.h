@@ -7,3 +7,6 @@
  * `path` the file that needs it. A module stays loaded for the life of the process. */
 annvil_status module_load(const char *name, const char *package, const char *path,
                           const void **table, annvil_error *err);
+
+/* Where a file of the modules' folder is. */
+void module_path(const char *name, char *path, size_t capacity);

@@ -4,8 +4,12 @@
 
 #include <math.h>
 #include <stdatomic.h>
+#include <time.h>
 
 #define SECONDS_BETWEEN_REPORTS 0.05
+/* Sleeping is too coarse for the last stretch before a planned send. */
+#define SPIN_SECONDS 200e-6
+#define THREAD_START_SECONDS 2e-3
 
 annvil_status query_rows_load(query_rows *queries, const annvil_index *index,
                               annvil_vectors *source, annvil_error *err) {
@@ -35,6 +39,7 @@ typedef struct running_pass {
     task *task;
     worker_state *workers;
     atomic_size_t next_query;
+    double first_send;
     annvil_status status; /* only worker 0 can fail, by being cancelled */
 } running_pass;
 
@@ -66,6 +71,16 @@ static void search_query(const search_pass *pass, void *searcher, size_t query) 
         rerank_query(pass->rerank, query, positions, count);
 }
 
+/* Latency counts from the planned moment, so that the time spent queueing shows. */
+static double wait_for_send(const running_pass *run, size_t query) {
+    const double planned = run->first_send + (double)query / run->pass->rate;
+    for (double left; (left = planned - monotonic_seconds()) > 0;)
+        if (left > SPIN_SECONDS)
+            nanosleep(&(struct timespec){.tv_nsec = (long)(1e9 * fmin(left - SPIN_SECONDS, 0.5))},
+                      NULL);
+    return planned;
+}
+
 static void work(void *shared, unsigned worker) {
     running_pass *run = shared;
     const search_pass *pass = run->pass;
@@ -73,8 +88,8 @@ static void work(void *shared, unsigned worker) {
     worker_state *state = &run->workers[worker];
     double last_report = 0;
     for (size_t query; (query = run->next_query++) < queries;) {
-        const double start = monotonic_seconds();
-        search_query(pass, state->searcher, query);
+        const double start = pass->rate > 0 ? wait_for_send(run, query) : monotonic_seconds();
+ search_query(pass, state->searcher, query);
         state->last_end = monotonic_seconds();
         state->first_start = fmin(state->first_start, start);
         if (pass->query_seconds)
@@ -101,7 +116,8 @@ annvil_status run_pass(search_pass *pass, task *t) {
             run.status = e->searcher_open(pass->index, pass->setting, pass->found->k,
                                           &run.workers[i].searcher, t->err);
     }
-    if (!run.status)
+    run.first_send = monotonic_seconds() + THREAD_START_SECONDS;
+if (!run.status)
         run_workers(pass->threads, work, &run);
     double start = INFINITY, end = -INFINITY;
     for (unsigned i = 0; i < pass->threads; i++) {

@@ -32,6 +32,7 @@ typedef struct search_pass {
     const query_rows *queries;
     const setting *setting;
     unsigned threads;
+    double rate; /* queries sent in a second, or 0 for as fast as they are answered */
     annvil_neighbours *found; /* positions; its k is how many to fetch */
     const reranker *rerank;   /* or NULL */
     double *query_seconds;    /* one for each query, or NULL */

@@ -43,7 +43,7 @@ static annvil_status time_searches(measurement *m, speed_summary *speed) {
         run_seconds[run] = timed.seconds;
     }
     positions_to_rows(s, m->fetched);
-    *speed = summarise_speed(run_seconds, m->query_seconds, queries);
+    *speed = summarise_speed(&(raw_times){run_seconds, m->query_seconds, TIMED_RUNS, queries, TIMED_RUNS * queries});
     return ANNVIL_OK;
 }
 

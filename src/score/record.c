@@ -126,9 +126,9 @@ annvil_status point_add_answers(json_t *point, const answer_summary *summary, bo
 annvil_status point_add_speed(json_t *point, const speed_summary *speed, unsigned threads,
                               annvil_error *err) {
     return json_merge(point,
-                      json_pack("{si sf s[ff] si s{sf sf sf}}", "threads", (int)threads, "qps",
+                      json_pack("{si sf s[ff] si s{sf sf sf sf}}", "threads", (int)threads, "qps",
                                 speed->qps, "qps_range", speed->slowest_qps, speed->fastest_qps,
-                                "runs", TIMED_RUNS, "latency_ms", "p50", speed->p50_ms, "p95",
-                                speed->p95_ms, "p99", speed->p99_ms),
+                                "runs", (int)speed->runs, "latency_ms", "p50", speed->p50_ms, "p95",
+                                speed->p95_ms, "p99", speed->p99_ms, "p999", speed->p999_ms),
                       err);
 }

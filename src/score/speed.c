@@ -3,19 +3,21 @@
 #include "base/memory.h"
 
 /* By nearest rank, so that it is always a time that was seen. */
-static double percentile(const double *sorted, size_t count, unsigned percent) {
-    return sorted[divide_up(count * percent, 100) - 1];
+static double quantile(const double *sorted, size_t count, unsigned per_mille) {
+    return sorted[divide_up(count * per_mille, 1000) - 1];
 }
 
-speed_summary summarise_speed(double run_seconds[TIMED_RUNS], double *query_seconds,
-                              size_t queries) {
-    const size_t count = queries * TIMED_RUNS;
-    qsort(run_seconds, TIMED_RUNS, sizeof *run_seconds, compare_double);
-    qsort(query_seconds, count, sizeof *query_seconds, compare_double);
-    return (speed_summary){.qps = (double)queries / percentile(run_seconds, TIMED_RUNS, 50),
-                           .slowest_qps = (double)queries / run_seconds[TIMED_RUNS - 1],
-                           .fastest_qps = (double)queries / run_seconds[0],
-                           .p50_ms = 1000 * percentile(query_seconds, count, 50),
-                           .p95_ms = 1000 * percentile(query_seconds, count, 95),
-                           .p99_ms = 1000 * percentile(query_seconds, count, 99)};
+speed_summary summarise_speed(const raw_times *times) {
+    const double queries = (double)times->queries;
+    const size_t runs = times->runs, count = times->query_times;
+    qsort(times->run_seconds, runs, sizeof(double), compare_double);
+    qsort(times->query_seconds, count, sizeof(double), compare_double);
+    return (speed_summary){.runs = runs,
+                           .qps = queries / quantile(times->run_seconds, runs, 500),
+                           .slowest_qps = queries / times->run_seconds[runs - 1],
+                           .fastest_qps = queries / times->run_seconds[0],
+                           .p50_ms = 1000 * quantile(times->query_seconds, count, 500),
+                           .p95_ms = 1000 * quantile(times->query_seconds, count, 950),
+                           .p99_ms = 1000 * quantile(times->query_seconds, count, 990),
+                           .p999_ms = 1000 * quantile(times->query_seconds, count, 999)};
 }

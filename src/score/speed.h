@@ -6,10 +6,15 @@
 #define TIMED_RUNS 3
 
 typedef struct speed_summary {
+    size_t runs;
     double qps, slowest_qps, fastest_qps;
-    double p50_ms, p95_ms, p99_ms;
+    double p50_ms, p95_ms, p99_ms, p999_ms;
 } speed_summary;
 
-/* Takes each run's seconds and each of its queries' seconds, and sorts both. */
-speed_summary summarise_speed(double run_seconds[TIMED_RUNS], double *query_seconds,
-                              size_t queries);
+typedef struct raw_times {
+    double *run_seconds, *query_seconds;
+    size_t runs, queries, query_times; /* `queries` in each run */
+} raw_times;
+
+/* Sorts both arrays. */
+speed_summary summarise_speed(const raw_times *times);

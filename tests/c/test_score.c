@@ -30,7 +30,7 @@ static void percentiles_are_times_that_were_seen(void **state) {
     double runs[TIMED_RUNS] = {4, 1, 2}, times[300];
     for (size_t i = 0; i < 300; i++)
         times[i] = (double)(i * 7 % 300 + 1) / 1000;
-    const speed_summary s = summarise_speed(runs, times, 100);
+    const speed_summary s = summarise_speed(&(raw_times){runs, times, 3, 100, 300});
     assert_true(s.qps == 50 && s.slowest_qps == 25 && s.fastest_qps == 100);
     assert_near(s.p50_ms, 150, 1e-9);
     assert_near(s.p95_ms, 285, 1e-9);

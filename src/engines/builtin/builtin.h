@@ -18,12 +18,19 @@ typedef struct builtin_index {
     _Alignas(16) char own[]; /* the engine's view of its sections; starts zeroed */
 } builtin_index;
 
+/* A build worth comparing with the usual one: a factor on each parameter, or 0 to leave it. */
+typedef struct variation {
+    double factors[MAX_PARAMETERS];
+} variation;
+
 /* The engine's view comes as `own`, and one thread's scratch, which starts zeroed, as `searcher`.
  */
 typedef struct builtin {
     engine engine;
     const char *kind, *summary;
     size_t own_size, searcher_size;
+    const variation *variations; /* the most telling first */
+    size_t variation_count;
     /* Fills in the defaults that depend on the corpus, and holds the other values to it. */
     annvil_status (*fit)(setting *s, uint64_t rows, uint32_t dim, annvil_error *err);
     size_t (*sample_rows)(const setting *s, uint32_t dim);

@@ -133,6 +133,10 @@ static void searcher_free(void *searcher) {
 static const char *const bits_names[] = {"bits", NULL};
 static const uint32_t bits_choices[] = {4, 8, 32, 0};
 
+static const variation variations[] = {{{[GRAPH_M] = 2}},
+ {{[GRAPH_M] = 0.5, [GRAPH_EF_CONSTRUCTION] = 0.25}},
+ {{[GRAPH_M] = 1.5, [GRAPH_EF_CONSTRUCTION] = 2}}};
+
 const builtin builtin_hnsw = {
     .engine = {.name = "hnsw",
                BUILTIN_ENGINE,
@@ -152,6 +156,8 @@ const builtin builtin_hnsw = {
     .summary = "walks a graph on short codes, then scores the best rows exactly",
     .own_size = sizeof(hnsw_index),
     .searcher_size = sizeof(hnsw_searcher),
+    .variations = variations,
+    .variation_count = COUNT_OF(variations),
     .fit = fit,
     .sample_rows = sample_rows,
     .build = build,

@@ -110,6 +110,9 @@ static void searcher_free(void *searcher) {
 static const char *const pq_bits_names[] = {"pq_bits", "nbits", "bits", NULL};
 static const uint32_t pq_bits_choices[] = {4, 8, 0};
 
+static const variation variations[] = {{{[LISTS_PQ_M] = 0.5}},
+ {{[LISTS_NLIST] = 2}}, {{[LISTS_PQ_M] = 0.5, [PQ_BITS] = 2}}};
+
 const builtin builtin_ivfpq = {
     .engine =
         {.name = "ivfpq",
@@ -127,6 +130,8 @@ const builtin builtin_ivfpq = {
     .summary = "scans the codes of the nearest lists; rerank=F scores the best F x k exactly",
     .own_size = sizeof(ivfpq_index),
     .searcher_size = sizeof(ivfpq_searcher),
+    .variations = variations,
+    .variation_count = COUNT_OF(variations),
     .fit = fit,
     .sample_rows = sample_rows,
     .build = build,

@@ -88,6 +88,9 @@ static const char *const tables_names[] = {"tables", NULL}, *const hashes_names[
                                                                                      NULL};
 static const uint32_t probes_sweep[] = {1, 2, 4, 8, 16, 32, 64, 0};
 
+static const variation variations[] = {{{[TABLES] = 3, [HASHES] = 1.2}},
+ {{[TABLES] = 0.25}}, {{[TABLES] = 6, [HASHES] = 1.4}}};
+
 const builtin builtin_lsh = {
     .engine = {.name = "lsh",
                BUILTIN_ENGINE,
@@ -103,6 +106,8 @@ const builtin builtin_lsh = {
     .summary = "scores exactly the rows in the query's hash buckets, and in those nearby",
     .own_size = sizeof(lsh_index),
     .searcher_size = sizeof(lsh_searcher),
+    .variations = variations,
+    .variation_count = COUNT_OF(variations),
     .fit = fit,
     .sample_rows = sample_rows,
     .build = build,

@@ -1,0 +1,118 @@
+/* From the name of an engine to the command that runs it. */
+#include "engines/worker/worker.h"
+
+#include "base/module.h"
+#include "base/text.h"
+#include "engines/builtin/builtin.h"
+
+#include <limits.h>
+
+static const char *const libraries[] = {
+    "faiss",   "faiss-hnsw", "faiss-ivfpq", "faiss-ivfpq-fs", "faiss-lsh",
+    "hnswlib", "usearch",    "scann",       "python-null",    NULL};
+
+/* The current folder is left off the path, where a user's faiss.py would shadow the library. */
+static const char run_package[] = "import runpy, sys\n"
+                                  "sys.path[:] = [sys.argv.pop(1), *filter(None, sys.path)]\n"
+                                  "runpy.run_module('annvil_workers', run_name='__main__')";
+
+static const char *after_prefix(const char *text, const char *prefix) {
+    return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
+}
+
+static annvil_status set_words(worker_command *command, const char *const *words,
+                               annvil_error *err) {
+    for (size_t i = 0; words[i]; i++) {
+        command->words[i] = strdup(words[i]);
+        if (!command->words[i])
+            return fail_memory(err);
+    }
+    return ANNVIL_OK;
+}
+
+static annvil_status run_natively(worker_command *command, const char *mode, const char *what,
+                                  annvil_error *err) {
+    char program[PATH_MAX];
+    module_path("annvil-worker", program, sizeof program);
+    command->is_native = true;
+    return set_words(command, (const char *[]){program, mode, what, NULL}, err);
+}
+
+static annvil_status run_in_python(worker_command *command, const char *spec, const char *python,
+                                   annvil_error *err) {
+    char folder[PATH_MAX];
+    module_path("python", folder, sizeof folder);
+    python = python ? python : getenv("ANNVIL_PYTHON");
+    return set_words(command,
+                     (const char *[]){python && *python ? python : "python3", "-B", "-c",
+                                      run_package, folder, spec, NULL},
+                     err);
+}
+
+/* The shell gives way to the command, so that the memory measured is the command's. */
+static annvil_status run_in_shell(worker_command *command, const char *line, annvil_error *err) {
+    if (!line[strspn(line, " ")])
+        return fail(err, ANNVIL_E_USAGE, "exec: needs a command, as in exec:./my-worker");
+    char *script = text_format("exec env %s", line);
+    const annvil_status status =
+        script ? set_words(command, (const char *[]){"/bin/sh", "-c", script, NULL}, err)
+               : fail_memory(err);
+    free(script);
+    return status;
+}
+
+static annvil_status refuse_spec(const char *spec, annvil_error *err) {
+    char known[200] = "";
+    for (const builtin *const *b = builtins; *b; b++)
+        text_list_add(known, sizeof known, (*b)->engine.name);
+    for (const char *const *name = libraries; *name; name++)
+        text_list_add(known, sizeof known, *name);
+    return fail(err, ANNVIL_E_USAGE,
+                "'%s' is neither an engine nor an index file; use %s, null, faiss:FACTORY, "
+                "ann-benchmarks:CONFIG.yml or exec:COMMAND",
+                spec, known);
+}
+
+static annvil_status default_label(worker_command *command, const char *label, annvil_error *err) {
+    if (!command->label)
+        command->label = strdup(label);
+    return command->label ? ANNVIL_OK : fail_memory(err);
+}
+
+annvil_status worker_command_parse(worker_command *command, const char *spec, const char *python,
+                                   annvil_error *err) {
+    *command = (worker_command){0};
+    const size_t label_length = strcspn(spec, "=:");
+    if (label_length > 0 && spec[label_length] == '=' && !path_exists(spec)) {
+        command->label = strndup(spec, label_length);
+        if (!command->label)
+            return fail_memory(err);
+        spec += label_length + 1;
+    }
+    const builtin *found;
+    if (!builtin_find(spec, &found, NULL) || strcmp(spec, "null") == 0)
+        return run_natively(command, "engine", spec, err);
+    if (after_prefix(spec, "exec:"))
+        return run_in_shell(command, after_prefix(spec, "exec:"), err);
+    if (after_prefix(spec, "ann-benchmarks:"))
+        return run_in_python(command, spec, python, err);
+    const char *const *library = libraries;
+    while (*library && !text_is_one_of(spec, (const char *[]){*library, NULL}))
+        library++;
+    if (*library || after_prefix(spec, "faiss:")) {
+        TRY(default_label(command, *library ? *library : spec, err));
+        return run_in_python(command, *library ? *library : spec, python, err);
+    }
+    if (!path_exists(spec))
+        return refuse_spec(spec, err);
+    command->file = spec;
+    TRY(default_label(command, path_name(spec), err));
+    return run_natively(command, "file", spec, err);
+}
+
+void worker_command_free(worker_command *command) {
+    for (size_t i = 0; i < WORKER_MOST_WORDS; i++)
+        free(command->words[i]);
+    free(command->label);
+    *command = (worker_command){0};
+}

@@ -1,0 +1,139 @@
+/* The requests to a worker, and the files that go with them. Nothing that it says is taken on
+ * trust where it can be checked. */
+#include "engines/worker/worker.h"
+
+#include "base/output.h"
+
+#include <math.h>
+#include <unistd.h>
+
+#define NPY_HEADER 128
+/* A short --timeout is meant for searches, and Python needs a while to import a library. */
+#define LEAST_START_SECONDS 20.0
+#define MOST_START_SECONDS 300.0
+/* Another language's clock may be coarse. */
+#define CLOCK_SLACK_SECONDS 0.02
+
+annvil_status worker_greet(worker *w, const worker_command *command, uint64_t rows, uint32_t dim,
+                           annvil_metric metric, task *t, json_t **hello) {
+    *hello = NULL;
+    TRY(worker_start(w, command, t->err));
+    const double limit = w->limits.seconds;
+    w->limits.seconds = fmin(fmax(limit, LEAST_START_SECONDS), MOST_START_SECONDS);
+    const annvil_status status =
+        worker_call(w,
+                    json_pack("{ss si sI si ss}", "op", "hello", "protocol", WORKER_PROTOCOL,
+                              "rows", (json_int_t)rows, "dim", (int)dim, "metric",
+                              metric_name(metric)),
+                    t, hello);
+    w->limits.seconds = limit;
+    if (!status && json_number_at(*hello, "protocol") != WORKER_PROTOCOL)
+        return worker_blame(w, FAULT_ERROR, t->err,
+                            "it speaks protocol %g, and annvil %s speaks protocol %d",
+                            json_number_at(*hello, "protocol"), annvil_version(), WORKER_PROTOCOL);
+    return status;
+}
+
+typedef struct vector_copy {
+    const annvil_vectors *source;
+    annvil_dtype dtype;
+    float *narrowed;
+    FILE *stream;
+} vector_copy;
+
+static annvil_status copy_row(void *state, uint64_t row, const void *stored, annvil_error *err) {
+    const vector_copy *copy = state;
+    const annvil_vectors *source = copy->source;
+    const bool as_it_is = source->dtype == copy->dtype;
+    for (size_t i = 0; i < source->dim && !as_it_is; i++) {
+        const double value = scalar_at(stored, source->dtype, i);
+        copy->narrowed[i] = (float)value;
+        if (isfinite(value) && !isfinite(copy->narrowed[i]))
+            return fail(err, ANNVIL_E_UNSUPPORTED,
+                        "%s: row %" PRIu64 " holds %g, and engines take float32; scale the vectors",
+                        source->name, row, value);
+    }
+    fwrite(as_it_is ? stored : copy->narrowed, dtype_size(copy->dtype), source->dim, copy->stream);
+    return ANNVIL_OK;
+}
+
+static annvil_status write_npy(vector_copy *copy, annvil_vectors *source, task *t) {
+    char header[NPY_HEADER];
+    snprintf(header, sizeof header,
+             "{'descr': '%s', 'fortran_order': False, 'shape': (%" PRIu64 ", %u)}",
+             copy->dtype == ANNVIL_F32  ? "<f4"
+             : copy->dtype == ANNVIL_I8 ? "|i1"
+                                        : "|u1",
+             source->rows, source->dim);
+    fprintf(copy->stream, "\x93NUMPY%c%c%c%c%-*s\n", 1, 0, NPY_HEADER - 10, 0, NPY_HEADER - 11,
+            header);
+    return source_each_row(source, "copying", copy_row, copy, t);
+}
+
+annvil_status worker_write_vectors(annvil_vectors *source, bool keep_bytes, const char *path,
+                                   task *t, json_t **described) {
+    vector_copy copy = {source,
+                        keep_bytes && dtype_is_byte(source->dtype) ? source->dtype : ANNVIL_F32,
+                        alloc_aligned(source->dim, sizeof(float)), fopen(path, "we")};
+    annvil_status status = ANNVIL_OK;
+    if (copy.stream)
+        status = copy.narrowed ? write_npy(&copy, source, t) : fail_memory(t->err);
+    if ((!copy.stream || (ferror(copy.stream) | fclose(copy.stream))) && !status)
+        status = fail(t->err, ANNVIL_E_IO,
+                      "%s: cannot be written: %s; set XDG_CACHE_HOME to a folder with room", path,
+                      strerror(errno));
+    free(copy.narrowed);
+    TRY(status);
+    *described = json_pack("{ss si sI si ss}", "path", path, "offset", NPY_HEADER, "rows",
+                           (json_int_t)source->rows, "dim", (int)source->dim, "dtype",
+                           dtype_name(copy.dtype));
+    return *described ? ANNVIL_OK : fail_memory(t->err);
+}
+
+static annvil_status read_answers(worker *w, const worker_search *search, annvil_error *err) {
+    const annvil_neighbours *found = search->found;
+    const size_t count = found->queries * found->k;
+    FILE *answers = fopen(search->output, "re");
+    bool whole = answers && fread(found->ids, sizeof *found->ids, count, answers) == count;
+    bool timed = true;
+    for (size_t query = 0; query < found->queries && whole; query++) {
+        double seconds = 0;
+        whole = fread(&seconds, sizeof seconds, 1, answers) == 1;
+        timed &= seconds >= 0 && seconds <= search->seconds + CLOCK_SLACK_SECONDS;
+        if (search->query_seconds)
+            search->query_seconds[query] = seconds;
+    }
+    whole = whole && fgetc(answers) == EOF;
+    if (answers)
+        fclose(answers);
+    if (!whole)
+        return worker_blame(w, FAULT_ERROR, err,
+                            "its output file does not hold %zu results and %" PRIu64 " latencies",
+                            count, found->queries);
+    if (!timed)
+        return worker_blame(w, FAULT_ERROR, err,
+                            "it gave a latency that is not between 0 and the seconds of the run");
+    return ANNVIL_OK;
+}
+
+annvil_status worker_run_search(worker *w, worker_search *search, task *t) {
+    const search_load *load = &search->load;
+    json_t *reply;
+    unlink(search->output); /* or an earlier search's answers could be scored again */
+    const double start = monotonic_seconds();
+    TRY(worker_call(w,
+                    json_pack("{ss sO sO si si sb so ss}", "op", "search", "search",
+                              search->setting, "queries", search->queries, "k",
+                              (int)search->found->k, "threads", (int)load->threads, "batch",
+                              load->batch, "rate", load->rate ? json_real(load->rate) : json_null(),
+                              "output", search->output),
+                    t, &reply));
+    const double passed = monotonic_seconds() - start;
+    search->seconds = json_number_at(reply, "seconds");
+    json_decref(reply);
+    if (!(search->seconds > 0 && search->seconds <= passed + CLOCK_SLACK_SECONDS))
+        return worker_blame(w, FAULT_ERROR, t->err,
+                            "it says that a search took %g seconds, while %g passed",
+                            search->seconds, passed);
+    return read_answers(w, search, t->err);
+}

@@ -1,0 +1,97 @@
+/* An engine in a process of its own, which speaks the protocol of docs/workers.md. */
+#pragma once
+
+#include "base/json.h"
+#include "data/neighbours.h"
+
+#include <sys/types.h>
+
+#define WORKER_PROTOCOL 1
+#define WORKER_LOG_TAIL 400
+#define WORKER_MOST_WORDS 8
+
+/* ---- command.c ---- */
+
+typedef struct worker_command {
+    char *label;      /* NULL: the worker names itself */
+    const char *file; /* of a frozen index, or NULL */
+    bool is_native;   /* annvil's own code searches */
+    char *words[WORKER_MOST_WORDS];
+} worker_command;
+
+/* Reads [LABEL=]SPEC, which it borrows. `python` may be NULL.
+ * Call worker_command_free whether or not this succeeds. */
+annvil_status worker_command_parse(worker_command *command, const char *spec, const char *python,
+                                   annvil_error *err);
+void worker_command_free(worker_command *command);
+
+/* ---- process.c ---- */
+
+/* Why a call failed, if the engine is to blame. Only after FAULT_ERROR does the process live on. */
+typedef enum worker_fault {
+    FAULT_NONE,
+    FAULT_ERROR,
+    FAULT_CRASH,
+    FAULT_TIMEOUT,
+    FAULT_MEMORY
+} worker_fault;
+
+typedef struct worker_limits {
+    double seconds; /* for one request */
+    uint64_t bytes; /* 0: none */
+} worker_limits;
+
+/* What the task's progress shows while a reply is awaited. */
+typedef struct worker_progress {
+    const char *stage;
+    uint64_t done, total;
+} worker_progress;
+
+/* A zeroed one is not running, and may be stopped. */
+typedef struct worker {
+    pid_t process, guardian;
+    int requests, replies, log, lifeline;
+    worker_limits limits;
+    const worker_progress *progress;
+    worker_fault fault;
+    char *unread;
+    size_t unread_size, unread_capacity;
+    char log_tail[WORKER_LOG_TAIL + 1];
+} worker;
+
+#define worker_blame(w, kind, err, ...) \
+    ((w)->fault = (kind), fail(err, ANNVIL_E_UNSUPPORTED, __VA_ARGS__))
+
+/* `limits` and `progress` must be set. The process, and any that it starts, ends with this one. */
+annvil_status worker_start(worker *w, const worker_command *command, annvil_error *err);
+/* Takes over `request`. The caller releases `*reply`, which is NULL on failure. */
+annvil_status worker_call(worker *w, json_t *request, task *t, json_t **reply);
+void worker_stop(worker *w);
+
+/* ---- exchange.c ---- */
+
+/* Starts the process and greets it. The caller releases `*hello`. */
+annvil_status worker_greet(worker *w, const worker_command *command, uint64_t rows, uint32_t dim,
+                           annvil_metric metric, task *t, json_t **hello);
+
+/* Writes an .npy file of float32, or of the source's own bytes, and describes it for a request. */
+annvil_status worker_write_vectors(annvil_vectors *source, bool keep_bytes, const char *path,
+                                   task *t, json_t **described);
+
+/* How the queries arrive. */
+typedef struct search_load {
+    unsigned threads;
+    bool batch;
+    double rate; /* 0: each as soon as a client is free */
+} search_load;
+
+typedef struct worker_search {
+    json_t *setting, *queries;
+    search_load load;
+    const char *output;
+    annvil_neighbours *found; /* gets the ids */
+    double *query_seconds;    /* one for each query, or NULL */
+    double seconds;           /* a result */
+} worker_search;
+
+annvil_status worker_run_search(worker *w, worker_search *search, task *t);

@@ -1,0 +1,138 @@
+/* The requests that do the work: build, open and search. */
+#include "worker/served.h"
+
+#include "base/text.h"
+#include "measure/pass.h"
+
+#include <unistd.h>
+
+/* annvil's vector files for workers are .npy files, so they say what they hold. */
+static annvil_status open_vectors(const served *s, const json_t *described,
+                                  annvil_vectors **source) {
+    const char *path = json_string_at(described, "path");
+    return source_open(path ? path : "", &(annvil_vectors_options){0}, s->task, source);
+}
+
+static annvil_status take_threads(served *s, const json_t *request) {
+    const double threads = json_number_at(request, "threads");
+    if (!(threads >= 1 && threads <= MAX_THREADS))
+        return fail(s->task->err, ANNVIL_E_USAGE, "threads must be from 1 to %d", MAX_THREADS);
+    s->task->threads = (unsigned)threads;
+    return ANNVIL_OK;
+}
+
+/* The file is scratch: it is not synced, and lives on only as a mapping. */
+static annvil_status build_and_open(served *s, build_job *job, char *path) {
+    task *t = s->task;
+    const output_file out = {.stream = fopen(path, "w+e"), .path = path};
+    if (!out.stream)
+        return output_failure(path, t->err);
+    annvil_status status = builtin_write(job, &out, t);
+    if (fclose(out.stream) != 0 && !status)
+        status = output_failure(path, t->err);
+    if (!status)
+        status = index_open(path, &(annvil_index_options){0}, t, &s->index);
+    unlink(path);
+    return status;
+}
+
+static annvil_status build_builtin(served *s, const json_t *request) {
+    build_job job = {.builtin = s->builtin,
+                     .metric = s->metric,
+                     .seed = (uint64_t)json_integer_value(json_object_get(request, "seed")),
+                     .format = ANNVIL_FORMAT_ANNVIL,
+                     .ids = &(id_list){0}};
+    TRY(build_setting_of(s, json_object_get(request, "build"), &job.setting));
+    TRY(open_vectors(s, json_object_get(request, "corpus"), &job.source));
+    const char *scratch = json_string_at(request, "scratch");
+    char *path = path_join(scratch ? scratch : ".", "index.annvil");
+    const annvil_status status = path ? build_and_open(s, &job, path) : fail_memory(s->task->err);
+    free(path);
+    annvil_vectors_close(job.source);
+    return status;
+}
+
+static annvil_status build_nothing(served *s) {
+    s->index = alloc_zeroed(1, sizeof *s->index);
+    if (!s->index)
+        return fail_memory(s->task->err);
+    *s->index = (annvil_index){.engine = &null_engine, .dim = s->dim, .count = s->rows};
+    return ANNVIL_OK;
+}
+
+/* The time runs until the index can be searched, so it includes writing and checking its file. */
+annvil_status serve_build(served *s, const json_t *request, json_t *reply) {
+    if (s->index)
+        return fail(s->task->err, ANNVIL_E_USAGE, "it has an index already");
+    TRY(take_threads(s, request));
+    const double start = monotonic_seconds();
+    TRY(s->builtin ? build_builtin(s, request) : build_nothing(s));
+    const annvil_index *index = s->index;
+    return json_merge(reply,
+                      json_pack("{sf sI si so}", "seconds", monotonic_seconds() - start,
+                                "index_bytes", (json_int_t)index->file.size, "input_bytes", 0,
+                                "build", setting_json(index->engine, &index->built, false)),
+                      s->task->err);
+}
+
+/* The file was opened for `hello`, which needed its parameters. */
+annvil_status serve_open(served *s, const json_t *request, json_t *reply) {
+    (void)request;
+    if (!s->file || !s->index)
+        return fail(s->task->err, ANNVIL_E_USAGE, "it opens only the file that it was started on");
+    return json_put(reply, "index_bytes", json_integer((json_int_t)s->index->file.size),
+                    s->task->err);
+}
+
+static annvil_status write_answers(const search_pass *pass, const char *path, annvil_error *err) {
+    const annvil_neighbours *found = pass->found;
+    for (uint64_t i = 0; i < found->queries * found->k; i++)
+        if (found->ids[i] != NO_NEIGHBOUR)
+            found->ids[i] = index_key(pass->index, found->ids[i]);
+    FILE *out = fopen(path, "we");
+    if (!out)
+        return output_failure(path, err);
+    fwrite(found->ids, sizeof *found->ids, found->queries * found->k, out);
+    fwrite(pass->query_seconds, sizeof *pass->query_seconds, found->queries, out);
+    return ferror(out) | fclose(out) ? output_failure(path, err) : ANNVIL_OK;
+}
+
+static annvil_status time_pass(served *s, const json_t *request, search_pass *pass) {
+    annvil_error *err = s->task->err;
+    const uint64_t queries = pass->queries->source->rows;
+    const uint64_t k = (uint64_t)json_integer_value(json_object_get(request, "k"));
+    const char *output = json_string_at(request, "output");
+    TRY(check_k(k, err));
+    TRY(neighbours_new(queries, (uint32_t)k, &pass->found, err));
+    pass->query_seconds = alloc_aligned(queries, sizeof *pass->query_seconds);
+    if (!pass->query_seconds)
+        return fail_memory(err);
+    memset(pass->query_seconds, 0, queries * sizeof *pass->query_seconds); /* no faults later */
+    TRY(run_pass(pass, s->task));
+    return write_answers(pass, output ? output : "", err);
+}
+
+annvil_status serve_search(served *s, const json_t *request, json_t *reply) {
+    annvil_error *err = s->task->err;
+    if (!s->index)
+        return fail(err, ANNVIL_E_USAGE, "it has no index yet");
+    setting chosen = s->index->usual;
+    TRY(take_threads(s, request));
+    TRY(search_setting_from(s, s->index->engine, json_object_get(request, "search"), &chosen));
+    annvil_vectors *source;
+    TRY(open_vectors(s, json_object_get(request, "queries"), &source));
+    query_rows queries;
+    search_pass pass = {.index = s->index,
+                        .queries = &queries,
+                        .setting = &chosen,
+                        .threads = s->task->threads,
+                        .rate = json_number_at(request, "rate")};
+    annvil_status status = query_rows_load(&queries, s->index, source, err);
+    if (!status)
+        status = time_pass(s, request, &pass);
+    annvil_neighbours_close(pass.found);
+    free(pass.query_seconds);
+    free(queries.data);
+    annvil_vectors_close(source);
+    return status ? status : json_put(reply, "seconds", json_real(pass.seconds), err);
+}
