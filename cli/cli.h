@@ -40,7 +40,7 @@ typedef enum option_id {
     OPT_SAMPLE,
     OPT_ROUND,
     OPT_FORMAT,
-    OPT_CODES_ONLY,
+    OPT_CODES_ONLY,OPT_ENGINE, OPT_BUDGET, OPT_BUILD_SWEEP, OPT_RUNS, OPT_CLIENTS, OPT_RATE, OPT_MAX_QUERIES, OPT_TIMEOUT, OPT_MEMORY_LIMIT, OPT_DRY_RUN, OPT_FRESH, OPT_PYTHON, OPT_KEEP_ANSWERS, OPT_REFERENCE,
     OPT_MEMORY,
     OPT_THREADS,
     OPT_SEED,
@@ -63,13 +63,14 @@ typedef enum option_id {
 typedef struct arguments {
     const char *operands[MAX_OPERANDS + 1];
     const char *values[OPTION_COUNT]; /* "" for a switch that was given */
-    const char *settings[MAX_REPEATS + 1];
-    uint32_t ks[MAX_REPEATS + 1];
+    const char *settings[MAX_REPEATS + 1], *engines[MAX_REPEATS + 1];
+uint32_t ks[MAX_REPEATS + 1], clients[MAX_REPEATS + 1];
+double rates[MAX_REPEATS + 1];
     annvil_metric metric;
     uint32_t threads;
     uint64_t memory_bytes;
     uint64_t numbers[OPTION_COUNT]; /* of the options that take a whole number or a choice */
-    double margin, floor;
+    double reals[OPTION_COUNT];
     const char *outputs[8]; /* what the context lists */
     annvil_context context;
 } arguments;
@@ -89,7 +90,7 @@ typedef struct command {
 } command;
 
 extern const command audit_command, freeze_command, check_command, truth_command, search_command,
-    score_command, build_command, report_command, demo_command;
+    score_command, build_command, bench_command, report_command, demo_command;
 
 extern const command data_info_command, data_convert_command, data_split_command, data_list_command,
     data_fetch_command;
@@ -121,6 +122,12 @@ extern const command data_info_command, data_convert_command, data_split_command
 /* Prints the problem and returns false on wrong usage. */
 bool parse_arguments(const command *cmd, int count, char **words, arguments *args);
 void print_help(const command *cmd);
+/* The command's option with that name, which has no dashes in front; or OPT_END. */
+option_id option_named(const command *cmd, const char *name);
+/* Such as "FILE". NULL for a switch. */
+const char *option_value_form(option_id id);
+/* As if it had been on the command line. Prints the problem and returns false on wrong usage. */
+bool give_option(option_id id, const char *value, arguments *args);
 int usage_error(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* How the flags say to read a corpus, and queries. */
@@ -156,3 +163,18 @@ annvil_audit_options audit_options_of(const arguments *args);
 /* ---- build.c ---- */
 
 void print_engines(void);
+
+/* ---- plan.c ---- */
+
+#define MAX_PLAN_TEXTS 4096
+
+/* What the arguments that came from a plan point to. */
+typedef struct plan_texts {
+    char *items[MAX_PLAN_TEXTS];
+    size_t count;
+} plan_texts;
+
+bool is_plan_file(const char *path);
+/* Replaces the operand by what that file says, and gives an exit code. */
+int read_plan(const command *cmd, arguments *args, plan_texts *texts);
+void plan_texts_free(plan_texts *texts);

@@ -6,7 +6,7 @@ static int run(arguments *args) {
                                            .accept = args->values[OPT_ACCEPT] != NULL,
                                            .lock = args->values[OPT_OUTPUT],
                                            .margin =
-                                               args->values[OPT_MARGIN] ? &args->margin : NULL,
+                                               args->values[OPT_MARGIN] ? &args->reals[OPT_MARGIN] : NULL,
                                            .split = args->values[OPT_SPLIT]};
     annvil_record *record;
     annvil_error err;

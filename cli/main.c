@@ -7,7 +7,7 @@
 static const command *const commands[] = {
     &audit_command,        &freeze_command,     &check_command,
     &truth_command,        &search_command,     &score_command,
-    &build_command,        &report_command,     &data_info_command,
+    &build_command, &bench_command,        &report_command,     &data_info_command,
     &data_convert_command, &data_split_command, &data_list_command,
     &data_fetch_command,   &demo_command,       NULL};
 

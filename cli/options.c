@@ -9,6 +9,8 @@
 #include <string.h>
 #include <strings.h>
 
+#define MOST_CLIENTS 1024
+
 static const struct option {
     const char *name, *alias, *value, *help;
 } options[OPTION_COUNT] = {
@@ -42,7 +44,7 @@ static const struct option {
                              "--id-column, for the queries alone"},
     [OPT_ALLOW_SHARED_IDS] = {"--allow-shared-ids", NULL, NULL,
                               "measure even if queries are corpus rows"},
-    [OPT_SEARCHER] = {"--searcher", NULL, "builtin", "who searches the file: annvil's reader"},
+    [OPT_SEARCHER] = {"--searcher", NULL, "WHO", "builtin, annvil's reader, or the library that wrote the file (builtin)"},
     [OPT_MARGIN] = {"--margin", NULL, "X", "floor = measured recall - X (0.04)"},
     [OPT_SPLIT] = {"--split", NULL, "TEXT", "how the queries were held out, kept in the lock"},
     [OPT_ACCEPT] = {"--accept", NULL, NULL, "allow existing floors to go down"},
@@ -55,7 +57,21 @@ static const struct option {
                         "what the results are (as the evidence shows)"},
     [OPT_TRUTH_AS] = {"--truth-as", NULL, "rows|ids",
                       "what the truth lists (as the evidence shows)"},
-    [OPT_MEMORY] = {"--memory", NULL, "SIZE", "budget of the exact search, as in 128M or 2G"},
+    [OPT_ENGINE] = {"--engine", NULL, "[NAME=]SPEC", "an engine or an index file; may repeat (hnsw, ivfpq, lsh and flat)"},
+[OPT_BUDGET] = {"--budget", NULL, "N", "configurations for each engine (15)"},
+[OPT_BUILD_SWEEP] = {"--build-sweep", NULL, NULL, "vary M and ef_construction, for build time, size and recall"},
+[OPT_RUNS] = {"--runs", NULL, "N", "the fewest timed runs of a point (3)"},
+[OPT_CLIENTS] = {"--clients", NULL, "N1,N2", "also measure with this many concurrent clients"},
+[OPT_RATE] = {"--rate", NULL, "QPS1,QPS2", "also measure latency at this fixed arrival rate"},
+[OPT_MAX_QUERIES] = {"--max-queries", NULL, "N", "use only the first N queries (1000)"},
+[OPT_TIMEOUT] = {"--timeout", NULL, "SECONDS", "for one build, or one run of the queries (3600)"},
+[OPT_MEMORY_LIMIT] = {"--memory-limit", NULL, "SIZE", "for an engine's process, as in 4G (none)"},
+[OPT_DRY_RUN] = {"--dry-run", NULL, NULL, "list what would be measured"},
+[OPT_FRESH] = {"--fresh", NULL, NULL, "start again, where an interrupted run would go on"},
+[OPT_PYTHON] = {"--python", NULL, "PATH", "the Python that has the libraries ($ANNVIL_PYTHON, or python3)"},
+[OPT_KEEP_ANSWERS] = {"--keep-answers", NULL, NULL, "keep each query's results in the record"},
+[OPT_REFERENCE] = {"--reference", NULL, "RECORD", "attach this record of 'bench --build-sweep', ungated"},
+[OPT_MEMORY] = {"--memory", NULL, "SIZE", "budget of the exact search, as in 128M or 2G"},
     [OPT_THREADS] = {"--threads", NULL, "N", "threads to use (all)"},
     [OPT_SEED] = {"--seed", NULL, "N", "for random choices, of which this command makes none"},
     [OPT_OUTPUT] = {"-o", "--output", "FILE", "save the JSON record"},
@@ -108,25 +124,49 @@ static bool parse_whole(const char *text, const char **end, uint64_t most, uint6
     return isdigit((unsigned char)*text) && errno == 0 && *value <= most;
 }
 
-static bool parse_ks(const char *text, uint32_t *ks) {
+/* Adds to a list that ends with 0. */
+static bool parse_wholes(option_id id, const char *text, uint32_t most, uint32_t *list) {
     size_t count = 0;
-    while (ks[count])
+    while (list[count])
         count++;
     for (const char *at = text;; at += 1 + strspn(at + 1, " ")) {
-        uint64_t k;
-        if (!parse_whole(at, &at, ANNVIL_MAX_K, &k) || k == 0 || (*at && *at != ','))
-            return REJECT("-k takes whole numbers from 1 to the limit of %d, not '%s'",
-                          ANNVIL_MAX_K, text);
+        uint64_t value;
+        if (!parse_whole(at, &at, most, &value) || value == 0 || (*at && *at != ','))
+            return REJECT("%s takes whole numbers from 1 to the limit of %u, not '%s'",
+                          options[id].name, most, text);
         if (count == MAX_REPEATS)
-            return REJECT("-k takes at most %d values", MAX_REPEATS);
-        ks[count++] = (uint32_t)k;
+            return REJECT("%s takes at most %d values", options[id].name, MAX_REPEATS);
+        list[count++] = (uint32_t)value;
         if (!*at)
             return true;
     }
 }
 
+static bool parse_rates(const char *text, double *rates) {
+    size_t count = 0;
+    while (rates[count] != 0)
+        count++;
+    for (char *end = NULL; !end || *end; count++) {
+        const double rate = strtod(end ? end + 1 : text, &end);
+        if (!(rate > 0) || (*end && *end != ',') || count == MAX_REPEATS)
+            return REJECT("--rate takes queries per second, as in 500,2000, not '%s'", text);
+        rates[count] = rate;
+    }
+    return true;
+}
+
+static bool add_repeat(option_id id, const char *value, const char **list) {
+    size_t count = 0;
+    while (list[count])
+        count++;
+    if (count == MAX_REPEATS)
+        return REJECT("%s may be given at most %d times", options[id].name, MAX_REPEATS);
+    list[count] = value;
+    return true;
+}
+
 /* Units are powers of 1024, however they are spelt. */
-static bool parse_size(const char *text, uint64_t *bytes) {
+static bool parse_size(option_id id, const char *text, uint64_t *bytes) {
     static const char units[] = "KMGT";
     char *rest;
     double size = strtod(text, &rest);
@@ -136,7 +176,7 @@ static bool parse_size(const char *text, uint64_t *bytes) {
         rest += 1 + (rest[1] == 'i');
     }
     if (!(size >= 1 && size < 0x1p62) || (*rest && strcasecmp(rest, "b") != 0))
-        return REJECT("--memory takes a size such as 128M or 2G, not '%s'", text);
+        return REJECT("%s takes a size such as 128M or 2G, not '%s'", options[id].name, text);
     *bytes = (uint64_t)size;
     return true;
 }
@@ -146,19 +186,23 @@ static bool take_value(option_id id, const char *value, arguments *args) {
     const char *end;
     char *stop;
     uint64_t number;
-    size_t count = 0;
     switch (id) {
     case OPT_K:
-        return parse_ks(value, args->ks);
+        return parse_wholes(id, value, ANNVIL_MAX_K, args->ks);
+    case OPT_CLIENTS:
+        return parse_wholes(id, value, MOST_CLIENTS, args->clients);
+    case OPT_RATE:
+        return parse_rates(value, args->rates);
     case OPT_MEMORY:
-        return parse_size(value, &args->memory_bytes);
-    case OPT_METRIC:
+        return parse_size(id, value, &args->memory_bytes);
+    case OPT_MEMORY_LIMIT:
+        return parse_size(id, value, &args->numbers[id]);
+case OPT_METRIC:
         return !annvil_metric_parse(value, &args->metric, &err) || REJECT("%s", err.message);
     case OPT_SEARCHER:
-        return strcmp(value, "builtin") == 0 ||
-               REJECT("--searcher takes 'builtin', the only searcher of annvil %s",
-                      annvil_version());
-    case OPT_FORMAT:
+        args->numbers[id] = strcmp(value, "builtin") == 0 ? ANNVIL_SEARCHER_BUILTIN : strcmp(value, "library") == 0 ? ANNVIL_SEARCHER_LIBRARY : 0;
+        return args->numbers[id] || REJECT("--searcher takes 'builtin' or 'library', not '%s'", value);
+case OPT_FORMAT:
         args->numbers[id] = strcasecmp(value, "annvil") == 0    ? ANNVIL_FORMAT_ANNVIL
                             : strcasecmp(value, "usearch") == 0 ? ANNVIL_FORMAT_USEARCH
                             : strcasecmp(value, "hnswlib") == 0 ? ANNVIL_FORMAT_HNSWLIB
@@ -166,12 +210,18 @@ static bool take_value(option_id id, const char *value, arguments *args) {
         return args->numbers[id] ||
                REJECT("--format takes annvil, usearch or hnswlib, not '%s'", value);
     case OPT_MARGIN:
-        args->margin = strtod(value, &stop);
+        args->reals[id] = strtod(value, &stop);
         return !*stop || REJECT("--margin takes a number such as 0.04, not '%s'", value);
     case OPT_FLOOR:
-        args->floor = strtod(value, &stop);
+        args->reals[id] = strtod(value, &stop);
         return !*stop || REJECT("--floor takes a recall such as 0.95, not '%s'", value);
-    case OPT_RESULTS_AS:
+    case OPT_TIMEOUT:
+ args->reals[id] = strtod(value, &stop);
+ return (!*stop && args->reals[id] > 0) || REJECT("--timeout takes seconds above 0, not '%s'", value);
+case OPT_BUDGET:
+case OPT_RUNS:
+ return (parse_whole(value, &end, UINT32_MAX, &args->numbers[id]) && !*end && args->numbers[id]) || REJECT("%s takes a whole number from 1, not '%s'", options[id].name, value);
+case OPT_RESULTS_AS:
     case OPT_TRUTH_AS:
         args->numbers[id] = strcmp(value, "ids") == 0 ? ANNVIL_AS_IDS : ANNVIL_AS_ROWS;
         return args->numbers[id] == ANNVIL_AS_IDS || strcmp(value, "rows") == 0 ||
@@ -180,6 +230,7 @@ static bool take_value(option_id id, const char *value, arguments *args) {
     case OPT_FIRST:
     case OPT_LAST:
     case OPT_SAMPLE:
+case OPT_MAX_QUERIES:
         return (parse_whole(value, &end, INT64_MAX, &args->numbers[id]) && !*end &&
                 (args->numbers[id] || id == OPT_SEED)) ||
                REJECT("%s takes a whole number%s, not '%s'", options[id].name,
@@ -190,15 +241,40 @@ static bool take_value(option_id id, const char *value, arguments *args) {
         args->threads = (uint32_t)number;
         return true;
     case OPT_SET:
-        while (args->settings[count])
-            count++;
-        if (count == MAX_REPEATS)
-            return REJECT("--set may be given at most %d times", MAX_REPEATS);
-        args->settings[count] = value;
-        return true;
-    default:
+ return add_repeat(id, value, args->settings);
+ case OPT_ENGINE:
+ return add_repeat(id, value, args->engines);
+default:
         return true;
     }
+}
+
+bool give_option(option_id id, const char *value, arguments *args) {
+    const bool repeats = id == OPT_SET || id == OPT_K || id == OPT_ENGINE || id == OPT_CLIENTS || id == OPT_RATE;
+    if (options[id].value && args->values[id] && !repeats)
+        return REJECT("%s is given twice", options[id].name);
+    args->values[id] = value;
+    return take_value(id, value, args);
+}
+
+/* In any letter case, and with _ for -. */
+static bool is_named(const char *flag, const char *name) {
+    flag = flag ? flag + strspn(flag, "-") : "";
+    size_t i = 0;
+    while (flag[i] && flag[i] == (name[i] == '_' ? '-' : tolower((unsigned char)name[i])))
+        i++;
+    return i > 0 && !flag[i] && !name[i];
+}
+
+option_id option_named(const command *cmd, const char *name) {
+    const option_use *use = cmd->options;
+    while (use->id && !is_named(options[use->id].name, name) && !is_named(options[use->id].alias, name))
+        use++;
+    return use->id;
+}
+
+const char *option_value_form(option_id id) {
+    return options[id].value;
 }
 
 /* Whether `word` is the flag. Sets `*value` for the forms --flag=VALUE and -kVALUE. */
@@ -225,10 +301,7 @@ static bool take_option(const command *cmd, char ***next, char **end, arguments 
         value = *(*next)++;
     if (o->value && (!value || !*value))
         return REJECT("%s needs a value: %s %s", o->name, o->name, o->value);
-    if (o->value && args->values[use->id] && use->id != OPT_SET && use->id != OPT_K)
-        return REJECT("%s is given twice", o->name);
-    args->values[use->id] = value ? value : "";
-    return take_value(use->id, args->values[use->id], args);
+    return give_option(use->id, value ? value : "", args);
 }
 
 bool parse_arguments(const command *cmd, int count, char **words, arguments *args) {

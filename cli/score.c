@@ -24,7 +24,7 @@ static int run(arguments *args) {
     options.truth = values[OPT_TRUTH];
     options.corpus = values[OPT_CORPUS];
     options.queries = values[OPT_QUERIES];
-    options.floor = values[OPT_FLOOR] ? &args->floor : NULL;
+    options.floor = values[OPT_FLOOR] ? &args->reals[OPT_FLOOR] : NULL;
     annvil_record *record;
     annvil_error err;
     will_write_reports(args, values[OPT_OUTPUT]);

@@ -211,6 +211,13 @@ ANNVIL_API annvil_status annvil_engines_help(char **text, annvil_error *err);
 
 /* ---- Audits and gates. A missed floor is a result, not an error. ---- */
 
+/* Who searches a frozen file. */
+typedef enum annvil_searcher_kind {
+    ANNVIL_SEARCHER_DEFAULT = 0, /* the one that a lock names, and otherwise the built-in */
+    ANNVIL_SEARCHER_BUILTIN = 1,
+    ANNVIL_SEARCHER_LIBRARY = 2 /* the one that wrote it, in a Python process */
+} annvil_searcher_kind;
+
 typedef struct annvil_audit_options {
     uint32_t size;
     uint32_t metric; /* of the truth; an annvil_metric */
@@ -229,6 +236,9 @@ typedef struct annvil_audit_options {
     uint32_t search_threads;                    /* for the timed runs; default 1 */
     uint32_t allow_shared_ids;                  /* measure even if queries are corpus rows */
     uint64_t first_rows;                        /* of the corpus */
+const char *python; /* that has the library; default: $ANNVIL_PYTHON, or python3 */
+uint32_t searcher; /* an annvil_searcher_kind */
+uint32_t reserved;
 } annvil_audit_options;
 
 ANNVIL_API annvil_status annvil_audit(const annvil_audit_options *options,
@@ -241,6 +251,7 @@ typedef struct annvil_freeze_options {
     const char *lock;     /* default: annvil.lock.json */
     const double *margin; /* floor = measured - margin; default 0.04 */
     const char *split;    /* how the queries were held out, in words */
+const char *reference; /* a saved build sweep, to keep in the lock, ungated */
 } annvil_freeze_options;
 
 /* If a floor would be lowered without `accept`, the lock is left alone and the record fails. */
@@ -256,6 +267,9 @@ typedef struct annvil_check_options {
     const char *index; /* a rebuilt index to hold to the floors */
     const char *ids;   /* the rebuilt index's id map, if it is new too */
     uint64_t memory_bytes;
+const char *python; /* as in an audit */
+uint32_t searcher; /* an annvil_searcher_kind */
+uint32_t reserved;
 } annvil_check_options;
 
 ANNVIL_API annvil_status annvil_check(const annvil_check_options *options,

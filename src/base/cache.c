@@ -3,6 +3,7 @@
 #include "base/text.h"
 
 #include <errno.h>
+#include <ftw.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -35,4 +36,17 @@ annvil_status cache_folder(const char *relative, bool create, char **path, annvi
         return fail(err, ANNVIL_E_IO, "%s; set XDG_CACHE_HOME to a folder that can be written",
                     problem.message);
     return ANNVIL_OK;
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place) {
+    (void)status;
+    (void)kind;
+    (void)place;
+    remove(path);
+    return 0;
+}
+
+void remove_tree(const char *path) {
+    enum { OPEN_FOLDERS = 16 };
+    nftw(path, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
 }

@@ -7,3 +7,5 @@
 annvil_status cache_folder(const char *relative, bool create, char **path, annvil_error *err);
 /* Makes the folder and its parents. */
 annvil_status make_folders(const char *path, annvil_error *err);
+/* Removes what it can, and follows no link. */
+void remove_tree(const char *path);

@@ -34,13 +34,17 @@ annvil_status record_new(const char *command, task *t, annvil_record **record) {
     return (*record)->json ? ANNVIL_OK : fail_memory(t->err);
 }
 
+annvil_status record_add_warnings(annvil_record *record, const task *t) {
+    json_t *warnings = json_array();
+    TRY(json_put(record->json, "warnings", warnings, t->err));
+    for (size_t i = 0; i < t->warning_count; i++)
+        TRY(json_push(warnings, json_text(t->warnings[i]), t->err));
+    return ANNVIL_OK;
+}
+
 annvil_status record_finish(annvil_record **record, annvil_status status, const task *t) {
-    if (!status) {
-        json_t *warnings = json_array();
-        status = json_put((*record)->json, "warnings", warnings, t->err);
-        for (size_t i = 0; i < t->warning_count && !status; i++)
-            status = json_push(warnings, json_text(t->warnings[i]), t->err);
-    }
+    if (!status)
+        status = record_add_warnings(*record, t);
     if (status) {
         annvil_record_close(*record);
         *record = NULL;

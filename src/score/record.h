@@ -13,6 +13,7 @@ struct annvil_record {
 
 /* Starts a record with its provenance. */
 annvil_status record_new(const char *command, task *t, annvil_record **record);
+annvil_status record_add_warnings(annvil_record *record, const task *t);
 /* Adds the warnings on success, and closes the record on failure. Returns the outcome. */
 annvil_status record_finish(annvil_record **record, annvil_status status, const task *t);
 

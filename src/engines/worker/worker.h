@@ -13,6 +13,7 @@
 /* ---- command.c ---- */
 
 typedef struct worker_command {
+    const char *spec; /* without the label */
     char *label;      /* NULL: the worker names itself */
     const char *file; /* of a frozen index, or NULL */
     bool is_native;   /* annvil's own code searches */

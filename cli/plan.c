@@ -1,0 +1,222 @@
+/* A YAML plan is a command line at length: each key is a flag, and goes through the same checks. */
+#include "cli.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+#include <yaml.h>
+
+#define PLAN_VERSION "1"
+
+typedef struct plan_reader {
+    const command *command;
+    const char *path;
+    yaml_document_t document;
+    arguments *args, given; /* what the command line gave wins */
+    plan_texts *texts;
+    size_t set_count;
+} plan_reader;
+
+bool is_plan_file(const char *path) {
+    const char *dot = strrchr(path, '.');
+    return dot && (strcasecmp(dot, ".yaml") == 0 || strcasecmp(dot, ".yml") == 0);
+}
+
+void plan_texts_free(plan_texts *texts) {
+    for (size_t i = 0; i < texts->count; i++)
+        free(texts->items[i]);
+}
+
+static bool reject(const plan_reader *r, const yaml_node_t *at, const char *problem,
+                   const char *name) {
+    usage_error("%s: line %zu: '%s' %s", r->path, at->start_mark.line + 1, name, problem);
+    return false;
+}
+
+/* Lives as long as the arguments. NULL, with a message, if there is no room. */
+__attribute__((format(printf, 2, 3))) static const char *keep(plan_reader *r, const char *format,
+                                                              ...) {
+    va_list list;
+    va_start(list, format);
+    const bool kept = r->texts->count < MAX_PLAN_TEXTS &&
+                      vasprintf(&r->texts->items[r->texts->count], format, list) >= 0;
+    va_end(list);
+    if (!kept)
+        usage_error("%s: is past the limit of %d values", r->path, MAX_PLAN_TEXTS);
+    return kept ? r->texts->items[r->texts->count++] : NULL;
+}
+
+static yaml_node_t *node_at(plan_reader *r, int id) {
+    return yaml_document_get_node(&r->document, id);
+}
+
+static const char *text_of(const yaml_node_t *node) {
+    return node->type == YAML_SCALAR_NODE ? (const char *)node->data.scalar.value : "";
+}
+
+/* A single value is a list of one. NULL past the end. */
+static yaml_node_t *item_at(plan_reader *r, yaml_node_t *node, size_t i) {
+    if (node->type != YAML_SEQUENCE_NODE)
+        return i == 0 ? node : NULL;
+    const yaml_node_item_t *item = node->data.sequence.items.start + i;
+    return item < node->data.sequence.items.top ? node_at(r, *item) : NULL;
+}
+
+#define EACH_PAIR(pair, node)                                             \
+    for (const yaml_node_pair_t *pair = (node)->data.mapping.pairs.start; \
+         (pair) < (node)->data.mapping.pairs.top; (pair)++)
+
+/* Paths are relative to the plan. With `only_if_there`, the text may be a name instead. */
+static const char *located(plan_reader *r, const char *text, bool only_if_there) {
+    const char *slash = strrchr(r->path, '/');
+    const int folder = slash && *text != '/' ? (int)(slash + 1 - r->path) : 0;
+    const char *path = keep(r, "%.*s%s", folder, r->path, text);
+    return path && only_if_there && access(path, F_OK) != 0 ? keep(r, "%s", text) : path;
+}
+
+static bool give(plan_reader *r, option_id id, const char *value) {
+    return value && give_option(id, value, r->args);
+}
+
+static bool read_settings(plan_reader *r, yaml_node_t *node, const char *engine) {
+    if (node->type != YAML_MAPPING_NODE)
+        return reject(r, node, "takes parameters and their values, as in {ef: [32, 64]}", "set");
+    EACH_PAIR(pair, node) {
+        const char *name = text_of(node_at(r, pair->key));
+        const char *text = keep(r, "%s%s%s", engine, *engine ? "." : "", name);
+        yaml_node_t *values = node_at(r, pair->value), *value;
+        for (size_t i = 0; text && (value = item_at(r, values, i)); i++)
+            text = keep(r, "%s%c%s", text, i ? ',' : '=', text_of(value));
+        if (!give(r, OPT_SET, text))
+            return false;
+    }
+    return true;
+}
+
+/* A spec, or a map of `engine`, `name` and `set`. */
+static bool read_engine(plan_reader *r, yaml_node_t *node) {
+    const char *spec = text_of(node), *name = "";
+    yaml_node_t *settings = NULL;
+    if (node->type == YAML_MAPPING_NODE)
+        EACH_PAIR(pair, node) {
+            const char *key = text_of(node_at(r, pair->key));
+            yaml_node_t *value = node_at(r, pair->value);
+            if (strcasecmp(key, "engine") == 0)
+                spec = text_of(value);
+            else if (strcasecmp(key, "name") == 0)
+                name = text_of(value);
+            else if (strcasecmp(key, "set") == 0)
+                settings = value;
+            else
+                return reject(r, value, "is no key of an engine; use engine, name and set", key);
+        }
+    if (!*spec && !*name)
+        return reject(r, node, "has an item that names no engine", "engines");
+    spec = *spec ? spec : name;
+    if (settings && !*name && strpbrk(spec, "/=:"))
+        return reject(r, node, "needs a name, for its settings to go by", spec);
+    const char *found = strchr(spec, '.') ? located(r, spec, true) : spec;
+    const bool is_labelled = *name && spec != name;
+    return found &&
+           give(r, OPT_ENGINE, keep(r, "%s%s%s", is_labelled ? name : "", is_labelled ? "=" : "", found)) &&
+           (!settings || read_settings(r, settings, *name ? name : spec));
+}
+
+static bool read_switch(plan_reader *r, option_id id, const yaml_node_t *node, const char *key) {
+    const char *text = text_of(node);
+    if (strcasecmp(text, "true") == 0 || strcasecmp(text, "yes") == 0)
+        return give(r, id, "");
+    return strcasecmp(text, "false") == 0 || strcasecmp(text, "no") == 0 ||
+           reject(r, node, "takes true or false", key);
+}
+
+static bool read_item(plan_reader *r, option_id id, yaml_node_t *item, const char *key) {
+    const char *form = option_value_form(id), *text = text_of(item);
+    if (id == OPT_ENGINE)
+        return read_engine(r, item);
+    if (id == OPT_SET && item->type == YAML_MAPPING_NODE)
+        return read_settings(r, item, "");
+    if (!form)
+        return read_switch(r, id, item, key);
+    if (!*text)
+        return reject(r, item, "needs a plain value", key);
+    const bool is_path = strcmp(form, "FILE") == 0 || strcmp(form, "FOLDER") == 0 ||
+                         (id == OPT_PYTHON && strchr(text, '/'));
+    return give(r, id, is_path ? located(r, text, false) : keep(r, "%s", text));
+}
+
+static bool read_data_sets(plan_reader *r, yaml_node_t *node, const char *key) {
+    yaml_node_t *item;
+    for (size_t i = 0; (item = item_at(r, node, i)); i++) {
+        if (!*text_of(item) || r->set_count == MAX_OPERANDS)
+            return reject(r, item, "takes up to 64 names or paths", key);
+        r->args->operands[r->set_count] = located(r, text_of(item), true);
+        if (!r->args->operands[r->set_count++])
+            return false;
+    }
+    return true;
+}
+
+static bool read_pair(plan_reader *r, const yaml_node_t *key_node, yaml_node_t *value) {
+    const char *key = text_of(key_node);
+    if (strcasecmp(key, "version") == 0)
+        return strcmp(text_of(value), PLAN_VERSION) == 0 ||
+               reject(r, value, "is not " PLAN_VERSION "; upgrade annvil", key);
+    if (strcasecmp(key, "dataset") == 0 || strcasecmp(key, "datasets") == 0)
+        return r->given.values[OPT_CORPUS] || read_data_sets(r, value, key);
+    const option_id id = strcasecmp(key, "engines") == 0 ? OPT_ENGINE : option_named(r->command, key);
+    if (!id)
+        return reject(r, key_node, "is no key of a plan; the keys are dataset, engines and the "
+                                   "flags of 'annvil bench --help'", key);
+    yaml_node_t *item;
+    for (size_t i = 0; !r->given.values[id] && (item = item_at(r, value, i)); i++)
+        if (!read_item(r, id, item, key))
+            return false;
+    return true;
+}
+
+static bool read_document(plan_reader *r) {
+    const yaml_node_t *root = yaml_document_get_root_node(&r->document);
+    if (!root || root->type != YAML_MAPPING_NODE) {
+        usage_error("%s: should hold keys and values, as in 'dataset: fashion-mnist'", r->path);
+        return false;
+    }
+    EACH_PAIR(pair, root) {
+        if (!read_pair(r, node_at(r, pair->key), node_at(r, pair->value)))
+            return false;
+    }
+    return true;
+}
+
+int read_plan(const command *cmd, arguments *args, plan_texts *texts) {
+    plan_reader r = {cmd, args->operands[0], .args = args, .given = *args, .texts = texts};
+    if (args->operands[1])
+        return usage_error("a plan names its own data sets, so '%s' is one too many",
+                           args->operands[1]);
+    args->operands[0] = NULL;
+    FILE *file = fopen(r.path, "re");
+    yaml_parser_t parser;
+    if (!file || !yaml_parser_initialize(&parser)) {
+        fprintf(stderr, "annvil: %s: cannot be read: %s\n", r.path, strerror(errno));
+        if (file)
+            fclose(file);
+        return EXIT_CANNOT_MEASURE;
+    }
+    yaml_parser_set_input_file(&parser, file);
+    int exit_code;
+    if (yaml_parser_load(&parser, &r.document)) {
+        exit_code = read_document(&r) ? EXIT_SUCCESS : EXIT_USAGE;
+        yaml_document_delete(&r.document);
+    } else {
+        exit_code = usage_error("%s: line %zu is not valid YAML: %s", r.path,
+                                parser.problem_mark.line + 1,
+                                parser.problem ? parser.problem : "out of memory");
+    }
+    yaml_parser_delete(&parser);
+    fclose(file);
+    return exit_code;
+}

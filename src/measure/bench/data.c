@@ -1,0 +1,161 @@
+/* A benchmark's vectors: opened, identified, and copied out for the workers. */
+#include "measure/bench/bench.h"
+
+#include "base/text.h"
+#include "data/dataset.h"
+
+static annvil_status copy_path(char **copy, const char *path, annvil_error *err) {
+    *copy = strdup(path);
+    return *copy ? ANNVIL_OK : fail_memory(err);
+}
+
+static annvil_status locate_whole_set(const char *path, named_set *paths, task *t) {
+    TRY(copy_path(&paths->corpus, path, t->err));
+    TRY(copy_path(&paths->queries, path, t->err));
+    dataset_location found;
+    t->role = "corpus";
+    TRY(dataset_locate(path, PART_QUERIES, t, &found));
+    if (!found.path)
+        return fail(t->err, path_exists(path) ? ANNVIL_E_MISMATCH : ANNVIL_E_USAGE,
+                    "%s: is neither a whole data set nor a name that 'annvil data list' shows; "
+                    "for your own vectors, pass --corpus and --queries",
+                    path);
+    free(found.path);
+    /* A set need not have a truth. */
+    if (!dataset_locate(path, PART_TRUTH, t, &found))
+        paths->truth = found.path;
+    else
+        free(found.path);
+    return ANNVIL_OK;
+}
+
+static annvil_status locate(bench *b) {
+    const annvil_bench_options *o = &b->options;
+    named_set *paths = &b->data.paths;
+    annvil_error *err = b->task->err;
+    if (o->dataset ? o->corpus || o->queries : !o->corpus || !o->queries)
+        return fail(err, ANNVIL_E_USAGE,
+                    "bench needs either a data set, or both --corpus and --queries; 'annvil data "
+                    "split' holds queries out of a corpus");
+    b->data.name = o->dataset ? o->dataset : o->corpus;
+    if (!o->dataset) {
+        TRY(copy_path(&paths->corpus, o->corpus, err));
+        return copy_path(&paths->queries, o->queries, err);
+    }
+    if (is_set_name(o->dataset) && !path_exists(o->dataset))
+        return named_set_locate(o->dataset, o->first_rows, !o->dry_run, b->task, paths);
+    return locate_whole_set(o->dataset, paths, b->task);
+}
+
+static annvil_status load_queries(bench *b) {
+    bench_data *d = &b->data;
+    annvil_vectors *all = d->ref.queries;
+    const uint64_t count = min_u64(all->rows, b->options.max_queries);
+    d->query_rows = alloc_aligned(count, source_row_bytes(all));
+    if (!d->query_rows)
+        return fail_memory(b->task->err);
+    TRY(source_read(all, 0, count, d->query_rows, b->task->err));
+    if (count < all->rows)
+        task_note(b->task, "using the first %" PRIu64 " of %" PRIu64 " queries; see --max-queries",
+                  count, all->rows);
+    return source_over_memory(all->name, d->query_rows, count, all->dim, all->dtype, &d->queries,
+                              b->task->err);
+}
+
+annvil_status bench_open_data(bench *b) {
+    const annvil_bench_options *o = &b->options;
+    bench_data *d = &b->data;
+    TRY(locate(b));
+    TRY(reference_open(&d->ref,
+                       &(annvil_score_options){.metric = o->metric ? o->metric : d->paths.metric,
+                                               .corpus = d->paths.corpus,
+                                               .queries = d->paths.queries,
+                                               .column = o->column,
+                                               .id_column = o->id_column,
+                                               .query_column = o->query_column,
+                                               .query_id_column = o->query_id_column,
+                                               .memory_bytes = o->memory_bytes,
+                                               .first_rows = o->first_rows},
+                       b->task));
+    if (d->ref.metric < ANNVIL_L2 || d->ref.metric > ANNVIL_IP)
+        return fail(b->task->err, ANNVIL_E_USAGE, "bench needs --metric l2, cosine or ip");
+    TRY(load_queries(b));
+    const oracle_job job = bench_oracle_job(b, b->largest_k);
+    return oracle_check(&job, b->task);
+}
+
+/* The :NAME that picks one array of a file. */
+static json_t *member_of(const char *path) {
+    return json_text(strchr(path_name(path), ':'));
+}
+
+annvil_status bench_identify_data(bench *b) {
+    const annvil_bench_options *o = &b->options;
+    bench_data *d = &b->data;
+    json_t *hashes = json_array(), *input;
+    d->identity = json_pack(
+        "[s sII oooooo o]", annvil_version(), metric_name(d->ref.metric),
+        (json_int_t)d->ref.corpus->rows, (json_int_t)d->queries->rows, member_of(d->paths.corpus),
+        member_of(d->paths.queries), json_text(o->column), json_text(o->id_column),
+        json_text(o->query_column), json_text(o->query_id_column), hashes);
+    if (!d->identity)
+        return fail_memory(b->task->err);
+    TRY(audit_describe_inputs(&b->audit));
+    size_t i;
+    json_array_foreach(json_object_get(b->audit.record->json, "inputs"), i, input) {
+        TRY(json_push(hashes,
+                      json_pack("[OO]", json_object_get(input, "role"),
+                                json_object_get(input, "sha256")),
+                      b->task->err));
+    }
+    return ANNVIL_OK;
+}
+
+/* Scoring reads single rows, for which a stream would be decoded from its start each time. */
+static annvil_status read_from_copy(bench *b, const char *path) {
+    const annvil_vectors *corpus = b->data.ref.corpus;
+    if (corpus->dtype == ANNVIL_F64 || (corpus->random_access && !corpus->column_major))
+        return ANNVIL_OK;
+    task apart; /* the copy is no input */
+    annvil_status status = task_begin(&apart, NULL, b->task->err);
+    if (!status)
+        status = source_open(path, &(annvil_vectors_options){0}, &apart, &b->data.copy);
+    task_end(&apart);
+    return status;
+}
+
+annvil_status bench_share(bench *b, const char *part, json_t **described) {
+    bench_data *d = &b->data;
+    const bool is_corpus = strcmp(part, "corpus") == 0;
+    *described = json_object_get(d->for_workers, part);
+    if (*described)
+        return ANNVIL_OK;
+    char *path = text_format("%s/%s.npy", b->journal.scratch, part);
+    annvil_status status = path ? worker_write_vectors(is_corpus ? d->ref.corpus : d->queries,
+                                                       false, path, b->task, described)
+                                : fail_memory(b->task->err);
+    if (!status)
+        status = json_put(d->for_workers, part, *described, b->task->err);
+    if (!status && is_corpus)
+        status = read_from_copy(b, path);
+    free(path);
+    return status;
+}
+
+oracle_job bench_oracle_job(const bench *b, uint32_t k) {
+    oracle_job job = reference_job(&b->data.ref, k);
+    job.queries = b->data.queries;
+    job.corpus = b->data.copy ? b->data.copy : job.corpus;
+    return job;
+}
+
+void bench_close_data(bench_data *data) {
+    oracle_result_free(&data->truth);
+    annvil_vectors_close(data->queries);
+    annvil_vectors_close(data->copy);
+    reference_close(&data->ref);
+    named_set_free(&data->paths);
+    json_decref(data->for_workers);
+    json_decref(data->identity);
+    free(data->query_rows);
+}
