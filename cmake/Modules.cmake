@@ -13,7 +13,7 @@ function(add_module name)
 endfunction()
 
 # Each module's own source, with the library that pkg-config knows it by.
-foreach(pair hdf5:hdf5 zip:libzip)
+foreach(pair hdf5:hdf5 zip:libzip curl:libcurl)
   string(REPLACE ":" ";" pair ${pair})
   list(POP_FRONT pair name package)
   pkg_check_modules(MODULE_${name} QUIET IMPORTED_TARGET ${package})

@@ -85,9 +85,10 @@ bool input_starts_with(const input_file *file, const char *magic) {
     return memcmp(file->head, magic, strlen(magic)) == 0;
 }
 
-static annvil_status digest(const input_file *file, task *t, EVP_MD_CTX *state, char *hex) {
+static annvil_status digest(const input_file *file, const EVP_MD *kind, task *t, EVP_MD_CTX *state,
+                            char *hex) {
     uint8_t block[1 << 16], sum[EVP_MAX_MD_SIZE];
-    bool hashed = EVP_DigestInit_ex(state, EVP_sha256(), NULL);
+    bool hashed = EVP_DigestInit_ex(state, kind, NULL);
     for (uint64_t at = 0; at < file->size; at += sizeof block) {
         const size_t size = min_u64(sizeof block, file->size - at);
         TRY(task_progress(t, "hashing", at, file->size));
@@ -95,20 +96,31 @@ static annvil_status digest(const input_file *file, task *t, EVP_MD_CTX *state, 
         hashed = hashed && EVP_DigestUpdate(state, block, size);
     }
     if (!hashed || !EVP_DigestFinal_ex(state, sum, NULL))
-        return fail(t->err, ANNVIL_E_UNSUPPORTED, "OpenSSL could not compute a SHA-256");
-    for (size_t i = 0; i < SHA256_HEX / 2; i++)
+        return fail(t->err, ANNVIL_E_UNSUPPORTED, "OpenSSL could not compute %s",
+                    EVP_MD_name(kind));
+    for (size_t i = 0; i < (size_t)EVP_MD_size(kind); i++)
         snprintf(hex + 2 * i, 3, "%02x", sum[i]);
     return ANNVIL_OK;
 }
 
-annvil_status file_sha256(const char *path, task *t, char hex[SHA256_HEX], uint64_t *size) {
+static annvil_status hash_file(const char *path, const EVP_MD *kind, task *t, char *hex,
+                               uint64_t *size) {
     input_file file;
     EVP_MD_CTX *state = EVP_MD_CTX_new();
     annvil_status status = open_regular(&file, path, t->err);
     if (!status)
-        status = state ? digest(&file, t, state, hex) : fail_memory(t->err);
+        status = state ? digest(&file, kind, t, state, hex) : fail_memory(t->err);
     *size = file.size;
     EVP_MD_CTX_free(state);
     input_close(&file);
     return status;
+}
+
+annvil_status file_sha256(const char *path, task *t, char hex[SHA256_HEX], uint64_t *size) {
+    return hash_file(path, EVP_sha256(), t, hex, size);
+}
+
+annvil_status file_md5(const char *path, task *t, char hex[MD5_HEX]) {
+    uint64_t size;
+    return hash_file(path, EVP_md5(), t, hex, &size);
 }

@@ -5,6 +5,7 @@
 
 #define INPUT_HEAD 128
 #define SHA256_HEX 65
+#define MD5_HEX 33
 #define LFS_MAGIC "version https://git-lfs"
 
 typedef struct input_file {
@@ -37,3 +38,5 @@ bool input_starts_with(const input_file *file, const char *magic);
 
 bool file_head_has(const char *path, const char *text);
 annvil_status file_sha256(const char *path, task *t, char hex[SHA256_HEX], uint64_t *size);
+/* Only to compare with what the owners of data sets publish. */
+annvil_status file_md5(const char *path, task *t, char hex[MD5_HEX]);

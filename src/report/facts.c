@@ -25,7 +25,7 @@ static void value_cell(page *p, json_t *value) {
         page_cell(p, "%s", json_is_string(value) ? json_string_value(value) : members);
 }
 
-void write_fact_sheet(page *p, const json_t *record) {
+static void write_sections(page *p, const json_t *record) {
     static const char *const sections[] = {"index", "vectors", "queries", "split"};
     for (size_t i = 0; i < sizeof sections / sizeof *sections; i++) {
         json_t *section = json_object_get(record, sections[i]), *value;
@@ -46,4 +46,14 @@ void write_fact_sheet(page *p, const json_t *record) {
         }
         page_end_table(p);
     }
+}
+
+void write_fact_sheet(page *p, const json_t *record) {
+    const char *command = json_string_at(record, "command");
+    if (strcmp(command, "data list") == 0)
+        write_set_list(p, record);
+    else if (strcmp(command, "data fetch") == 0)
+        write_fetched_set(p, record);
+    else
+        write_sections(p, record);
 }

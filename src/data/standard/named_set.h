@@ -3,7 +3,7 @@
 
 #include "base/task.h"
 
-/* Paths as source_open takes them. */
+/* Paths as source_open takes them. The corpus may have more rows than were asked for. */
 typedef struct named_set {
     char *corpus, *queries;
     char *truth; /* NULL if the set has none for these rows */
@@ -15,4 +15,7 @@ bool is_set_name(const char *name);
  * corpus rows are needed, or 0 for all. Call named_set_free whether or not this succeeds. */
 annvil_status named_set_locate(const char *name, uint64_t first_rows, bool may_fetch, task *t,
                                named_set *set);
+/* The same, always fetching, and from `mirror` in place of $ANNVIL_MIRROR unless it is NULL. */
+annvil_status named_set_fetch(const char *name, uint64_t first_rows, const char *mirror, task *t,
+                              named_set *set);
 void named_set_free(named_set *set);

@@ -1,0 +1,16 @@
+/* Where a file is downloaded from: its owner's site, or MIRROR/SET/FILE. */
+#pragma once
+
+#include "base/error.h"
+
+typedef struct address {
+    char *url;   /* for the request alone, as it may hold a password or a token */
+    char *shown; /* for messages */
+} address;
+
+/* Whether it has a user, a password or a query. NULL has none. */
+bool mirror_has_secret(const char *mirror);
+/* A NULL `mirror` means $ANNVIL_MIRROR, if that is set. Call address_free whatever the outcome. */
+annvil_status address_of(const char *original, const char *set_name, const char *mirror,
+                         address *where, annvil_error *err);
+void address_free(address *where);
