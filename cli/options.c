@@ -242,7 +242,8 @@ bool parse_arguments(const command *cmd, int count, char **words, arguments *arg
             if (!take_option(cmd, &next, end, args))
                 return false;
         } else if (operands == cmd->most_operands) {
-            return REJECT("%s takes %s, and '%s' is one too many", cmd->name, cmd->operands, *next);
+            return REJECT("%s takes %s, and '%s' is one too many", cmd->name,
+                          cmd->most_operands ? cmd->operands : "no operand", *next);
         } else {
             args->operands[operands++] = *next++;
         }

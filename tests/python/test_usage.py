@@ -11,6 +11,8 @@ COMMANDS = [
     "data info",
     "data convert",
     "data split",
+    "data list",
+    "data fetch",
 ]
 
 
