@@ -5,7 +5,7 @@
 
 static label known_count(const json_t *set, const char *key) {
     const double count = json_number_at(set, key);
-    return count ? count_label(count) : (label){"-"};
+    return count > 0 ? count_label(count) : (label){"-"};
 }
 
 static label size_of_download(const json_t *set) {
@@ -13,7 +13,7 @@ static label size_of_download(const json_t *set) {
     label l = {"-"};
     if (bytes >= 1e9)
         snprintf(l.text, sizeof l.text, "%.*f GB", bytes < 1e10, bytes / 1e9);
-    else if (bytes)
+    else if (bytes > 0)
         snprintf(l.text, sizeof l.text, "%.0f MB", bytes / 1e6);
     return l;
 }
@@ -35,7 +35,7 @@ void write_set_list(page *p, const json_t *record) {
         page_cell(p, "%s", json_string_at(set, "metric"));
         page_cell(p, "%s", size_of_download(set).text);
         page_cell(p, "%s", json_string_at(set, "origin"));
-        if (json_number_at(set, "first_rows_here"))
+        if (json_number_at(set, "first_rows_here") > 0)
             page_cell(p, "first %s", known_count(set, "first_rows_here").text);
         else
             page_cell(p, "%s", json_is_true(json_object_get(set, "here")) ? "yes" : "");
@@ -51,13 +51,12 @@ void write_fetched_set(page *p, const json_t *record) {
     const char *name = json_string_at(set, "name"), *truth = json_string_at(files, "truth");
     const double first_rows = json_number_at(record, "first_rows");
     label first = {""};
-    if (first_rows)
+    if (first_rows > 0) {
         snprintf(first.text, sizeof first.text, " --first %.0f", first_rows);
-    page_fact(p, "Set", "%s, %s%s x %.0f", name, first_rows ? "the first " : "",
-              first_rows || json_number_at(set, "rows")
-                  ? count_label(first_rows ? first_rows : json_number_at(set, "rows")).text
-                  : "all rows",
-              json_number_at(set, "dim"));
+        page_fact(p, "Set", "%s, the first %s rows", name, count_label(first_rows).text);
+    } else {
+        page_fact(p, "Set", "%s", name);
+    }
     page_fact(p, "Corpus", "%s", json_string_at(files, "corpus"));
     page_fact(p, "Queries", "%s", json_string_at(files, "queries"));
     page_fact(p, "Truth", "%s", truth ? truth : "none comes with these rows; annvil computes it");

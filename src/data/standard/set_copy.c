@@ -49,16 +49,18 @@ static uint64_t rows_of_prefix(const char *name, const char *whole) {
 
 /* The shortest one here that is long enough, or else a new one of just the rows needed. */
 static void choose_prefix(set_copy *copy) {
+    const char *whole = path_name(copy->set->corpus.address);
     uint64_t shortest = UINT64_MAX;
     DIR *folder = opendir(copy->folder);
-    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
-        const uint64_t rows = rows_of_prefix(entry->d_name, path_name(copy->set->corpus.address));
-        copy->longest_prefix = max_u64(copy->longest_prefix, rows);
-        if (copy->first_rows && rows >= copy->first_rows)
-            shortest = min_u64(shortest, rows);
-    }
-    if (folder)
+    if (folder) {
+        for (const struct dirent *entry; (entry = readdir(folder));) {
+            const uint64_t rows = rows_of_prefix(entry->d_name, whole);
+            copy->longest_prefix = max_u64(copy->longest_prefix, rows);
+            if (copy->first_rows && rows >= copy->first_rows)
+                shortest = min_u64(shortest, rows);
+        }
         closedir(folder);
+    }
     copy->prefix_rows = shortest != UINT64_MAX            ? shortest
                         : set_copy_has(copy, PART_CORPUS) ? 0
                                                           : copy->first_rows;
