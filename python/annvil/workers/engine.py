@@ -1,0 +1,84 @@
+"""What the server needs from the adapter of a library."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from numpy.typing import NDArray
+
+from .errors import RefusedError
+from .settings import Ladder, Parameter, Setting
+
+Array = NDArray[Any]
+
+
+class Data(NamedTuple):
+    rows: int
+    dim: int
+    metric: str
+
+
+class Plan(NamedTuple):
+    build: Setting
+    search: Setting
+    ladders: list[Ladder]
+
+
+class Job(NamedTuple):
+    threads: int
+    seed: int
+    scratch: Path
+
+
+class Searcher(NamedTuple):
+    """The calls that are timed. Each answer is a sequence of keys, best first, and may be short."""
+
+    one: Callable[[Array], Any]  # takes a matrix of one row
+    many: Callable[[Array, int], Any] | None  # takes every query, and the thread count
+
+
+class Engine(ABC):
+    name: str
+    library: str
+    version: str
+    parameters: Sequence[Parameter] = ()
+    batches = True
+    confined = False  # has threads that only the CPU affinity can limit
+
+    def __init__(self, data: Data) -> None:
+        self.data = data
+
+    @abstractmethod
+    def builds(self) -> list[Setting]: ...
+
+    @abstractmethod
+    def plan(self, build: Setting, k: int) -> Plan:
+        """Takes a checked setting, which may be partial."""
+
+    def prepare(self, build: Setting, job: Job) -> None:  # noqa: B027
+        """Whatever comes before the build's clock starts."""
+
+    @abstractmethod
+    def build(self, build: Setting, corpus: Array, job: Job) -> None:
+        """Takes a plan's setting, and is timed as a whole. It may overwrite the corpus."""
+
+    @abstractmethod
+    def index_bytes(self, scratch: Path) -> int | None: ...
+
+    def open(self, path: Path) -> None:
+        raise RefusedError(f"{self.name} cannot open a saved index")
+
+    @abstractmethod
+    def searcher(self, search: Setting, queries: Array, k: int) -> Searcher:
+        """Applies a checked setting. What it omits goes back to the usual value."""
+
+    def query_width(self, queries: Array) -> int:
+        return self.data.dim
+
+    def close(self) -> None:  # noqa: B027
+        """The input has ended."""
+
+    def expect_dim(self, path: Path, dim: int) -> None:
+        if dim != self.data.dim:
+            raise RefusedError(f"{path}: has {dim} dimensions, not {self.data.dim}")

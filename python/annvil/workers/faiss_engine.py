@@ -1,0 +1,163 @@
+"""faiss. It has no cosine, so vectors are scaled to unit length inside the clock."""
+
+from pathlib import Path
+from typing import Any
+
+import faiss
+import numpy as np
+
+from .engine import Array, Data, Engine, Job, Plan, Searcher
+from .errors import RefusedError, plain
+from .faiss_families import Factory, Family, Hnsw, IvfPq, Lsh, graphs
+from .faiss_knobs import QUANTIZER_EF, Knob, knobs_of, layers
+from .settings import Ladder, Parameter, Setting, checked, ef_ladder, steps
+
+RERANKS = (30, 10, 3)
+
+
+def families_for(spec: str, data: Data) -> dict[str, Family]:
+    if spec.startswith("faiss:"):
+        return {spec: Factory(data, spec.removeprefix("faiss:"))}
+    named = {
+        "hnsw": Hnsw(data),
+        "ivfpq-fs": IvfPq(data, fast_scan=True),
+        "ivfpq": IvfPq(data, fast_scan=False),
+        "lsh": Lsh(data),
+    }
+    return {name: named[name] for name in named if spec in ("faiss", f"faiss-{name}")}
+
+
+def usual_search(index: faiss.Index, k: int) -> Setting:
+    """For an index built here. One that is opened keeps the values in its file."""
+    *_, inner = layers(index)
+    usual = {"ef": max(64, k), "nprobe": min(16, getattr(inner, "nlist", 1)), "rerank": 10}
+    usual |= {"quantizer_ef": 64, "quantizer_nprobe": 16, "quantizer_rerank": 10}
+    names = (knob.parameter.name for knob in knobs_of(index))
+    return {name: usual[name] for name in names if name in usual}
+
+
+def ladders_of(index: faiss.Index, k: int, rows: int) -> list[Ladder]:
+    usual = usual_search(index, k)
+    *_, inner = layers(index)
+    if "nprobe" in usual:
+        ladder = [usual | {"nprobe": nprobe} for nprobe in steps(1, inner.nlist)]
+        if "quantizer_ef" in usual:  # a narrower walk would not find that many lists
+            ladder = [step | {"quantizer_ef": max(32, 2 * step["nprobe"])} for step in ladder]
+    elif "ef" in usual:
+        # faiss's HNSW does not raise ef to k, so the ladder can start lower.
+        ladder = ef_ladder(max(1, k // 2) if any(graphs(index)) else k, k, rows)
+    elif "rerank" in usual:
+        return [[{"rerank": factor} for factor in steps(1, min(4096, -(-rows // k)))]]
+    else:
+        return [[{}]]
+    if "rerank" in usual:
+        return [[step | {"rerank": factor} for step in ladder] for factor in RERANKS]
+    return [ladder]
+
+
+def seed_with(index: faiss.Index, seed: int) -> None:
+    for layer in layers(index):
+        if isinstance(layer, faiss.IndexHNSW):
+            layer.hnsw.rng = faiss.RandomGenerator(seed)
+        if isinstance(layer, faiss.IndexIVF):
+            layer.cp.seed = seed
+        if hasattr(layer, "pq"):
+            layer.pq.cp.seed = seed
+
+
+class Faiss(Engine):
+    library, version = "faiss", faiss.__version__
+    index: Any
+
+    def __init__(self, data: Data, spec: str) -> None:
+        super().__init__(data)
+        self.name, self.families = spec, families_for(spec, data)
+        own = [p for family in self.families.values() for p in family.parameters]
+        if spec == "faiss":  # which also opens files
+            kind = Parameter("index", "build", choices=tuple(self.families))
+            # nbits would be ambiguous.
+            own = [kind, *(p if p.name != "bits" else Parameter("bits", "build") for p in own)]
+            own.append(QUANTIZER_EF)
+        self.parameters = list({parameter.name: parameter for parameter in own}.values())
+        self.knobs: list[Knob] = []
+        self.built = False
+
+    def builds(self) -> list[Setting]:
+        if len(self.families) == 1:
+            return next(iter(self.families.values())).builds()
+        graph, fast, plain_pq = (
+            [{"index": name} | build for build in self.families[name].builds()]
+            for name in ("hnsw", "ivfpq-fs", "ivfpq")
+        )
+        return [graph[0], fast[0], graph[1], fast[1], plain_pq[0], *graph[2:], *fast[2:]]
+
+    def family_of(self, build: Setting) -> str:
+        """The one that the setting names, or else the first that has the most of its parameters."""
+        known = {name: {p.name for p in f.parameters} for name, f in self.families.items()}
+        return str(build.get("index") or max(known, key=lambda n: len(known[n] & build.keys())))
+
+    def plan(self, build: Setting, k: int) -> Plan:
+        name = self.family_of(build)
+        family = self.families[name]
+        usual = family.builds()[0]
+        own = {key: build.get(key, usual[key]) for key in usual}
+        index = family.empty(checked(own, family.parameters, "build"))
+        named = {"index": name} if len(self.families) > 1 else {}
+        return Plan(named | own, usual_search(index, k), ladders_of(index, k, self.data.rows))
+
+    def build(self, build: Setting, corpus: Array, job: Job) -> None:
+        family = self.families[self.family_of(build)]
+        index = family.empty(build)
+        seed_with(index, job.seed)
+        if self.data.metric == "cosine":
+            faiss.normalize_L2(corpus)
+        # k-means wants a row for each centroid, so a tiny corpus is repeated.
+        copies = -(-family.least_training_rows(build) // len(corpus))
+        try:
+            index.train(corpus if copies == 1 else np.tile(corpus, (copies, 1)))
+            if isinstance(index, faiss.IndexIDMap):
+                index.add_with_ids(corpus, np.arange(len(corpus)))
+            else:
+                index.add(corpus)
+        except RuntimeError as error:
+            raise RefusedError(f"faiss cannot build this index: {plain(error)}") from error
+        self.index, self.knobs, self.built = index, list(knobs_of(index)), True
+
+    def index_bytes(self, scratch: Path) -> int | None:
+        sizes = []
+
+        def count(chunk: bytes) -> int:
+            sizes.append(len(chunk))
+            return len(chunk)
+
+        try:
+            faiss.write_index(self.index, faiss.PyCallbackIOWriter(count))
+        except RuntimeError:  # not every kind can be saved
+            return None
+        return sum(sizes)
+
+    def open(self, path: Path) -> None:
+        try:
+            self.index = faiss.read_index(str(path))
+        except RuntimeError as error:
+            raise RefusedError(f"{path}: faiss cannot read it: {plain(error)}") from error
+        self.expect_dim(path, self.index.d)
+        self.knobs = list(knobs_of(self.index))
+        self.parameters = [knob.parameter for knob in self.knobs]
+
+    def searcher(self, search: Setting, queries: Array, k: int) -> Searcher:
+        search = checked(search, (knob.parameter for knob in self.knobs), "search")
+        if self.built:
+            search = usual_search(self.index, k) | search
+        for knob in self.knobs:
+            knob.turn(search.get(knob.parameter.name, knob.usual))
+        find, normalise = self.index.search, faiss.normalize_L2
+        # A saved index gets its queries as they are, as it does from annvil's own reader.
+        scale = self.built and self.data.metric == "cosine"
+
+        def one(batch: Array) -> object:
+            if scale:
+                normalise(batch)
+            return find(batch, k)[1]
+
+        return Searcher(one, lambda batch, threads: one(batch))

@@ -1,0 +1,66 @@
+"""The search parameters of any faiss index, found by looking through its layers."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import faiss
+
+from .settings import EF, NPROBE, Parameter
+from .settings import RERANK as PLAIN_RERANK
+
+RERANK = replace(PLAIN_RERANK, aliases=("k_factor_rf",))
+QUANTIZER_EF = Parameter("quantizer_ef", "search", ("quantizer_efSearch",))
+QUANTIZER_NPROBE = Parameter("quantizer_nprobe", "search")
+QUANTIZER_RERANK = Parameter("quantizer_rerank", "search", ("quantizer_k_factor_rf",))
+MAX_CODES = Parameter("max_codes", "search", least=0, most=2**53)
+HT = Parameter("ht", "search", least=0)
+K_FACTOR = Parameter("k_factor", "search")
+SEARCH_L = replace(EF, aliases=(*EF.aliases, "search_L"))
+OF_QUANTIZER = {"ef": QUANTIZER_EF, "nprobe": QUANTIZER_NPROBE, "rerank": QUANTIZER_RERANK}
+
+
+class Knob(NamedTuple):
+    parameter: Parameter
+    usual: float
+    turn: Callable[[float], None]
+
+
+def layers(index: faiss.Index) -> Iterator[Any]:
+    """The index and those that it wraps, outermost first. They live as long as it does."""
+    layer = faiss.downcast_index(index)
+    yield layer
+    if isinstance(layer, faiss.IndexRefine):
+        yield from layers(layer.base_index)
+    elif isinstance(layer, faiss.IndexPreTransform | faiss.IndexIDMap):
+        yield from layers(layer.index)
+
+
+def attribute(parameter: Parameter, owner: object, name: str) -> Knob:
+    return Knob(parameter, getattr(owner, name), partial(setattr, owner, name))
+
+
+def knobs_of(index: faiss.Index) -> Iterator[Knob]:
+    for layer in layers(index):
+        if isinstance(layer, faiss.IndexRefine):
+            yield attribute(RERANK, layer, "k_factor")
+        elif isinstance(layer, faiss.IndexHNSW):
+            yield attribute(EF, layer.hnsw, "efSearch")
+        elif isinstance(layer, faiss.IndexNSG):
+            yield attribute(SEARCH_L, layer.nsg, "search_L")
+        elif isinstance(layer, faiss.IndexPQ):
+            turn = partial(faiss.ParameterSpace().set_index_parameter, layer, "ht")
+            plain = layer.search_type == faiss.IndexPQ.ST_PQ
+            yield Knob(HT, layer.pq.code_size * 8 if plain else layer.polysemous_ht, turn)
+        elif isinstance(layer, faiss.IndexIVF):
+            yield attribute(NPROBE, layer, "nprobe")
+            if not isinstance(layer, faiss.IndexIVFFastScan):
+                yield attribute(MAX_CODES, layer, "max_codes")
+            if isinstance(layer, faiss.IndexIVFPQ):
+                yield attribute(HT, layer, "polysemous_ht")
+            if isinstance(layer, faiss.IndexIVFPQR):
+                yield attribute(K_FACTOR, layer, "k_factor")
+            for knob in knobs_of(layer.quantizer):
+                if knob.parameter.name in OF_QUANTIZER:
+                    yield knob._replace(parameter=OF_QUANTIZER[knob.parameter.name])

@@ -1,0 +1,84 @@
+"""hnswlib. It scales vectors to unit length itself under cosine."""
+
+import struct
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import hnswlib
+
+from .engine import Array, Data, Engine, Job, Plan, Searcher
+from .errors import RefusedError
+from .settings import EF, EF_CONSTRUCTION, GRAPH_BUILDS, M, Setting, ef_ladder
+
+TOO_FEW = "contiguous 2D array"  # in what it raises when it finds fewer than k
+OFFSETS = struct.Struct("<32xQQ")  # of the label and the vector within a record
+
+
+class Hnswlib(Engine):
+    name = library = "hnswlib"
+    parameters = (M, EF_CONSTRUCTION, EF)
+
+    def __init__(self, data: Data) -> None:
+        super().__init__(data)
+        if data.metric == "hamming":
+            raise RefusedError("hnswlib takes l2, cosine or ip, not hamming")
+        self.version = version("hnswlib")
+        self.index = hnswlib.Index(data.metric, data.dim)
+        self.usual_ef = 64
+
+    def builds(self) -> list[Setting]:
+        return GRAPH_BUILDS
+
+    def plan(self, build: Setting, k: int) -> Plan:
+        usual = {"ef": max(self.usual_ef, k)}
+        return Plan(GRAPH_BUILDS[0] | build, usual, [ef_ladder(k, k, self.data.rows)])
+
+    def build(self, build: Setting, corpus: Array, job: Job) -> None:
+        self.index.init_index(len(corpus), build["M"], build["ef_construction"], job.seed)
+        self.index.add_items(corpus, num_threads=job.threads)
+
+    def index_bytes(self, scratch: Path) -> int:
+        return int(self.index.index_file_size())
+
+    def open(self, path: Path) -> None:
+        # The library would load a file of another dimension, and read past its vectors.
+        with path.open("rb") as file:
+            head = file.read(OFFSETS.size)
+        if len(head) < OFFSETS.size or any(head[:8]):
+            raise RefusedError(f"{path}: is not an hnswlib index")
+        label_offset, vector_offset = OFFSETS.unpack(head)
+        self.expect_dim(path, (label_offset - vector_offset) // 4)
+        self.index.load_index(str(path))
+        self.usual_ef = self.index.ef
+
+    def searcher(self, search: Setting, queries: Array, k: int) -> Searcher:
+        self.index.set_ef(search.get("ef", self.usual_ef))
+        knn, k = self.index.knn_query, min(k, self.index.element_count)
+
+        def attempt(batch: Array, count: int, threads: int) -> Any:  # noqa: ANN401
+            try:
+                return knn(batch, count, threads)[0]
+            except RuntimeError as error:
+                if TOO_FEW not in str(error):
+                    raise
+                return None
+
+        def one(query: Array) -> object:
+            if (found := attempt(query, k, 1)) is not None:
+                return found
+            # It returns all k or nothing, so find the most that it can reach.
+            best, enough, too_many = [], 0, k
+            while enough + 1 < too_many:
+                middle = (enough + too_many) // 2
+                if (found := attempt(query, middle, 1)) is None:
+                    too_many = middle
+                else:
+                    best, enough = found, middle
+            return best
+
+        def many(batch: Array, threads: int) -> object:
+            found = attempt(batch, k, threads)
+            return [one(query[None]) for query in batch] if found is None else found
+
+        return Searcher(one, many)

@@ -1,0 +1,27 @@
+"""The loop of requests and replies. It imports no NumPy, so that it can report its absence."""
+
+import json
+import sys
+import traceback
+from collections.abc import Iterable
+from typing import TextIO
+
+from .errors import RefusedError, sentence
+
+
+def serve(spec: str, requests: Iterable[bytes], replies: TextIO) -> None:
+    worker = None
+    for line in requests:
+        try:
+            if worker is None:
+                from .worker import Worker
+
+                worker = Worker(spec)
+            reply = json.dumps(worker.answer(json.loads(line)), allow_nan=False)
+        except Exception as error:
+            if not isinstance(error, RefusedError | ModuleNotFoundError):
+                traceback.print_exc()
+            reply = json.dumps({"error": sentence(error, sys.executable)})
+        print(reply, file=replies, flush=True)
+    if worker is not None:
+        worker.close()

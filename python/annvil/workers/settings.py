@@ -1,0 +1,93 @@
+"""Parameters, the checking of their values, and ladders."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from .errors import RefusedError
+
+Setting = dict[str, Any]
+Ladder = list[Setting]
+Stage = Literal["build", "search"]
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """A whole number in a range, unless it has choices or is left for the library to check."""
+
+    name: str
+    at: Stage
+    aliases: tuple[str, ...] = ()
+    least: int = 1
+    most: int = 10_000_000
+    choices: tuple[str | bool, ...] = ()
+    unchecked: bool = False
+
+    def up_to(self, most: int) -> "Parameter":
+        return replace(self, most=most)
+
+    def checked(self, value: object) -> object:
+        if self.unchecked:
+            return value
+        if self.choices:
+            if value in self.choices:  # 0 and 1 pass for booleans
+                return self.choices[self.choices.index(value)]
+            valid = "one of " + ", ".join(json.dumps(c).strip('"') for c in self.choices)
+        else:
+            whole = int(value) if isinstance(value, float) and value.is_integer() else value
+            if type(whole) is int and self.least <= whole <= self.most:
+                return whole
+            valid = f"a whole number from {self.least} to {self.most}"
+        raise RefusedError(f"{self.name} must be {valid}, not {json.dumps(value)}")
+
+
+M = Parameter("M", "build", ("connectivity",), least=2, most=2048)
+EF_CONSTRUCTION = Parameter(
+    "ef_construction", "build", ("efConstruction", "build_expansion", "expansion_add")
+)
+EF = Parameter("ef", "search", ("efSearch", "ef_search", "search_expansion", "expansion_search"))
+NLIST = Parameter("nlist", "build")
+NPROBE = Parameter("nprobe", "search", most=2**31 - 1)
+RERANK = Parameter("rerank", "search", most=100_000)
+
+GRAPH_BUILDS: list[Setting] = [
+    {"M": m, "ef_construction": effort}
+    for m, effort in [(16, 200), (32, 200), (8, 200), (16, 100), (48, 400), (16, 400), (32, 100)]
+]
+
+
+def checked(setting: Setting, parameters: Iterable[Parameter], at: Stage) -> Setting:
+    """The setting under annvil's names, with every value in range."""
+    usable = [parameter for parameter in parameters if parameter.at == at]
+    by_name = {name: p for p in usable for name in p.aliases} | {p.name: p for p in usable}
+    for name in setting:
+        if name not in by_name:
+            known = ", ".join(parameter.name for parameter in usable) or "none"
+            raise RefusedError(f"this index has no {at} parameter {name}; it has {known}")
+    return {by_name[name].name: by_name[name].checked(value) for name, value in setting.items()}
+
+
+def steps(first: int, last: int) -> list[int]:
+    """Whole numbers from first to last, about 10% apart."""
+    values = [first]
+    while values[-1] < last:
+        values.append(min(last, max(values[-1] + 1, round(values[-1] * 1.1))))
+    return values
+
+
+def ef_ladder(first: int, k: int, rows: int) -> Ladder:
+    return [{"ef": ef} for ef in steps(first, min(rows, max(4096, 16 * k)))]
+
+
+def list_ladders(nlist: int, reranks: Iterable[int]) -> list[Ladder]:
+    return [[{"nprobe": n, "rerank": rerank} for n in steps(1, nlist)] for rerank in reranks]
+
+
+def list_count(rows: int, factor: float) -> int:
+    """factor times the root of rows, but few enough to leave k-means 39 rows for each list."""
+    return max(1, min(round(factor * rows**0.5), rows // 39))
+
+
+def distinct(settings: Iterable[Setting]) -> list[Setting]:
+    return list({json.dumps(setting, sort_keys=True): setting for setting in settings}.values())

@@ -1,0 +1,35 @@
+"""From a worker's name to its engine. A library is imported only when it is asked for."""
+
+from .engine import Data, Engine
+from .errors import RefusedError
+
+FAISS_SPECS = ("faiss", "faiss-hnsw", "faiss-ivfpq", "faiss-ivfpq-fs", "faiss-lsh")
+OTHER_SPECS = (
+    "faiss:FACTORY",
+    "hnswlib",
+    "usearch",
+    "scann",
+    "python-null",
+    "ann-benchmarks:PATH/config.yml[:NAME]",
+)
+
+
+def engine_for(spec: str, data: Data) -> Engine:
+    if spec in FAISS_SPECS or spec.startswith("faiss:"):
+        from .faiss_engine import Faiss
+
+        return Faiss(data, spec)
+    if spec == "hnswlib":
+        from .hnswlib_engine import Hnswlib
+
+        return Hnswlib(data)
+    if spec == "usearch":
+        from .usearch_engine import Usearch
+
+        return Usearch(data)
+    if spec == "python-null":
+        from .null_engine import Null
+
+        return Null(data)
+    known = ", ".join(FAISS_SPECS + OTHER_SPECS)
+    raise RefusedError(f"there is no Python worker '{spec}'; there are {known}")

@@ -1,0 +1,38 @@
+"""Limits on the threads of whichever OpenMP and BLAS libraries this process has loaded."""
+
+import contextlib
+import ctypes
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+RUNTIME = re.compile(r"/\S*/lib(?:[gi]?omp|\w*openblas|mkl_rt)[^/\s]*$", re.MULTILINE)
+SETTERS = [
+    "omp_set_num_threads",
+    "MKL_Set_Num_Threads",
+    *(f"{a}openblas_set_num_threads{b}" for a in ("", "scipy_") for b in ("", "64_")),
+]
+ALLOWED_CPUS = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
+
+
+def thread_limiter() -> Callable[[int], None]:
+    """OpenMP keeps its count for each thread, so every thread that searches calls the result."""
+    maps = Path("/proc/self/maps")
+    paths = set(RUNTIME.findall(maps.read_text(errors="replace"))) if maps.exists() else set()
+    libraries = [ctypes.CDLL(path) for path in sorted(paths)]
+    setters = [getattr(lib, name) for lib in libraries for name in SETTERS if hasattr(lib, name)]
+
+    def limit(threads: int) -> None:
+        for setter in setters:
+            setter(threads)
+
+    return limit
+
+
+def confine(threads: int) -> None:
+    """Keeps every thread of this process, and those that it starts, on that many CPUs."""
+    if ALLOWED_CPUS:
+        for task in Path("/proc/self/task").iterdir():
+            with contextlib.suppress(ProcessLookupError):
+                os.sched_setaffinity(int(task.name), ALLOWED_CPUS[:threads])

@@ -1,0 +1,91 @@
+"""usearch. It casts vectors to the stored type, and computes the cosine, itself."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import usearch
+from usearch.index import Index, MetricKind, ScalarKind
+
+from .engine import Array, Engine, Job, Plan, Searcher
+from .errors import RefusedError
+from .settings import EF, EF_CONSTRUCTION, GRAPH_BUILDS, M, Parameter, Setting, ef_ladder
+
+METRICS = {
+    "l2": MetricKind.L2sq,
+    "cosine": MetricKind.Cos,
+    "ip": MetricKind.IP,
+    "hamming": MetricKind.Hamming,
+}
+DTYPES = ("f64", "f32", "f16", "bf16", "e5m2", "e4m3", "e3m2", "e2m3", "i8")
+DTYPE = Parameter("dtype", "build", ("quantization",), choices=DTYPES)
+# The stored types that take queries of bytes as they are.
+BYTE_TYPES = {"I8": "int8", "U8": "uint8", "B1": "uint8"}
+USUAL_EF = 64
+
+
+class Usearch(Engine):
+    name = library = "usearch"
+    version = usearch.__version__
+    parameters = (M, EF_CONSTRUCTION, DTYPE, EF)
+    index: Any
+
+    def builds(self) -> list[Setting]:
+        # bf16 is the library's default, and unlike f16 it has the range of any float32.
+        first, second, *others = ({**build, "dtype": "bf16"} for build in GRAPH_BUILDS)
+        narrow = [first | {"dtype": "i8"}] if self.data.metric == "cosine" else []
+        return [first, second | {"dtype": "f32"}, first | {"dtype": "f32"}, *narrow, *others]
+
+    def plan(self, build: Setting, k: int) -> Plan:
+        build = self.builds()[0] | build
+        if build["dtype"] == "i8" and self.data.metric != "cosine":
+            raise RefusedError("dtype i8 needs cosine, since usearch scales it to unit length")
+        return Plan(build, {"ef": max(USUAL_EF, k)}, [ef_ladder(k, k, self.data.rows)])
+
+    def build(self, build: Setting, corpus: Array, job: Job) -> None:
+        self.index = Index(
+            ndim=self.data.dim,
+            metric=METRICS[self.data.metric],
+            dtype=build["dtype"],
+            connectivity=build["M"],
+            expansion_add=build["ef_construction"],
+        )
+        self.index.add(None, corpus, threads=job.threads)
+
+    def index_bytes(self, scratch: Path) -> int:
+        return int(self.index.serialized_length)
+
+    def open(self, path: Path) -> None:
+        self.index = Index.restore(str(path))
+        if self.index is None:
+            raise RefusedError(f"{path}: is not a usearch index")
+        self.expect_dim(path, self.index.ndim)
+        if self.index.metric_kind != METRICS[self.data.metric]:
+            kind = self.index.metric_kind.name
+            raise RefusedError(f"{path}: has the metric {kind}, not {self.data.metric}")
+
+    def query_width(self, queries: Array) -> int:
+        packed = self.index.dtype == ScalarKind.B1 and queries.dtype == np.uint8
+        return (self.data.dim + 7) // 8 if packed else self.data.dim
+
+    def searcher(self, search: Setting, queries: Array, k: int) -> Searcher:
+        self.index.expansion_search = search.get("ef", USUAL_EF)
+        find, stored = self.index.search, self.index.dtype
+        as_stored = BYTE_TYPES.get(stored.name) == queries.dtype.name
+        # Left to itself, the library takes any uint8 for packed bits.
+        options = {"dtype": stored} if as_stored and stored.name == "U8" else {}
+        widen = not as_stored and queries.dtype != np.float32
+
+        def one(query: Array) -> object:
+            return find(query.astype(np.float32) if widen else query, k, threads=1, **options).keys
+
+        def many(batch: Array, threads: int) -> object:
+            if len(batch) == 1:
+                return [one(batch)]
+            batch = batch.astype(np.float32) if widen else batch
+            found = find(batch, k, threads=threads, **options)
+            if found.counts.min() < k:
+                found.keys[np.arange(k) >= found.counts[:, None]] = np.iinfo(np.uint64).max
+            return found.keys
+
+        return Searcher(one, many)

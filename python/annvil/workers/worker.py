@@ -1,0 +1,137 @@
+"""What each request does."""
+
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+from .clients import run_batch, run_clients
+from .engine import Data, Engine, Job, Plan
+from .errors import RefusedError
+from .files import read_vectors, write_answers
+from .settings import Parameter, checked
+from .specs import engine_for
+from .threads import confine, thread_limiter
+
+PROTOCOL = 1
+METRICS = ("l2", "cosine", "ip", "hamming")
+Message = dict[str, Any]
+
+
+def count(request: Message, key: str) -> int:
+    value = Parameter(key, "search", most=2**63 - 1).checked(request.get(key))
+    assert isinstance(value, int)
+    return value
+
+
+class Worker:
+    def __init__(self, spec: str) -> None:
+        self.spec = spec
+        self.folder = Path.cwd()  # an engine may leave it
+        self.greeted: Engine | None = None
+        self.has_index = False
+        self.k = 10
+
+    @property
+    def engine(self) -> Engine:
+        if self.greeted is None:
+            raise RefusedError("the first request must be a hello that succeeds")
+        return self.greeted
+
+    def answer(self, request: Message) -> Message:
+        for handler in (self.hello, self.plan, self.build, self.open, self.search):
+            if handler.__name__ == request.get("op"):
+                return handler(request)
+        raise RefusedError(f"there is no op {request.get('op')}")
+
+    def close(self) -> None:
+        if self.greeted is not None:
+            self.greeted.close()
+
+    def hello(self, request: Message) -> Message:
+        if request.get("protocol") != PROTOCOL:
+            raise RefusedError(f"this worker speaks protocol {PROTOCOL} only")
+        if request.get("metric") not in METRICS:
+            raise RefusedError(f"the metric must be one of {', '.join(METRICS)}")
+        data = Data(max(1, request["rows"]), count(request, "dim"), request["metric"])
+        engine = self.greeted = engine_for(self.spec, data)
+        return {
+            "protocol": PROTOCOL,
+            "name": engine.name,
+            "library": engine.library,
+            "version": engine.version,
+            "batches": engine.batches,
+            "parameters": [
+                {"name": p.name, "at": p.at, "aliases": p.aliases} for p in engine.parameters
+            ],
+            "builds": engine.builds(),
+        }
+
+    def planned(self, request: Message) -> Plan:
+        build = checked(request.get("build") or {}, self.engine.parameters, "build")
+        return self.engine.plan(build, self.k)
+
+    def plan(self, request: Message) -> Message:
+        self.k = count(request, "k")
+        return self.planned(request)._asdict()
+
+    def threads(self, request: Message) -> int:
+        threads = count(request, "threads")
+        if self.engine.confined:
+            confine(threads)
+        return threads
+
+    def expect_no_index(self) -> None:
+        if self.has_index:
+            raise RefusedError("a worker builds or opens only one index")
+
+    def build(self, request: Message) -> Message:
+        self.expect_no_index()
+        engine, build = self.engine, self.planned(request).build
+        if engine.data.metric == "hamming":
+            raise RefusedError("a build takes l2, cosine or ip, not hamming")
+        corpus = read_vectors(self.folder, request["corpus"])
+        rows, dim, _ = engine.data
+        if corpus.shape != (rows, dim) or corpus.dtype != "float32":
+            raise RefusedError(f"the corpus must be {rows} x {dim} float32, as hello said")
+        # The libraries take a seed as a C int.
+        job = Job(self.threads(request), request["seed"] % 2**31, self.folder / request["scratch"])
+        engine.prepare(build, job)
+        thread_limiter()(job.threads)
+        start = perf_counter()
+        engine.build(build, corpus, job)
+        seconds = perf_counter() - start
+        input_bytes = corpus.nbytes
+        del corpus
+        self.has_index = True
+        index_bytes = engine.index_bytes(job.scratch)
+        return {"seconds": seconds, "index_bytes": index_bytes, "input_bytes": input_bytes}
+
+    def open(self, request: Message) -> Message:
+        self.expect_no_index()
+        path = self.folder / request["path"]
+        if not path.is_file():
+            raise RefusedError(f"{path}: is not a file")
+        self.engine.open(path)
+        self.has_index = True
+        return {"index_bytes": path.stat().st_size}
+
+    def search(self, request: Message) -> Message:
+        engine, k, rate = self.engine, count(request, "k"), request.get("rate")
+        if not self.has_index:
+            raise RefusedError("there is no index to search: build or open one first")
+        if rate is not None and (request.get("batch") or not rate > 0):
+            raise RefusedError("a rate must be above 0, and cannot go with a batch")
+        search = checked(request.get("search") or {}, engine.parameters, "search")
+        queries = read_vectors(self.folder, request["queries"])
+        if queries.shape[1] != (width := engine.query_width(queries)):
+            raise RefusedError(f"the queries have {queries.shape[1]} dimensions, not {width}")
+        threads = self.threads(request)
+        one, many = engine.searcher(search, queries, k)
+        if not request.get("batch"):
+            done = run_clients(one, queries, threads, rate)
+        elif many is not None:
+            done = run_batch(many, queries, threads)
+        else:
+            raise RefusedError(f"{engine.name} has no batched search")
+        write_answers(self.folder / request["output"], done.answers, k, done.latencies)
+        return {"seconds": done.seconds}
