@@ -39,13 +39,13 @@ def wait_until(moment: float) -> None:
         give_way()
 
 
-def run_batch(many: Callable[[Array, int], Any], queries: Array, threads: int) -> Pass:
+def run_batch(many: Callable[[Array], Any], queries: Array, threads: int) -> Pass:
     thread_limiter()(threads)
     with no_collections():
         start = perf_counter()
-        answers = many(queries, threads)
+        answers = many(queries)
         seconds = perf_counter() - start
-    return Pass(seconds, answers, [0.0] * len(queries))
+    return Pass(seconds, answers() if callable(answers) else answers, [0.0] * len(queries))
 
 
 def run_clients(

@@ -35,7 +35,8 @@ class Searcher(NamedTuple):
     """The calls that are timed. Each answer is a sequence of keys, best first, and may be short."""
 
     one: Callable[[Array], Any]  # takes a matrix of one row
-    many: Callable[[Array, int], Any] | None  # takes every query, and the thread count
+    # Takes every query. It may return a function that gives the answers once the clock has stopped.
+    many: Callable[[Array], Any] | None
 
 
 class Engine(ABC):
@@ -70,8 +71,11 @@ class Engine(ABC):
         raise RefusedError(f"{self.name} cannot open a saved index")
 
     @abstractmethod
-    def searcher(self, search: Setting, queries: Array, k: int) -> Searcher:
-        """Applies a checked setting. What it omits goes back to the usual value."""
+    def searcher(self, search: Setting, queries: Array, k: int, threads: int) -> Searcher:
+        """Applies a checked setting. What it omits goes back to the usual value.
+
+        `threads` is for `many`.
+        """
 
     def query_width(self, queries: Array) -> int:
         return self.data.dim

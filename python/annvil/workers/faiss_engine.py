@@ -10,9 +10,7 @@ from .engine import Array, Data, Engine, Job, Plan, Searcher
 from .errors import RefusedError, plain
 from .faiss_families import Factory, Family, Hnsw, IvfPq, Lsh, graphs
 from .faiss_knobs import QUANTIZER_EF, Knob, knobs_of, layers
-from .settings import Ladder, Parameter, Setting, checked, ef_ladder, steps
-
-RERANKS = (30, 10, 3)
+from .settings import RERANKS, Ladder, Parameter, Setting, checked, ef_ladder, steps
 
 
 def families_for(spec: str, data: Data) -> dict[str, Family]:
@@ -145,7 +143,7 @@ class Faiss(Engine):
         self.knobs = list(knobs_of(self.index))
         self.parameters = [knob.parameter for knob in self.knobs]
 
-    def searcher(self, search: Setting, queries: Array, k: int) -> Searcher:
+    def searcher(self, search: Setting, queries: Array, k: int, threads: int) -> Searcher:
         search = checked(search, (knob.parameter for knob in self.knobs), "search")
         if self.built:
             search = usual_search(self.index, k) | search
@@ -155,9 +153,9 @@ class Faiss(Engine):
         # A saved index gets its queries as they are, as it does from annvil's own reader.
         scale = self.built and self.data.metric == "cosine"
 
-        def one(batch: Array) -> object:
+        def answer(batch: Array) -> object:
             if scale:
                 normalise(batch)
             return find(batch, k)[1]
 
-        return Searcher(one, lambda batch, threads: one(batch))
+        return Searcher(answer, answer)

@@ -52,7 +52,7 @@ class Hnswlib(Engine):
         self.index.load_index(str(path))
         self.usual_ef = self.index.ef
 
-    def searcher(self, search: Setting, queries: Array, k: int) -> Searcher:
+    def searcher(self, search: Setting, queries: Array, k: int, threads: int) -> Searcher:
         self.index.set_ef(search.get("ef", self.usual_ef))
         knn, k = self.index.knn_query, min(k, self.index.element_count)
 
@@ -77,7 +77,7 @@ class Hnswlib(Engine):
                     best, enough = found, middle
             return best
 
-        def many(batch: Array, threads: int) -> object:
+        def many(batch: Array) -> object:
             found = attempt(batch, k, threads)
             return [one(query[None]) for query in batch] if found is None else found
 

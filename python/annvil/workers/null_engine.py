@@ -24,6 +24,6 @@ class Null(Engine):
     def index_bytes(self, scratch: Path) -> None:
         return None
 
-    def searcher(self, search: Setting, queries: Array, k: int) -> Searcher:
+    def searcher(self, search: Setting, queries: Array, k: int, threads: int) -> Searcher:
         rows = np.arange(min(k, self.data.rows))
-        return Searcher(lambda query: rows, lambda batch, threads: [rows] * len(batch))
+        return Searcher(lambda query: rows, lambda batch: [rows] * len(batch))

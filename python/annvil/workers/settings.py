@@ -51,6 +51,7 @@ NLIST = Parameter("nlist", "build")
 NPROBE = Parameter("nprobe", "search", most=2**31 - 1)
 RERANK = Parameter("rerank", "search", most=100_000)
 
+RERANKS = (30, 10, 3)  # a ladder for each
 GRAPH_BUILDS: list[Setting] = [
     {"M": m, "ef_construction": effort}
     for m, effort in [(16, 200), (32, 200), (8, 200), (16, 100), (48, 400), (16, 400), (32, 100)]
@@ -78,10 +79,6 @@ def steps(first: int, last: int) -> list[int]:
 
 def ef_ladder(first: int, k: int, rows: int) -> Ladder:
     return [{"ef": ef} for ef in steps(first, min(rows, max(4096, 16 * k)))]
-
-
-def list_ladders(nlist: int, reranks: Iterable[int]) -> list[Ladder]:
-    return [[{"nprobe": n, "rerank": rerank} for n in steps(1, nlist)] for rerank in reranks]
 
 
 def list_count(rows: int, factor: float) -> int:

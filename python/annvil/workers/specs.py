@@ -27,6 +27,14 @@ def engine_for(spec: str, data: Data) -> Engine:
         from .usearch_engine import Usearch
 
         return Usearch(data)
+    if spec == "scann":
+        from .scann_engine import Scann
+
+        return Scann(data)
+    if spec.startswith("ann-benchmarks:"):
+        from .annb_engine import AnnBenchmarks
+
+        return AnnBenchmarks(data, spec.removeprefix("ann-benchmarks:"))
     if spec == "python-null":
         from .null_engine import Null
 

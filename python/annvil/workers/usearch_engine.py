@@ -68,7 +68,7 @@ class Usearch(Engine):
         packed = self.index.dtype == ScalarKind.B1 and queries.dtype == np.uint8
         return (self.data.dim + 7) // 8 if packed else self.data.dim
 
-    def searcher(self, search: Setting, queries: Array, k: int) -> Searcher:
+    def searcher(self, search: Setting, queries: Array, k: int, threads: int) -> Searcher:
         self.index.expansion_search = search.get("ef", USUAL_EF)
         find, stored = self.index.search, self.index.dtype
         as_stored = BYTE_TYPES.get(stored.name) == queries.dtype.name
@@ -79,7 +79,7 @@ class Usearch(Engine):
         def one(query: Array) -> object:
             return find(query.astype(np.float32) if widen else query, k, threads=1, **options).keys
 
-        def many(batch: Array, threads: int) -> object:
+        def many(batch: Array) -> object:
             if len(batch) == 1:
                 return [one(batch)]
             batch = batch.astype(np.float32) if widen else batch

@@ -126,7 +126,7 @@ class Worker:
         if queries.shape[1] != (width := engine.query_width(queries)):
             raise RefusedError(f"the queries have {queries.shape[1]} dimensions, not {width}")
         threads = self.threads(request)
-        one, many = engine.searcher(search, queries, k)
+        one, many = engine.searcher(search, queries, k, threads if request.get("batch") else 1)
         if not request.get("batch"):
             done = run_clients(one, queries, threads, rate)
         elif many is not None:
