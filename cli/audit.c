@@ -19,6 +19,8 @@ annvil_audit_options audit_options_of(const arguments *args) {
                                   .settings = args->settings,
                                   .memory_bytes = args->memory_bytes,
                                   .search_threads = args->threads,
+                                  .searcher = (uint32_t)args->numbers[OPT_SEARCHER],
+                                  .python = values[OPT_PYTHON],
                                   .first_rows = args->numbers[OPT_FIRST],
                                   .allow_shared_ids = values[OPT_ALLOW_SHARED_IDS] != NULL};
 }

@@ -3,6 +3,8 @@
 static int run(arguments *args) {
     const annvil_check_options options = {.size = sizeof options,
                                           .search_threads = args->threads,
+                                          .searcher = (uint32_t)args->numbers[OPT_SEARCHER],
+                                          .python = args->values[OPT_PYTHON],
                                           .lock = args->operands[0],
                                           .index = args->values[OPT_INDEX],
                                           .ids = args->values[OPT_IDS],

@@ -40,7 +40,21 @@ typedef enum option_id {
     OPT_SAMPLE,
     OPT_ROUND,
     OPT_FORMAT,
-    OPT_CODES_ONLY,OPT_ENGINE, OPT_BUDGET, OPT_BUILD_SWEEP, OPT_RUNS, OPT_CLIENTS, OPT_RATE, OPT_MAX_QUERIES, OPT_TIMEOUT, OPT_MEMORY_LIMIT, OPT_DRY_RUN, OPT_FRESH, OPT_PYTHON, OPT_KEEP_ANSWERS, OPT_REFERENCE,
+    OPT_CODES_ONLY,
+    OPT_ENGINE,
+    OPT_BUDGET,
+    OPT_BUILD_SWEEP,
+    OPT_RUNS,
+    OPT_CLIENTS,
+    OPT_RATE,
+    OPT_MAX_QUERIES,
+    OPT_TIMEOUT,
+    OPT_MEMORY_LIMIT,
+    OPT_DRY_RUN,
+    OPT_FRESH,
+    OPT_PYTHON,
+    OPT_KEEP_ANSWERS,
+    OPT_REFERENCE,
     OPT_MEMORY,
     OPT_THREADS,
     OPT_SEED,
@@ -64,8 +78,8 @@ typedef struct arguments {
     const char *operands[MAX_OPERANDS + 1];
     const char *values[OPTION_COUNT]; /* "" for a switch that was given */
     const char *settings[MAX_REPEATS + 1], *engines[MAX_REPEATS + 1];
-uint32_t ks[MAX_REPEATS + 1], clients[MAX_REPEATS + 1];
-double rates[MAX_REPEATS + 1];
+    uint32_t ks[MAX_REPEATS + 1], clients[MAX_REPEATS + 1];
+    double rates[MAX_REPEATS + 1];
     annvil_metric metric;
     uint32_t threads;
     uint64_t memory_bytes;
@@ -111,7 +125,7 @@ extern const command data_info_command, data_convert_command, data_split_command
     }
 
 #define MEASURE_OPTIONS                                                                  \
-    {.id = OPT_SEARCHER}, {.id = OPT_MEMORY},                                            \
+    {.id = OPT_SEARCHER}, {.id = OPT_PYTHON}, {.id = OPT_MEMORY},                        \
         {.id = OPT_THREADS, .help = "threads to use (all, but one for the timed runs)"}, \
         {.id = OPT_SEED}, REPORT_OPTIONS, {                                              \
         .id = OPT_QUIET                                                                  \

@@ -2,12 +2,13 @@
 
 static int run(arguments *args) {
     const annvil_audit_options audit = audit_options_of(args);
-    const annvil_freeze_options options = {.size = sizeof options,
-                                           .accept = args->values[OPT_ACCEPT] != NULL,
-                                           .lock = args->values[OPT_OUTPUT],
-                                           .margin =
-                                               args->values[OPT_MARGIN] ? &args->reals[OPT_MARGIN] : NULL,
-                                           .split = args->values[OPT_SPLIT]};
+    const annvil_freeze_options options = {
+        .size = sizeof options,
+        .accept = args->values[OPT_ACCEPT] != NULL,
+        .lock = args->values[OPT_OUTPUT],
+        .reference = args->values[OPT_REFERENCE],
+        .margin = args->values[OPT_MARGIN] ? &args->reals[OPT_MARGIN] : NULL,
+        .split = args->values[OPT_SPLIT]};
     annvil_record *record;
     annvil_error err;
     will_write_reports(args, NULL);
@@ -25,6 +26,7 @@ const command freeze_command = {
     .options = (const option_use[]){AUDIT_OPTIONS,
                                     {.id = OPT_MARGIN},
                                     {.id = OPT_SPLIT},
+                                    {.id = OPT_REFERENCE},
                                     {.id = OPT_ACCEPT},
                                     {.id = OPT_OUTPUT, .help = "the lock file (annvil.lock.json)"},
                                     {.id = OPT_END}},

@@ -44,7 +44,8 @@ static const struct option {
                              "--id-column, for the queries alone"},
     [OPT_ALLOW_SHARED_IDS] = {"--allow-shared-ids", NULL, NULL,
                               "measure even if queries are corpus rows"},
-    [OPT_SEARCHER] = {"--searcher", NULL, "WHO", "builtin, annvil's reader, or the library that wrote the file (builtin)"},
+    [OPT_SEARCHER] = {"--searcher", NULL, "WHO",
+                      "builtin, annvil's reader, or the library that wrote the file (builtin)"},
     [OPT_MARGIN] = {"--margin", NULL, "X", "floor = measured recall - X (0.04)"},
     [OPT_SPLIT] = {"--split", NULL, "TEXT", "how the queries were held out, kept in the lock"},
     [OPT_ACCEPT] = {"--accept", NULL, NULL, "allow existing floors to go down"},
@@ -57,21 +58,27 @@ static const struct option {
                         "what the results are (as the evidence shows)"},
     [OPT_TRUTH_AS] = {"--truth-as", NULL, "rows|ids",
                       "what the truth lists (as the evidence shows)"},
-    [OPT_ENGINE] = {"--engine", NULL, "[NAME=]SPEC", "an engine or an index file; may repeat (hnsw, ivfpq, lsh and flat)"},
-[OPT_BUDGET] = {"--budget", NULL, "N", "configurations for each engine (15)"},
-[OPT_BUILD_SWEEP] = {"--build-sweep", NULL, NULL, "vary M and ef_construction, for build time, size and recall"},
-[OPT_RUNS] = {"--runs", NULL, "N", "the fewest timed runs of a point (3)"},
-[OPT_CLIENTS] = {"--clients", NULL, "N1,N2", "also measure with this many concurrent clients"},
-[OPT_RATE] = {"--rate", NULL, "QPS1,QPS2", "also measure latency at this fixed arrival rate"},
-[OPT_MAX_QUERIES] = {"--max-queries", NULL, "N", "use only the first N queries (1000)"},
-[OPT_TIMEOUT] = {"--timeout", NULL, "SECONDS", "for one build, or one run of the queries (3600)"},
-[OPT_MEMORY_LIMIT] = {"--memory-limit", NULL, "SIZE", "for an engine's process, as in 4G (none)"},
-[OPT_DRY_RUN] = {"--dry-run", NULL, NULL, "list what would be measured"},
-[OPT_FRESH] = {"--fresh", NULL, NULL, "start again, where an interrupted run would go on"},
-[OPT_PYTHON] = {"--python", NULL, "PATH", "the Python that has the libraries ($ANNVIL_PYTHON, or python3)"},
-[OPT_KEEP_ANSWERS] = {"--keep-answers", NULL, NULL, "keep each query's results in the record"},
-[OPT_REFERENCE] = {"--reference", NULL, "RECORD", "attach this record of 'bench --build-sweep', ungated"},
-[OPT_MEMORY] = {"--memory", NULL, "SIZE", "budget of the exact search, as in 128M or 2G"},
+    [OPT_ENGINE] = {"--engine", NULL, "[NAME=]SPEC",
+                    "an engine or an index file; may repeat (hnsw, ivfpq, lsh and flat)"},
+    [OPT_BUDGET] = {"--budget", NULL, "N", "configurations for each engine (15)"},
+    [OPT_BUILD_SWEEP] = {"--build-sweep", NULL, NULL,
+                         "vary M and ef_construction, for build time, size and recall"},
+    [OPT_RUNS] = {"--runs", NULL, "N", "the fewest timed runs of a point (3)"},
+    [OPT_CLIENTS] = {"--clients", NULL, "N1,N2", "also measure with this many concurrent clients"},
+    [OPT_RATE] = {"--rate", NULL, "QPS1,QPS2", "also measure latency at this fixed arrival rate"},
+    [OPT_MAX_QUERIES] = {"--max-queries", NULL, "N", "use only the first N queries (1000)"},
+    [OPT_TIMEOUT] = {"--timeout", NULL, "SECONDS",
+                     "for one build, or one run of the queries (3600)"},
+    [OPT_MEMORY_LIMIT] = {"--memory-limit", NULL, "SIZE",
+                          "for an engine's process, as in 4G (none)"},
+    [OPT_DRY_RUN] = {"--dry-run", NULL, NULL, "list what would be measured"},
+    [OPT_FRESH] = {"--fresh", NULL, NULL, "start again, where an interrupted run would go on"},
+    [OPT_PYTHON] = {"--python", NULL, "PATH",
+                    "the Python that has the libraries ($ANNVIL_PYTHON, or python3)"},
+    [OPT_KEEP_ANSWERS] = {"--keep-answers", NULL, NULL, "keep each query's results in the record"},
+    [OPT_REFERENCE] = {"--reference", NULL, "RECORD",
+                       "attach this record of 'bench --build-sweep', ungated"},
+    [OPT_MEMORY] = {"--memory", NULL, "SIZE", "budget of the exact search, as in 128M or 2G"},
     [OPT_THREADS] = {"--threads", NULL, "N", "threads to use (all)"},
     [OPT_SEED] = {"--seed", NULL, "N", "for random choices, of which this command makes none"},
     [OPT_OUTPUT] = {"-o", "--output", "FILE", "save the JSON record"},
@@ -197,12 +204,15 @@ static bool take_value(option_id id, const char *value, arguments *args) {
         return parse_size(id, value, &args->memory_bytes);
     case OPT_MEMORY_LIMIT:
         return parse_size(id, value, &args->numbers[id]);
-case OPT_METRIC:
+    case OPT_METRIC:
         return !annvil_metric_parse(value, &args->metric, &err) || REJECT("%s", err.message);
     case OPT_SEARCHER:
-        args->numbers[id] = strcmp(value, "builtin") == 0 ? ANNVIL_SEARCHER_BUILTIN : strcmp(value, "library") == 0 ? ANNVIL_SEARCHER_LIBRARY : 0;
-        return args->numbers[id] || REJECT("--searcher takes 'builtin' or 'library', not '%s'", value);
-case OPT_FORMAT:
+        args->numbers[id] = strcmp(value, "builtin") == 0   ? ANNVIL_SEARCHER_BUILTIN
+                            : strcmp(value, "library") == 0 ? ANNVIL_SEARCHER_LIBRARY
+                                                            : 0;
+        return args->numbers[id] ||
+               REJECT("--searcher takes 'builtin' or 'library', not '%s'", value);
+    case OPT_FORMAT:
         args->numbers[id] = strcasecmp(value, "annvil") == 0    ? ANNVIL_FORMAT_ANNVIL
                             : strcasecmp(value, "usearch") == 0 ? ANNVIL_FORMAT_USEARCH
                             : strcasecmp(value, "hnswlib") == 0 ? ANNVIL_FORMAT_HNSWLIB
@@ -216,12 +226,15 @@ case OPT_FORMAT:
         args->reals[id] = strtod(value, &stop);
         return !*stop || REJECT("--floor takes a recall such as 0.95, not '%s'", value);
     case OPT_TIMEOUT:
- args->reals[id] = strtod(value, &stop);
- return (!*stop && args->reals[id] > 0) || REJECT("--timeout takes seconds above 0, not '%s'", value);
-case OPT_BUDGET:
-case OPT_RUNS:
- return (parse_whole(value, &end, UINT32_MAX, &args->numbers[id]) && !*end && args->numbers[id]) || REJECT("%s takes a whole number from 1, not '%s'", options[id].name, value);
-case OPT_RESULTS_AS:
+        args->reals[id] = strtod(value, &stop);
+        return (!*stop && args->reals[id] > 0) ||
+               REJECT("--timeout takes seconds above 0, not '%s'", value);
+    case OPT_BUDGET:
+    case OPT_RUNS:
+        return (parse_whole(value, &end, UINT32_MAX, &args->numbers[id]) && !*end &&
+                args->numbers[id]) ||
+               REJECT("%s takes a whole number from 1, not '%s'", options[id].name, value);
+    case OPT_RESULTS_AS:
     case OPT_TRUTH_AS:
         args->numbers[id] = strcmp(value, "ids") == 0 ? ANNVIL_AS_IDS : ANNVIL_AS_ROWS;
         return args->numbers[id] == ANNVIL_AS_IDS || strcmp(value, "rows") == 0 ||
@@ -230,7 +243,7 @@ case OPT_RESULTS_AS:
     case OPT_FIRST:
     case OPT_LAST:
     case OPT_SAMPLE:
-case OPT_MAX_QUERIES:
+    case OPT_MAX_QUERIES:
         return (parse_whole(value, &end, INT64_MAX, &args->numbers[id]) && !*end &&
                 (args->numbers[id] || id == OPT_SEED)) ||
                REJECT("%s takes a whole number%s, not '%s'", options[id].name,
@@ -241,16 +254,17 @@ case OPT_MAX_QUERIES:
         args->threads = (uint32_t)number;
         return true;
     case OPT_SET:
- return add_repeat(id, value, args->settings);
- case OPT_ENGINE:
- return add_repeat(id, value, args->engines);
-default:
+        return add_repeat(id, value, args->settings);
+    case OPT_ENGINE:
+        return add_repeat(id, value, args->engines);
+    default:
         return true;
     }
 }
 
 bool give_option(option_id id, const char *value, arguments *args) {
-    const bool repeats = id == OPT_SET || id == OPT_K || id == OPT_ENGINE || id == OPT_CLIENTS || id == OPT_RATE;
+    const bool repeats =
+        id == OPT_SET || id == OPT_K || id == OPT_ENGINE || id == OPT_CLIENTS || id == OPT_RATE;
     if (options[id].value && args->values[id] && !repeats)
         return REJECT("%s is given twice", options[id].name);
     args->values[id] = value;
@@ -268,7 +282,8 @@ static bool is_named(const char *flag, const char *name) {
 
 option_id option_named(const command *cmd, const char *name) {
     const option_use *use = cmd->options;
-    while (use->id && !is_named(options[use->id].name, name) && !is_named(options[use->id].alias, name))
+    while (use->id && !is_named(options[use->id].name, name) &&
+           !is_named(options[use->id].alias, name))
         use++;
     return use->id;
 }

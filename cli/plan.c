@@ -122,7 +122,8 @@ static bool read_engine(plan_reader *r, yaml_node_t *node) {
     const char *found = strchr(spec, '.') ? located(r, spec, true) : spec;
     const bool is_labelled = *name && spec != name;
     return found &&
-           give(r, OPT_ENGINE, keep(r, "%s%s%s", is_labelled ? name : "", is_labelled ? "=" : "", found)) &&
+           give(r, OPT_ENGINE,
+                keep(r, "%s%s%s", is_labelled ? name : "", is_labelled ? "=" : "", found)) &&
            (!settings || read_settings(r, settings, *name ? name : spec));
 }
 
@@ -168,10 +169,13 @@ static bool read_pair(plan_reader *r, const yaml_node_t *key_node, yaml_node_t *
                reject(r, value, "is not " PLAN_VERSION "; upgrade annvil", key);
     if (strcasecmp(key, "dataset") == 0 || strcasecmp(key, "datasets") == 0)
         return r->given.values[OPT_CORPUS] || read_data_sets(r, value, key);
-    const option_id id = strcasecmp(key, "engines") == 0 ? OPT_ENGINE : option_named(r->command, key);
+    const option_id id =
+        strcasecmp(key, "engines") == 0 ? OPT_ENGINE : option_named(r->command, key);
     if (!id)
-        return reject(r, key_node, "is no key of a plan; the keys are dataset, engines and the "
-                                   "flags of 'annvil bench --help'", key);
+        return reject(r, key_node,
+                      "is no key of a plan; the keys are dataset, engines and the "
+                      "flags of 'annvil bench --help'",
+                      key);
     yaml_node_t *item;
     for (size_t i = 0; !r->given.values[id] && (item = item_at(r, value, i)); i++)
         if (!read_item(r, id, item, key))
@@ -212,9 +216,9 @@ int read_plan(const command *cmd, arguments *args, plan_texts *texts) {
         exit_code = read_document(&r) ? EXIT_SUCCESS : EXIT_USAGE;
         yaml_document_delete(&r.document);
     } else {
-        exit_code = usage_error("%s: line %zu is not valid YAML: %s", r.path,
-                                parser.problem_mark.line + 1,
-                                parser.problem ? parser.problem : "out of memory");
+        exit_code =
+            usage_error("%s: line %zu is not valid YAML: %s", r.path, parser.problem_mark.line + 1,
+                        parser.problem ? parser.problem : "out of memory");
     }
     yaml_parser_delete(&parser);
     fclose(file);

@@ -236,9 +236,9 @@ typedef struct annvil_audit_options {
     uint32_t search_threads;                    /* for the timed runs; default 1 */
     uint32_t allow_shared_ids;                  /* measure even if queries are corpus rows */
     uint64_t first_rows;                        /* of the corpus */
-const char *python; /* that has the library; default: $ANNVIL_PYTHON, or python3 */
-uint32_t searcher; /* an annvil_searcher_kind */
-uint32_t reserved;
+    const char *python; /* that has the library; default: $ANNVIL_PYTHON, or python3 */
+    uint32_t searcher;  /* an annvil_searcher_kind */
+    uint32_t reserved;
 } annvil_audit_options;
 
 ANNVIL_API annvil_status annvil_audit(const annvil_audit_options *options,
@@ -247,11 +247,11 @@ ANNVIL_API annvil_status annvil_audit(const annvil_audit_options *options,
 
 typedef struct annvil_freeze_options {
     uint32_t size;
-    uint32_t accept;      /* allow an existing floor to be lowered or dropped */
-    const char *lock;     /* default: annvil.lock.json */
-    const double *margin; /* floor = measured - margin; default 0.04 */
-    const char *split;    /* how the queries were held out, in words */
-const char *reference; /* a saved build sweep, to keep in the lock, ungated */
+    uint32_t accept;       /* allow an existing floor to be lowered or dropped */
+    const char *lock;      /* default: annvil.lock.json */
+    const double *margin;  /* floor = measured - margin; default 0.04 */
+    const char *split;     /* how the queries were held out, in words */
+    const char *reference; /* a saved build sweep, to keep in the lock, ungated */
 } annvil_freeze_options;
 
 /* If a floor would be lowered without `accept`, the lock is left alone and the record fails. */
@@ -267,9 +267,9 @@ typedef struct annvil_check_options {
     const char *index; /* a rebuilt index to hold to the floors */
     const char *ids;   /* the rebuilt index's id map, if it is new too */
     uint64_t memory_bytes;
-const char *python; /* as in an audit */
-uint32_t searcher; /* an annvil_searcher_kind */
-uint32_t reserved;
+    const char *python; /* as in an audit */
+    uint32_t searcher;  /* an annvil_searcher_kind */
+    uint32_t reserved;
 } annvil_check_options;
 
 ANNVIL_API annvil_status annvil_check(const annvil_check_options *options,
@@ -285,7 +285,7 @@ typedef struct annvil_bench_options {
     const char *corpus, *queries;
     const char *column, *id_column;             /* of the corpus, and of queries that have them */
     const char *query_column, *query_id_column; /* of the queries alone */
-    const char *const *engines;  /* NULL-terminated, each [LABEL=]SPEC; default: the built-in ones */
+    const char *const *engines; /* NULL-terminated, each [LABEL=]SPEC; default: the built-in ones */
     const char *const *settings; /* NULL-terminated, each [ENGINE.]NAME=V1,V2,... */
     const uint32_t *ks;          /* ends with 0; default: 10 */
     const uint32_t *clients;     /* numbers of concurrent clients; ends with 0 */

@@ -6,7 +6,7 @@
 #include <string.h>
 
 static annvil_status bytes_sha256(const void *bytes, size_t size, char hex[SHA256_HEX],
-                           annvil_error *err) {
+                                  annvil_error *err) {
     uint8_t sum[SHA256_HEX / 2];
     if (!EVP_Digest(bytes, size, sum, NULL, EVP_sha256(), NULL))
         return fail_memory(err);

@@ -135,8 +135,9 @@ annvil_status audit_describe_inputs(audit *a) {
 
 static annvil_status describe_study(const study *s, json_t *record, annvil_error *err) {
     const annvil_index *index = s->index;
-    json_t *described =
-        json_pack("{so ss}", "path", json_text(index->file.path), "searcher", "builtin");
+    json_t *described = json_pack("{so ss ss}", "path", json_text(index->file.path), "searcher",
+                                  s->library ? "library" : "builtin", "searcher_version",
+                                  s->library ? library_version(s->library) : annvil_version());
     TRY(json_put(record, "index", described, err));
     TRY(json_merge(described, index_describe(index), err));
     return json_put(record, "data",
@@ -152,6 +153,14 @@ static annvil_status describe_study(const study *s, json_t *record, annvil_error
                     err);
 }
 
+static annvil_status load_into_library(study *s, task *t) {
+    const char *installed = library_version(s->library);
+    if (*s->index->version && strcmp(installed, s->index->version) != 0)
+        task_warn(t, "%s: was written by %s %s, and is searched by %s", s->index->file.path,
+                  index_library(s->index), s->index->version, installed);
+    return library_load(s->library, s->index, &s->query_rows, t);
+}
+
 annvil_status audit_measure(audit *a) {
     task *t = &a->task;
     uint32_t largest_k = 1;
@@ -160,6 +169,8 @@ annvil_status audit_measure(audit *a) {
     for (size_t i = 0; i < a->point_count; i++)
         largest_k = a->points[i].k > largest_k ? a->points[i].k : largest_k;
     TRY(audit_describe_inputs(a));
+    if (a->study.library)
+        TRY(load_into_library(&a->study, t));
     TRY(study_find_truth(&a->study, largest_k, t));
     TRY(describe_study(&a->study, a->record->json, t->err));
     json_t *points = json_array();

@@ -49,6 +49,11 @@ static bool belongs_to_index(const char *role) {
     return strncmp(role, "index", 5) == 0;
 }
 
+static bool frozen_through_library(const check *c) {
+    const char *searcher = json_string_at(json_object_get(c->lock.json, "index"), "searcher");
+    return searcher && strcmp(searcher, "library") == 0;
+}
+
 static annvil_status read_inputs(check *c) {
     const json_t *inputs = json_object_get(c->lock.json, "inputs");
     annvil_metric metric;
@@ -59,6 +64,9 @@ static annvil_status read_inputs(check *c) {
         .metric = metric,
         .memory_bytes = c->options.memory_bytes,
         .search_threads = c->options.search_threads,
+        .python = c->options.python,
+        .searcher = c->options.searcher || !frozen_through_library(c) ? c->options.searcher
+                                                                      : ANNVIL_SEARCHER_LIBRARY,
         .first_rows = (uint64_t)json_integer_value(json_object_get(inputs, "first_rows")),
         .allow_shared_ids = json_is_true(json_object_get(inputs, "allow_shared_ids"))};
     for (size_t i = 0; i < LOCK_FIELD_COUNT; i++) {
@@ -181,6 +189,25 @@ static annvil_status refuse_unlocked_inputs(const check *c) {
     return ANNVIL_OK;
 }
 
+/* A library loads another version's file without a word, and may search it differently. */
+static annvil_status verify_searcher(check *c) {
+    const study *s = &c->audit.study;
+    const json_t *index = json_object_get(c->lock.json, "index");
+    const char *library = index_library(s->index), *locked = json_string_at(index, "library");
+    const char *frozen =
+        json_string_at(index, frozen_through_library(c) ? "searcher_version" : "library_version");
+    if (!s->library && frozen_through_library(c))
+        task_warn(&c->audit.task,
+                  "the floors were frozen through the library, and annvil's reader searches now");
+    if (!s->library || !frozen || (locked && strcmp(locked, library) != 0) ||
+        strcmp(frozen, library_version(s->library)) == 0)
+        return ANNVIL_OK;
+    return fail(c->audit.task.err, ANNVIL_E_MISMATCH,
+                "%s: was frozen with %s version %s, and version %s is installed; install the "
+                "frozen one, or freeze again",
+                c->lock.path, library, frozen, library_version(s->library));
+}
+
 static annvil_status verify_description(check *c) {
     const study *s = &c->audit.study;
     task *t = &c->audit.task;
@@ -284,6 +311,7 @@ static annvil_status run_check(check *c, const annvil_check_options *options) {
     TRY(study_open(&a->study, &c->inputs, c->replaced.path ? &c->replaced : NULL, &a->task));
     TRY(refuse_unlocked_inputs(c));
     TRY(verify_description(c));
+    TRY(verify_searcher(c));
     size_t i, place;
     json_t *locked;
     json_array_foreach(json_object_get(c->lock.json, "points"), i, locked) {

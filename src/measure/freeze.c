@@ -2,6 +2,7 @@
 #include "base/output.h"
 #include "base/text.h"
 #include "measure/audit.h"
+#include "measure/build_reference.h"
 #include "measure/lock.h"
 #include "measure/split_rule.h"
 
@@ -16,6 +17,7 @@ typedef struct freeze {
     double margin;
     lock old, new;
     char *recorded_split;
+    json_t *reference;
 } freeze;
 
 /* An old lock that cannot be read still may hold floors, so only --accept replaces it. */
@@ -96,9 +98,10 @@ static annvil_status describe_audit(freeze *f) {
            *item;
     TRY(json_put(f->new.json, "files", files, err));
     TRY(json_put(f->new.json, "index",
-                 json_pack("{sO sO sO}", "library", json_object_get(index, "library"),
+                 json_pack("{sO sO sO sO*}", "library", json_object_get(index, "library"),
                            "library_version", json_object_get(index, "library_version"), "searcher",
-                           json_object_get(index, "searcher")),
+                           json_object_get(index, "searcher"), "searcher_version",
+                           a->study.library ? json_object_get(index, "searcher_version") : NULL),
                  err));
     TRY(json_put(f->new.json, "data",
                  json_pack("{sO sO sO sO so}", "rows", json_object_get(data, "rows"), "dim",
@@ -125,6 +128,29 @@ static annvil_status describe_audit(freeze *f) {
                       err));
     }
     return ANNVIL_OK;
+}
+
+static annvil_status read_reference(freeze *f) {
+    const study *s = &f->audit.study;
+    task *t = &f->audit.task;
+    const char *path = f->options.reference;
+    TRY(refuse_overwrite(path, f->new.path, t->err));
+    for (const char *const *output = t->context.outputs; output && *output; output++)
+        TRY(refuse_overwrite(path, *output, t->err));
+    TRY(build_reference_read(path, &f->reference, t->err));
+    const json_t *data = json_object_get(f->reference, "data");
+    if (json_number_at(data, "dim") != s->index->dim)
+        return fail(t->err, ANNVIL_E_MISMATCH,
+                    "%s: was measured on %.0f dimensions, and the index has %u; sweep its corpus",
+                    path, json_number_at(data, "dim"), s->index->dim);
+    return ANNVIL_OK;
+}
+
+/* The old lock's stays until another is given. */
+static annvil_status attach_reference(const freeze *f) {
+    json_t *sweep = f->reference ? f->reference : json_object_get(f->old.json, "reference");
+    return sweep ? json_put(f->new.json, "reference", json_incref(sweep), f->audit.task.err)
+                 : ANNVIL_OK;
 }
 
 static const json_t *same_point(const json_t *points, const json_t *wanted) {
@@ -172,6 +198,8 @@ static annvil_status find_objections(freeze *f, json_t *objections) {
         {old->json &&
              !json_equal(member_of(old, "data", "metric"), member_of(new, "data", "metric")),
          "The old floors were measured under another metric."},
+        {member_of(old, "index", "searcher_version") && !f->audit.study.library,
+         "The old floors were measured through the library, and these are not."},
         {old->json && !member_of(old, "inputs", "allow_shared_ids") &&
              f->audit.study.shared.count > 0,
          "The old floors were measured on held-out queries, and these are not."},
@@ -224,10 +252,13 @@ static annvil_status run_freeze(freeze *f, const annvil_audit_options *audit_opt
     TRY(study_open(&a->study, audit_options, NULL, &a->task));
     TRY(task_protect_inputs(&a->task, path));
     TRY(read_old_lock(f));
+    if (f->options.reference)
+        TRY(read_reference(f));
     TRY(describe_inputs(f, inputs));
     TRY(audit_plan(a));
     TRY(audit_measure(a));
     TRY(describe_audit(f));
+    TRY(attach_reference(f));
     return write_lock(f);
 }
 
@@ -241,5 +272,6 @@ annvil_status annvil_freeze(const annvil_audit_options *audit_options,
     lock_close(&f.old);
     lock_close(&f.new);
     free(f.recorded_split);
+    json_decref(f.reference);
     return audit_end(&f.audit, status, record);
 }

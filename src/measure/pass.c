@@ -43,8 +43,7 @@ typedef struct running_pass {
     annvil_status status; /* only worker 0 can fail, by being cancelled */
 } running_pass;
 
-static void rerank_query(const reranker *rerank, size_t query, const uint64_t *positions,
-                         size_t count) {
+void rerank_query(const reranker *rerank, size_t query, const uint64_t *positions, size_t count) {
     const uint32_t k = rerank->kept->k;
     const best_rows best = {rerank->kept->ids + query * k, rerank->kept->distances + query * k, k};
     for (size_t i = 0; i < k; i++) {
@@ -89,7 +88,7 @@ static void work(void *shared, unsigned worker) {
     double last_report = 0;
     for (size_t query; (query = run->next_query++) < queries;) {
         const double start = pass->rate > 0 ? wait_for_send(run, query) : monotonic_seconds();
- search_query(pass, state->searcher, query);
+        search_query(pass, state->searcher, query);
         state->last_end = monotonic_seconds();
         state->first_start = fmin(state->first_start, start);
         if (pass->query_seconds)
@@ -117,7 +116,7 @@ annvil_status run_pass(search_pass *pass, task *t) {
                                           &run.workers[i].searcher, t->err);
     }
     run.first_send = monotonic_seconds() + THREAD_START_SECONDS;
-if (!run.status)
+    if (!run.status)
         run_workers(pass->threads, work, &run);
     double start = INFINITY, end = -INFINITY;
     for (unsigned i = 0; i < pass->threads; i++) {

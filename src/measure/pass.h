@@ -27,12 +27,14 @@ typedef struct reranker {
     bool rows_repeat;        /* several positions hold one row */
 } reranker;
 
+void rerank_query(const reranker *rerank, size_t query, const uint64_t *positions, size_t count);
+
 typedef struct search_pass {
     const annvil_index *index;
     const query_rows *queries;
     const setting *setting;
     unsigned threads;
-    double rate; /* queries sent in a second, or 0 for as fast as they are answered */
+    double rate;              /* queries sent in a second, or 0 for as fast as they are answered */
     annvil_neighbours *found; /* positions; its k is how many to fetch */
     const reranker *rerank;   /* or NULL */
     double *query_seconds;    /* one for each query, or NULL */

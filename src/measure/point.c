@@ -12,6 +12,7 @@ typedef struct measurement {
     double *query_seconds;
     uint32_t *hits, *hits_with_ties;
     uint64_t *scratch, *undecided;
+    double reader_agreement;
 } measurement;
 
 static void positions_to_rows(const study *s, annvil_neighbours *found) {
@@ -20,12 +21,40 @@ static void positions_to_rows(const study *s, annvil_neighbours *found) {
             found->ids[i] = s->row_of_position[found->ids[i]];
 }
 
+static annvil_status search_all(const measurement *m, search_pass *pass) {
+    library_searcher *library = m->study->library;
+    return library ? library_run_pass(library, pass, m->task) : run_pass(pass, m->task);
+}
+
+/* The share of the library's results that annvil's reader returns too. */
+static annvil_status compare_with_reader(measurement *m) {
+    const uint32_t k = m->fetched->k;
+    search_pass own = m->pass;
+    uint64_t *scratch = alloc_aligned(2 * (uint64_t)k, sizeof *scratch), shared = 0, all = 0;
+    annvil_status status = neighbours_new(m->fetched->queries, k, &own.found, m->task->err);
+    if (!status)
+        status = scratch ? run_pass(&own, m->task) : fail_memory(m->task->err);
+    if (!status)
+        positions_to_rows(m->study, own.found);
+    for (size_t query = 0; query < m->fetched->queries && !status; query++) {
+        size_t others;
+        const uint32_t hits =
+            hits_at_k(m->fetched->ids + query * k, own.found->ids + query * k, k, scratch, &others);
+        shared += hits;
+        all += hits + others;
+    }
+    m->reader_agreement = all ? (double)shared / (double)all : 1;
+    annvil_neighbours_close(own.found);
+    free(scratch);
+    return status;
+}
+
 /* The warm-up also shows which rows re-ranking will need in memory. */
 static annvil_status time_searches(measurement *m, speed_summary *speed) {
     study *s = m->study;
     const size_t queries = s->queries->rows;
     m->pass.threads = m->task->threads;
-    TRY(run_pass(&m->pass, m->task));
+    TRY(search_all(m, &m->pass));
     const reranker rerank = {s->row_of_position, &m->candidates, &s->prepared_queries, m->kept,
                              s->rows_repeat};
     if (m->kept) {
@@ -39,12 +68,13 @@ static annvil_status time_searches(measurement *m, speed_summary *speed) {
     double run_seconds[TIMED_RUNS];
     for (size_t run = 0; run < TIMED_RUNS; run++) {
         timed.query_seconds = m->query_seconds + run * queries;
-        TRY(run_pass(&timed, m->task));
+        TRY(search_all(m, &timed));
         run_seconds[run] = timed.seconds;
     }
     positions_to_rows(s, m->fetched);
-    *speed = summarise_speed(&(raw_times){run_seconds, m->query_seconds, TIMED_RUNS, queries, TIMED_RUNS * queries});
-    return ANNVIL_OK;
+    *speed = summarise_speed(
+        &(raw_times){run_seconds, m->query_seconds, TIMED_RUNS, queries, TIMED_RUNS * queries});
+    return s->library ? compare_with_reader(m) : ANNVIL_OK;
 }
 
 /* Counts a query's hits and the ties that the truth lists. Where the tie goes on past the end of
@@ -99,6 +129,8 @@ static annvil_status add_to_record(const measurement *m, const recall_summary *r
                               p->at_default, "on_curve", p->on_curve, "build_seconds",
                               "index_bytes", (json_int_t)s->index->file.size, "peak_rss_bytes");
     TRY(json_push(points, entry, err));
+    if (s->library)
+        TRY(json_put(entry, "reader_agreement", json_real(m->reader_agreement), err));
     TRY(point_add_speed(entry, speed, m->pass.threads, err));
     return point_add_recall(entry, recall, m->hits, s->queries->rows, p->k, &s->query_ids, err);
 }

@@ -126,9 +126,9 @@ static annvil_status add_point(const scoring *s, uint32_t k, uint32_t *hits, jso
     if (k == s->largest_k)
         warn_about_lists(s, &summary, t);
     json_t *entry =
-        json_pack("{sn s{} s{} si sb sn sn s{sn sn sn sn} sn sn sn}", "engine", "build", "search", "k",
-                  (int)k, "cut", k < s->results_file.longest, "threads", "qps", "latency_ms", "p50",
-                  "p95", "p99", "p999", "build_seconds", "index_bytes", "peak_rss_bytes");
+        json_pack("{sn s{} s{} si sb sn sn s{sn sn sn sn} sn sn sn}", "engine", "build", "search",
+                  "k", (int)k, "cut", k < s->results_file.longest, "threads", "qps", "latency_ms",
+                  "p50", "p95", "p99", "p999", "build_seconds", "index_bytes", "peak_rss_bytes");
     TRY(json_push(points, entry, t->err));
     TRY(point_add_answers(entry, &summary, s->ref.corpus != NULL, t->err));
     return point_add_recall(entry, &summary.recall, hits, s->sheet.found->queries, k, s->query_ids,

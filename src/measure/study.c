@@ -124,6 +124,10 @@ annvil_status study_open(study *s, const annvil_audit_options *options,
     s->metric = (annvil_metric)o->metric;
     TRY(open_index(s, o->index, t, &s->index));
     TRY(open_queries(s, t));
+    if (o->searcher > ANNVIL_SEARCHER_LIBRARY)
+        return fail(t->err, ANNVIL_E_USAGE, "unknown searcher %u", o->searcher);
+    if (o->searcher == ANNVIL_SEARCHER_LIBRARY)
+        TRY(library_start(s->index, o->python, t, &s->library));
     TRY(source_over_memory(s->queries->name, s->query_rows.data, s->queries->rows, s->queries->dim,
                            s->queries->dtype, &s->loaded_queries, t->err));
     s->exact_queries = s->loaded_queries;
@@ -161,6 +165,7 @@ annvil_status study_find_truth(study *s, uint32_t largest_k, task *t) {
 }
 
 void study_close(study *s) {
+    library_close(s->library);
     oracle_result_free(&s->oracle);
     query_set_free(&s->prepared_queries);
     id_list_free(&s->corpus_ids);

@@ -3,7 +3,7 @@
 
 #include "exact/oracle.h"
 #include "measure/held_out.h"
-#include "measure/pass.h"
+#include "measure/library.h"
 
 #define JOIN_SAMPLE_ROWS 256
 
@@ -18,6 +18,7 @@ typedef struct study {
     annvil_audit_options options;
     annvil_metric metric;
     annvil_index *index;
+    library_searcher *library; /* NULL: annvil's reader searches */
     /* Without a corpus, the index whose vectors stand in for it: `index`, or the one it replaces.
      */
     annvil_index *vector_index;

@@ -134,8 +134,8 @@ static const char *const bits_names[] = {"bits", NULL};
 static const uint32_t bits_choices[] = {4, 8, 32, 0};
 
 static const variation variations[] = {{{[GRAPH_M] = 2}},
- {{[GRAPH_M] = 0.5, [GRAPH_EF_CONSTRUCTION] = 0.25}},
- {{[GRAPH_M] = 1.5, [GRAPH_EF_CONSTRUCTION] = 2}}};
+                                       {{[GRAPH_M] = 0.5, [GRAPH_EF_CONSTRUCTION] = 0.25}},
+                                       {{[GRAPH_M] = 1.5, [GRAPH_EF_CONSTRUCTION] = 2}}};
 
 const builtin builtin_hnsw = {
     .engine = {.name = "hnsw",

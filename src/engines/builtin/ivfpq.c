@@ -110,8 +110,8 @@ static void searcher_free(void *searcher) {
 static const char *const pq_bits_names[] = {"pq_bits", "nbits", "bits", NULL};
 static const uint32_t pq_bits_choices[] = {4, 8, 0};
 
-static const variation variations[] = {{{[LISTS_PQ_M] = 0.5}},
- {{[LISTS_NLIST] = 2}}, {{[LISTS_PQ_M] = 0.5, [PQ_BITS] = 2}}};
+static const variation variations[] = {
+    {{[LISTS_PQ_M] = 0.5}}, {{[LISTS_NLIST] = 2}}, {{[LISTS_PQ_M] = 0.5, [PQ_BITS] = 2}}};
 
 const builtin builtin_ivfpq = {
     .engine =

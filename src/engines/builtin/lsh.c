@@ -88,8 +88,8 @@ static const char *const tables_names[] = {"tables", NULL}, *const hashes_names[
                                                                                      NULL};
 static const uint32_t probes_sweep[] = {1, 2, 4, 8, 16, 32, 64, 0};
 
-static const variation variations[] = {{{[TABLES] = 3, [HASHES] = 1.2}},
- {{[TABLES] = 0.25}}, {{[TABLES] = 6, [HASHES] = 1.4}}};
+static const variation variations[] = {
+    {{[TABLES] = 3, [HASHES] = 1.2}}, {{[TABLES] = 0.25}}, {{[TABLES] = 6, [HASHES] = 1.4}}};
 
 const builtin builtin_lsh = {
     .engine = {.name = "lsh",

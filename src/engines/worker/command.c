@@ -90,7 +90,7 @@ annvil_status worker_command_parse(worker_command *command, const char *spec, co
         spec += label_length + 1;
     }
     command->spec = spec;
-const builtin *found;
+    const builtin *found;
     if (!builtin_find(spec, &found, NULL) || strcmp(spec, "null") == 0)
         return run_natively(command, "engine", spec, err);
     if (after_prefix(spec, "exec:"))

@@ -99,8 +99,9 @@ static annvil_status name_run(bench *b, char key[SHA256_HEX]) {
         complete &= json_array_append(parts, json_object_get(input, "sha256")) == 0;
     }
     for (const entrant *e = b->entrants; e < b->entrants + b->entrant_count; e++)
-        complete &= json_array_append_new(parts, json_pack("[soOO]", e->name, json_text(e->command.spec),
-                                                           e->hello, e->builds)) == 0;
+        complete &=
+            json_array_append_new(parts, json_pack("[soOO]", e->name, json_text(e->command.spec),
+                                                   e->hello, e->builds)) == 0;
     TRY(json_sha256(parts, key, b->task->err));
     return complete ? ANNVIL_OK : fail_memory(b->task->err);
 }

@@ -5,7 +5,7 @@
 #include "data/standard/named_set.h"
 #include "engines/worker/worker.h"
 #include "measure/audit.h"
-#include "measure/key_map.h"
+#include "measure/key_lookup.h"
 #include "measure/reference.h"
 
 #define LEAST_FAIR_BUDGET 10
@@ -14,12 +14,12 @@
 typedef struct bench_data {
     named_set paths;
     const char *name;
-    reference ref;            /* as the files have them */
-    void *query_rows;         /* of those that are used */
-    annvil_vectors *queries;  /* over query_rows */
-    annvil_vectors *copy;     /* the workers' corpus, where that is quicker to read; or NULL */
-    json_t *for_workers;      /* `corpus` and `queries`, once written */
-    json_t *identity;         /* all that the truth depends on, but for k */
+    reference ref;           /* as the files have them */
+    void *query_rows;        /* of those that are used */
+    annvil_vectors *queries; /* over query_rows */
+    annvil_vectors *copy;    /* the workers' corpus, where that is quicker to read; or NULL */
+    json_t *for_workers;     /* `corpus` and `queries`, once written */
+    json_t *identity;        /* all that the truth depends on, but for k */
     oracle_result truth;
     bool truth_cached;
     uint64_t own_checked, own_wrong; /* lists of the set's own truth */
@@ -35,7 +35,7 @@ typedef struct entrant {
     json_t *builds;
     bool has_more; /* a larger budget would have found more to measure */
     /* Of a frozen file. */
-    key_map keys;
+    key_lookup keys;
     uint64_t *row_of_position, absent_rows;
 } entrant;
 
@@ -61,7 +61,7 @@ typedef struct bench {
     json_t *loads; /* each has `load`, `threads` and `rate` */
     journal journal;
     worker_progress progress;
-    
+
 } bench;
 
 static inline worker new_worker(const bench *b) {

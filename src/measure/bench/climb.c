@@ -16,7 +16,7 @@
 #define TIE_BREAK_MARGIN 1.3
 
 /* The most telling first. 0 asks for the cheapest setting of all. */
-static const double goals[] = {0.95, 0.99, 0.9,  0,   0.999, 0.8,  0.98,
+static const double goals[] = {0.95, 0.99,  0.9,  0,   0.999, 0.8,  0.98,
                                0.6,  0.995, 0.97, 0.7, 0.85,  0.93, 0.4};
 
 typedef struct rung {
@@ -40,23 +40,22 @@ typedef struct climb {
 
 static annvil_status probe(climb *c, rung *r) {
     const bench *b = c->trial->bench;
-    const configuration tried = {r->search, c->found->k};
-    worker_search search = {
-        .setting = r->search,
-        .load = {b->task->threads, entrant_batches(c->trial->entrant), 0},
-        .found = c->found};
+    const configuration probed = {r->search, c->found->k};
+    worker_search search = {.setting = r->search,
+                            .load = {b->task->threads, entrant_batches(c->trial->entrant), 0},
+                            .found = c->found};
     bool ready;
-    TRY(trial_prepare(c->trial, tried, &ready));
+    TRY(trial_prepare(c->trial, probed, &ready));
     const annvil_status status = ready ? trial_search(c->trial, &search) : ANNVIL_OK;
     r->seconds = r->tried ? fmin(r->seconds, search.seconds) : search.seconds;
     r->tried = true;
     r->failed = !ready || status;
     if (r->failed)
-        return status ? trial_absorb(c->trial, tried, status) : ANNVIL_OK;
+        return status ? trial_absorb(c->trial, probed, status) : ANNVIL_OK;
     uint64_t hits;
     TRY(count_hits(b, c->found, &hits));
     r->recall = (double)hits / ((double)c->found->queries * c->found->k);
-    return trial_absorb(c->trial, tried, ANNVIL_OK);
+    return trial_absorb(c->trial, probed, ANNVIL_OK);
 }
 
 static bool reaches(const rung *r, double goal) {

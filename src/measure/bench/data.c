@@ -93,20 +93,20 @@ annvil_status bench_identify_data(bench *b) {
     const annvil_bench_options *o = &b->options;
     bench_data *d = &b->data;
     json_t *hashes = json_array(), *input;
-    d->identity = json_pack(
-        "[s sII oooooo o]", annvil_version(), metric_name(d->ref.metric),
-        (json_int_t)d->ref.corpus->rows, (json_int_t)d->queries->rows, member_of(d->paths.corpus),
-        member_of(d->paths.queries), json_text(o->column), json_text(o->id_column),
-        json_text(o->query_column), json_text(o->query_id_column), hashes);
+    d->identity = json_pack("[s sII oooooo o]", annvil_version(), metric_name(d->ref.metric),
+                            (json_int_t)d->ref.corpus->rows, (json_int_t)d->queries->rows,
+                            member_of(d->paths.corpus), member_of(d->paths.queries),
+                            json_text(o->column), json_text(o->id_column),
+                            json_text(o->query_column), json_text(o->query_id_column), hashes);
     if (!d->identity)
         return fail_memory(b->task->err);
     TRY(audit_describe_inputs(&b->audit));
     size_t i;
     json_array_foreach(json_object_get(b->audit.record->json, "inputs"), i, input) {
-        TRY(json_push(hashes,
-                      json_pack("[OO]", json_object_get(input, "role"),
-                                json_object_get(input, "sha256")),
-                      b->task->err));
+        TRY(json_push(
+            hashes,
+            json_pack("[OO]", json_object_get(input, "role"), json_object_get(input, "sha256")),
+            b->task->err));
     }
     return ANNVIL_OK;
 }

@@ -42,7 +42,7 @@ static annvil_status join_file(bench *b, entrant *e) {
     study s;
     annvil_status status = study_open(&s, &options, NULL, b->task);
     if (!status)
-        status = key_map_build(&e->keys, s.index, b->task->err);
+        status = key_lookup_build(&e->keys, s.index, b->task->err);
     e->row_of_position = s.row_of_position;
     e->absent_rows = s.excluded_count + s.rows_without_key;
     s.row_of_position = NULL;
@@ -99,7 +99,8 @@ static annvil_status refuse_setting(const bench *b, const char *text) {
             text_list_add(known, sizeof known, item);
         }
     return fail(b->task->err, ANNVIL_E_USAGE, "no engine here has the parameter '%.*s'; %s %s",
-                (int)strcspn(text, "="), text, *known ? "there are" : "they have", *known ? known : "none");
+                (int)strcspn(text, "="), text, *known ? "there are" : "they have",
+                *known ? known : "none");
 }
 
 annvil_status bench_plan_entrants(bench *b) {
@@ -122,7 +123,7 @@ void entrant_answers_to_rows(const entrant *e, annvil_neighbours *found) {
     for (uint64_t i = 0; e->row_of_position && i < found->queries * found->k; i++) {
         if (found->ids[i] == NO_NEIGHBOUR)
             continue;
-        const uint64_t position = key_map_find(&e->keys, found->ids[i]);
+        const uint64_t position = key_lookup_find(&e->keys, found->ids[i]);
         const uint64_t row = position == NO_NEIGHBOUR ? position : e->row_of_position[position];
         found->ids[i] = row == NO_NEIGHBOUR ? UNKNOWN_ROW : row;
     }

@@ -97,7 +97,8 @@ static annvil_status sort_by_time(const entrant *e, json_t *lists, json_t *named
 }
 
 annvil_status grid_named(const bench *b, const entrant *e, bool *used, json_t *named) {
-    annvil_status status = json_merge(named, json_pack("{s{} s{}}", "build", "search"), b->task->err);
+    annvil_status status =
+        json_merge(named, json_pack("{s{} s{}}", "build", "search"), b->task->err);
     for (int own = 0; own <= 1 && !status; own++) {
         json_t *lists = json_object();
         status = collect(b, e, own, used, lists);

@@ -31,16 +31,16 @@ static bool is_plan(const json_t *plan) {
 
 static annvil_status ask_for_plan(planning *p, json_t *build, uint32_t k, json_t **plan) {
     task *t = p->bench->task;
-    const annvil_status status =
-        worker_call(p->worker,
-                    json_pack("{ss sO si sO*}", "op", "plan", "build", build, "k", (int)k,
-                              "searches", p->searches),
-                    t, plan);
+    const annvil_status status = worker_call(p->worker,
+                                             json_pack("{ss sO si sO*}", "op", "plan", "build",
+                                                       build, "k", (int)k, "searches", p->searches),
+                                             t, plan);
     if (status)
         return p->by_user && p->worker->fault == FAULT_ERROR ? ANNVIL_E_USAGE : status;
-    return is_plan(*plan) ? ANNVIL_OK
-                          : worker_blame(p->worker, FAULT_ERROR, t->err,
-                                         "its plan needs a build, a search, and ladders of settings");
+    return is_plan(*plan)
+               ? ANNVIL_OK
+               : worker_blame(p->worker, FAULT_ERROR, t->err,
+                              "its plan needs a build, a search, and ladders of settings");
 }
 
 /* Each of `settings` over `base`, leaving out those that `list` has. */
@@ -163,7 +163,8 @@ static annvil_status plan_all(planning *p, bool *used) {
             json_t *plan;
             annvil_status status = ask_for_plan(p, json_object_get(planned, "asked"), *k, &plan);
             if (!status)
-                status = add_sweep(p, plan, *k, max_u64(share, 1), json_object_get(planned, "sweeps"));
+                status =
+                    add_sweep(p, plan, *k, max_u64(share, 1), json_object_get(planned, "sweeps"));
             json_decref(plan);
             TRY(status);
         }

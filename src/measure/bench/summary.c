@@ -93,17 +93,17 @@ static annvil_status list_departures(const bench *b, json_t *departures) {
 static json_t *describe_data(const bench *b) {
     const bench_data *d = &b->data;
     const bool measured = !b->options.dry_run;
-    return json_pack(
-        "{so so sI si ss sI sI so so so}", "name", json_text(d->name), "corpus",
-        json_text(d->paths.corpus), "rows", (json_int_t)d->ref.corpus->rows, "dim",
-        (int)d->ref.corpus->dim, "metric", metric_name(d->ref.metric), "queries",
-        (json_int_t)d->queries->rows, "queries_available", (json_int_t)d->ref.queries->rows,
-        "queries_equal_to_a_row",
-        measured ? json_integer((json_int_t)d->equal_queries) : json_null(), "truth_cached",
-        measured ? json_boolean(d->truth_cached) : json_null(), "own_truth",
-        d->own_checked ? json_pack("{sI sI}", "checked", (json_int_t)d->own_checked, "wrong",
-                                   (json_int_t)d->own_wrong)
-                       : json_null());
+    return json_pack("{so so sI si ss sI sI so so so}", "name", json_text(d->name), "corpus",
+                     json_text(d->paths.corpus), "rows", (json_int_t)d->ref.corpus->rows, "dim",
+                     (int)d->ref.corpus->dim, "metric", metric_name(d->ref.metric), "queries",
+                     (json_int_t)d->queries->rows, "queries_available",
+                     (json_int_t)d->ref.queries->rows, "queries_equal_to_a_row",
+                     measured ? json_integer((json_int_t)d->equal_queries) : json_null(),
+                     "truth_cached", measured ? json_boolean(d->truth_cached) : json_null(),
+                     "own_truth",
+                     d->own_checked ? json_pack("{sI sI}", "checked", (json_int_t)d->own_checked,
+                                                "wrong", (json_int_t)d->own_wrong)
+                                    : json_null());
 }
 
 static json_t *describe_entrant(const bench *b, const entrant *e) {
@@ -137,11 +137,13 @@ static annvil_status describe_sweep(const entrant *e, json_t *build, json_t *swe
 static annvil_status describe_plan(const bench *b, json_t *record) {
     json_t *planned = json_array(), *build, *sweep;
     size_t i, j;
-    TRY(json_merge(record, json_pack("{sb so}", "dry_run", true, "planned", planned), b->task->err));
+    TRY(json_merge(record, json_pack("{sb so}", "dry_run", true, "planned", planned),
+                   b->task->err));
     for (const entrant *e = b->entrants; e < b->entrants + b->entrant_count; e++)
         json_array_foreach(e->builds, i, build) {
             json_array_foreach(json_object_get(build, "sweeps"), j, sweep) {
-                TRY(describe_sweep(e, json_object_get(build, "build"), sweep, planned, b->task->err));
+                TRY(describe_sweep(e, json_object_get(build, "build"), sweep, planned,
+                                   b->task->err));
             }
         }
     return ANNVIL_OK;
@@ -150,17 +152,17 @@ static annvil_status describe_plan(const bench *b, json_t *record) {
 annvil_status bench_describe(bench *b) {
     const annvil_bench_options *o = &b->options;
     json_t *record = b->audit.record->json, *departures = json_array(), *engines = json_array();
-    TRY(json_merge(
-        record,
-        json_pack("{so s{si si si si sI sO sb sf so sI so} so sO sO}", "data", describe_data(b),
-                  "protocol", "budget", (int)o->budget, "runs", (int)o->runs, "warm_ups", 1,
-                  "threads", (int)b->task->threads, "seed", (json_int_t)o->seed, "loads", b->loads,
-                  "build_sweep", o->build_sweep != 0, "timeout_seconds", o->timeout_seconds,
-                  "memory_limit_bytes", measured_bytes(o->memory_limit_bytes), "resumed_points",
-                  (json_int_t)b->journal.resumed_points, "departures", departures, "engines",
-                  engines, "points", b->journal.lists[POINTS], "failures",
-                  b->journal.lists[FAILURES]),
-        b->task->err));
+    TRY(json_merge(record,
+                   json_pack("{so s{si si si si sI sO sb sf so sI so} so sO sO}", "data",
+                             describe_data(b), "protocol", "budget", (int)o->budget, "runs",
+                             (int)o->runs, "warm_ups", 1, "threads", (int)b->task->threads, "seed",
+                             (json_int_t)o->seed, "loads", b->loads, "build_sweep",
+                             o->build_sweep != 0, "timeout_seconds", o->timeout_seconds,
+                             "memory_limit_bytes", measured_bytes(o->memory_limit_bytes),
+                             "resumed_points", (json_int_t)b->journal.resumed_points, "departures",
+                             departures, "engines", engines, "points", b->journal.lists[POINTS],
+                             "failures", b->journal.lists[FAILURES]),
+                   b->task->err));
     for (size_t i = 0; i < b->entrant_count; i++)
         TRY(json_push(engines, describe_entrant(b, &b->entrants[i]), b->task->err));
     return o->dry_run ? describe_plan(b, record) : list_departures(b, departures);

@@ -59,9 +59,9 @@ static annvil_status run_all(timing *m) {
     worker_search warm_up = m->search;
     warm_up.load.rate = 0;
     TRY(trial_search(m->trial, &warm_up));
-    for (double total = 0; m->times.runs < least ||
-                           (total < ENOUGH_SECONDS && least >= TIMED_RUNS &&
-                            m->times.runs < (size_t)least + MOST_EXTRA_RUNS);) {
+    for (double total = 0;
+         m->times.runs < least || (total < ENOUGH_SECONDS && least >= TIMED_RUNS &&
+                                   m->times.runs < (size_t)least + MOST_EXTRA_RUNS);) {
         TRY(run_once(m));
         total += m->times.run_seconds[m->times.runs++] = m->search.seconds;
     }
@@ -104,14 +104,15 @@ static annvil_status keep_latencies(const timing *m, json_t *list) {
 static annvil_status keep_answers(const timing *m, json_t *latencies, json_t *per_query) {
     const bench *b = m->trial->bench;
     json_t *rows = json_array(), *distances = json_array();
-    TRY(json_merge(per_query,
-                   json_pack("{so so sO}", "neighbors", rows, "distances", distances, "seconds",
-                             latencies),
-                   b->task->err));
+    TRY(json_merge(
+        per_query,
+        json_pack("{so so sO}", "neighbors", rows, "distances", distances, "seconds", latencies),
+        b->task->err));
     for (size_t i = 0; i < m->times.queries * m->worst->k; i++) {
         const bool is_row = m->worst->ids[i] < b->data.ref.corpus->rows;
         const double ranked = m->worst->distances[i];
-        TRY(json_push(rows, json_integer(is_row ? (json_int_t)m->worst->ids[i] : -1), b->task->err));
+        TRY(json_push(rows, json_integer(is_row ? (json_int_t)m->worst->ids[i] : -1),
+                      b->task->err));
         TRY(json_push(distances,
                       !is_row ? json_null()
                               : json_real(b->data.ref.metric == ANNVIL_L2 ? sqrt(ranked) : ranked),

@@ -41,7 +41,8 @@ static annvil_status add_failure(trial *tr, configuration c, worker_fault fault,
                                  const char *reason) {
     return journal_add(
         &tr->bench->journal, FAILURES,
-        trial_entry(tr, c, json_pack("{ss so}", "kind", fault_names[fault], "reason", json_text(reason))),
+        trial_entry(tr, c,
+                    json_pack("{ss so}", "kind", fault_names[fault], "reason", json_text(reason))),
         tr->bench->task->err);
 }
 
@@ -185,7 +186,8 @@ static annvil_status run_sweeps(trial *tr, const json_t *sweeps) {
         const uint64_t done_after = progress->done + planned_settings(sweep);
         TRY(settings_of(tr, sweep, &settings));
         json_array_foreach(settings, j, search) {
-            TRY(measure_configuration(tr, (configuration){search, (uint32_t)json_number_at(sweep, "k")}));
+            TRY(measure_configuration(
+                tr, (configuration){search, (uint32_t)json_number_at(sweep, "k")}));
             progress->done++;
         }
         progress->done = done_after;

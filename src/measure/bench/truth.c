@@ -82,9 +82,9 @@ static annvil_status check_held_out(bench *b) {
         status = keep_matching_vectors(&shared, bench_oracle_job(b, 1).corpus, d->queries,
                                        &d->truth, b->task);
     if (!status && shared.count > 0)
-        status = report_shared_ids(d->queries, shared.count,
-                                   id_list_at(&used_ids, shared.first_query),
-                                   !b->options.allow_shared_ids, b->task);
+        status =
+            report_shared_ids(d->queries, shared.count, id_list_at(&used_ids, shared.first_query),
+                              !b->options.allow_shared_ids, b->task);
     d->leaked_queries = shared.count;
     free(shared.row_of_query);
     if (!status)

@@ -3,12 +3,12 @@
 
 #include "engines/engine.h"
 
-typedef struct key_map {
+typedef struct key_lookup {
     struct keyed_position *entries; /* by key */
     size_t count;
-} key_map;
+} key_lookup;
 
 /* The caller frees `entries`. */
-annvil_status key_map_build(key_map *map, const annvil_index *index, annvil_error *err);
+annvil_status key_lookup_build(key_lookup *map, const annvil_index *index, annvil_error *err);
 /* NO_NEIGHBOUR for a key that no live entry has. */
-uint64_t key_map_find(const key_map *map, uint64_t key);
+uint64_t key_lookup_find(const key_lookup *map, uint64_t key);

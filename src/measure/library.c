@@ -1,0 +1,171 @@
+#include "measure/library.h"
+
+#include "base/cache.h"
+#include "base/text.h"
+#include "engines/builtin/builtin.h"
+
+#include <limits.h>
+#include <math.h>
+
+/* The user is there to interrupt an audit, as with annvil's own reader. */
+#define NO_TIME_LIMIT INFINITY
+
+static annvil_status name_library(const library_searcher *s, annvil_status status,
+                                  annvil_error *err) {
+    if (status && s->worker.fault && err)
+        error_set(err, "--searcher library: %s: %s", s->command.spec, err->message);
+    return status;
+}
+
+annvil_status library_start(const annvil_index *index, const char *python, task *t,
+                            library_searcher **searcher) {
+    library_searcher *s = *searcher = alloc_zeroed(1, sizeof *s);
+    if (!s)
+        return fail_memory(t->err);
+    if (strcmp(index_library(index), builtin_file_engine.name) == 0)
+        return fail(t->err, ANNVIL_E_USAGE,
+                    "%s: is annvil's own index, so there is no other library to search it",
+                    index->file.path);
+    s->progress = (worker_progress){"loading", 0, 1};
+    s->worker = (worker){.limits = {NO_TIME_LIMIT, 0}, .progress = &s->progress};
+    TRY(worker_command_parse(&s->command, index_library(index), python, t->err));
+    return name_library(s,
+                        worker_greet(&s->worker, &s->command, index->count, index->dim,
+                                     index->metric, t, &s->hello),
+                        t->err);
+}
+
+const char *library_version(const library_searcher *searcher) {
+    const char *version = json_string_at(searcher->hello, "version");
+    return version ? version : "unknown";
+}
+
+static annvil_status pack_bits(const stored_rows *rows, const query_rows *queries, uint8_t *packed,
+                               annvil_error *err) {
+    const annvil_vectors *source = queries->source;
+    const size_t size = stored_plain_dim(rows);
+    row_scorer scorer;
+    const annvil_status status = scorer_init(&scorer, rows, err);
+    for (uint64_t query = 0; query < source->rows && !status; query++) {
+        scorer_set_query(&scorer, (const uint8_t *)queries->data + query * source_row_bytes(source),
+                         source->dtype, source->dim);
+        memcpy(packed + query * size, scorer.codes, size);
+    }
+    scorer_free(&scorer);
+    return status;
+}
+
+/* An index of bits gets bits, since the rule that makes them is the application's. */
+static annvil_status share_queries(library_searcher *s, const annvil_index *index,
+                                   const query_rows *queries, task *t) {
+    const annvil_vectors *given = queries->source;
+    const stored_rows *rows = index->rows;
+    const bool as_bits = rows && rows->type == STORED_BITS && index->metric == ANNVIL_HAMMING &&
+                         rows->cast != CAST_AT_LEAST;
+    const bool keep_bytes = as_bits || (rows && stored_plain_dtype(rows) == given->dtype);
+    uint8_t *packed = as_bits ? alloc_aligned(given->rows, stored_plain_dim(rows)) : NULL;
+    annvil_vectors *source = NULL;
+    annvil_status status = !as_bits ? ANNVIL_OK
+                           : packed ? pack_bits(rows, queries, packed, t->err)
+                                    : fail_memory(t->err);
+    if (!status)
+        status = source_over_memory(given->name, as_bits ? packed : queries->data, given->rows,
+                                    as_bits ? stored_plain_dim(rows) : given->dim,
+                                    as_bits ? ANNVIL_U8 : given->dtype, &source, t->err);
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/queries.npy", s->folder);
+    if (!status)
+        status = worker_write_vectors(source, keep_bytes, path, t, &s->queries);
+    annvil_vectors_close(source);
+    free(packed);
+    return status;
+}
+
+annvil_status library_load(library_searcher *s, const annvil_index *index,
+                           const query_rows *queries, task *t) {
+    TRY(temporary_folder(&s->folder, t->err));
+    TRY(key_lookup_build(&s->keys, index, t->err));
+    TRY(share_queries(s, index, queries, t));
+    json_t *reply;
+    const annvil_status status = worker_call(
+        &s->worker, json_pack("{ss ss}", "op", "open", "path", index->file.path), t, &reply);
+    json_decref(reply);
+    return name_library(s, status, t->err);
+}
+
+static annvil_status ask(library_searcher *s, const search_pass *pass, worker_search *search,
+                         task *t) {
+    char output[PATH_MAX];
+    snprintf(output, sizeof output, "%s/answers", s->folder);
+    setting asked = *pass->setting;
+    asked.rerank = pass->index->reranks_itself ? asked.rerank : 0;
+    search->setting = setting_json(pass->index->engine, &asked, true);
+    search->output = output;
+    const annvil_status status = worker_run_search(&s->worker, search, t);
+    json_decref(search->setting);
+    search->output = NULL;
+    return name_library(s, status, t->err);
+}
+
+/* The time is added to the library's, as if its threads had shared the work. */
+static void rerank_all(search_pass *pass) {
+    const uint32_t k = pass->found->k;
+    for (size_t query = 0; query < pass->found->queries; query++) {
+        const uint64_t *positions = pass->found->ids + query * k;
+        size_t count = 0;
+        while (count < k && positions[count] != NO_NEIGHBOUR)
+            count++;
+        const double start = monotonic_seconds();
+        rerank_query(pass->rerank, query, positions, count);
+        const double seconds = monotonic_seconds() - start;
+        pass->seconds += seconds / pass->threads;
+        if (pass->query_seconds)
+            pass->query_seconds[query] += seconds;
+    }
+}
+
+static void keys_to_positions(const library_searcher *s, annvil_neighbours *found) {
+    for (uint64_t *list = found->ids; list < found->ids + found->queries * found->k;
+         list += found->k) {
+        size_t count = 0;
+        for (size_t i = 0; i < found->k; i++) {
+            const uint64_t position = key_lookup_find(&s->keys, list[i]);
+            list[i] = NO_NEIGHBOUR;
+            if (position != NO_NEIGHBOUR)
+                list[count++] = position;
+        }
+    }
+}
+
+/* The latencies come from single calls, and the time from a batch, as in a benchmark. */
+annvil_status library_run_pass(library_searcher *s, search_pass *pass, task *t) {
+    s->progress = (worker_progress){pass->stage, pass->passes_done++, pass->passes_in_all};
+    worker_search search = {.queries = s->queries,
+                            .load = {.threads = pass->threads},
+                            .found = pass->found,
+                            .query_seconds = pass->query_seconds};
+    if (pass->query_seconds)
+        TRY(ask(s, pass, &search, t));
+    search.load.batch = json_is_true(json_object_get(s->hello, "batches"));
+    search.query_seconds = NULL;
+    TRY(ask(s, pass, &search, t));
+    pass->seconds = search.seconds;
+    keys_to_positions(s, pass->found);
+    if (pass->rerank)
+        rerank_all(pass);
+    return ANNVIL_OK;
+}
+
+void library_close(library_searcher *searcher) {
+    if (!searcher)
+        return;
+    worker_stop(&searcher->worker);
+    worker_command_free(&searcher->command);
+    if (searcher->folder)
+        remove_tree(searcher->folder);
+    json_decref(searcher->hello);
+    json_decref(searcher->queries);
+    free(searcher->folder);
+    free(searcher->keys.entries);
+    free(searcher);
+}
