@@ -4,8 +4,6 @@
 #include "base/text.h"
 #include "measure/pass.h"
 
-#include <unistd.h>
-
 /* annvil's vector files for workers are .npy files, so they say what they hold. */
 static annvil_status open_vectors(const served *s, const json_t *described,
                                   annvil_vectors **source) {
@@ -21,18 +19,18 @@ static annvil_status take_threads(served *s, const json_t *request) {
     return ANNVIL_OK;
 }
 
-/* The file is scratch: it is not synced, and lives on only as a mapping. */
-static annvil_status build_and_open(served *s, build_job *job, char *path) {
+/* The file is scratch: it is never published, and lives on only as a mapping. */
+static annvil_status build_and_open(served *s, build_job *job, const char *path) {
     task *t = s->task;
-    const output_file out = {.stream = fopen(path, "w+e"), .path = path};
-    if (!out.stream)
-        return output_failure(path, t->err);
-    annvil_status status = builtin_write(job, &out, t);
-    if (fclose(out.stream) != 0 && !status)
+    output_file out;
+    annvil_status status = output_begin(&out, path, t->err);
+    if (!status)
+        status = builtin_write(job, &out, t);
+    if (!status && fflush(out.stream) != 0)
         status = output_failure(path, t->err);
     if (!status)
-        status = index_open(path, &(annvil_index_options){0}, t, &s->index);
-    unlink(path);
+        status = index_open(out.temporary, &(annvil_index_options){0}, t, &s->index);
+    output_end(&out, ANNVIL_E_CANCELLED, NULL);
     return status;
 }
 

@@ -1,4 +1,5 @@
 import socket
+import sys
 from types import SimpleNamespace
 
 import numpy as np
@@ -30,6 +31,7 @@ def _away_from_the_internet(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def _with_an_empty_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setenv("ANNVIL_PYTHON", sys.executable)
 
 
 @pytest.fixture

@@ -1,0 +1,177 @@
+"""annvil bench against an engine that follows a script: exact figures, failures and resuming."""
+
+import json
+import os
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+from bench_support import DATA, bench, requests, scripted, write_data
+from support import ANNVIL, refused
+
+ONE_THREAD = ["--threads", 1]
+
+
+@pytest.fixture(autouse=True)
+def data():
+    write_data(200)
+
+
+def faults(*names):
+    return [[{"fault": name} for name in names]]
+
+
+def test_figures_come_from_the_timed_runs_alone():
+    (point,) = bench(*scripted(ladders=[[{"right": 70}]]), *ONE_THREAD)["points"]
+    assert point["recall"] == 0.7
+    # The script's runs take 0.1 (the warm-up), 4, 1 and then 2 ms; query i takes i x 0.01 ms.
+    assert (point["qps"], point["qps_range"]) == (50_000, [25_000, 100_000])
+    assert point["latency_ms"] == {"p50": 0.5, "p95": 0.95, "p99": 0.99, "p999": 1}
+    assert point["runs"] == len(requests("search")) - 1
+    assert (point["build_seconds"], point["index_bytes"]) == (0.25, 1234)
+
+
+def test_bad_answers_earn_nothing():
+    ladders = faults("flaky", "repeat", "short", "unknown")
+    flaky, repeat, short, unknown = bench(*scripted(ladders=ladders), *ONE_THREAD)["points"]
+    assert (repeat["recall"], repeat["faults"]["repeated_ids"]) == (0.1, 900)
+    assert (short["recall"], short["faults"]["short_lists"]) == (0.3, 100)
+    assert (unknown["recall"], unknown["faults"]["unknown_ids"]) == (0.8, 200)
+    assert flaky["recall"] == 0.3
+
+
+def is_alive(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    except OSError:
+        return False
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 60
+    while not condition() and time.monotonic() < deadline:
+        time.sleep(0.01)
+    return condition()
+
+
+def hanging_processes_end():
+    return eventually(lambda: not any(map(is_alive, Path("hanging").read_text().split())))
+
+
+def test_each_failure_has_its_reason_and_the_rest_goes_on():
+    expected = {
+        "refuse": ("error", "it cannot do that"),
+        "silent": ("error", "output file"),
+        "cut": ("error", "output file"),
+        "slow-clock": ("error", "500 seconds"),
+        "crash": ("crash", "last words"),
+        "hang": ("timeout", "--timeout"),
+        "hoard": ("memory", "--memory-limit"),
+        "chatter": ("crash", "Loading..."),
+    }
+    names = [name for fault in expected for name in (f"before-{fault}", fault)]
+    flags = ["--timeout", 2, "--memory-limit", "200M", "--budget", 20, *ONE_THREAD]
+    result = bench(*scripted(ladders=faults(*names)), "--engine", "flat", *flags)
+    assert [p["recall"] for p in result["points"]] == [1] * 9
+    assert [f["search"]["fault"] for f in result["failures"]] == list(expected)
+    for failure in result["failures"]:
+        kind, reason = expected[failure["search"]["fault"]]
+        assert failure["kind"] == kind
+        assert reason in failure["reason"]
+    assert "bad failed in 8" in result["protocol"]["departures"][0]
+    assert hanging_processes_end()
+
+
+def test_a_build_that_keeps_dying_is_given_up():
+    ladders = [[{"fault": "crash", "right": i} for i in range(5)]]
+    result = bench(*scripted(ladders=ladders), code=3)
+    assert ["not tried" in f["reason"] for f in result["failures"]] == [False] * 3 + [True] * 2
+    assert len(requests("build")) == 3
+
+
+def test_each_build_has_its_own_process_and_memory():
+    builds = [{"build_fault": name} for name in ("hoard", "crash", "refuse", "none")]
+    result = bench(*scripted(builds=builds), *ONE_THREAD)
+    large, small = (p["peak_rss_bytes"] for p in result["points"])
+    assert large - small == pytest.approx(300 << 20, rel=0.05)
+    assert [(f["kind"], f["search"]) for f in result["failures"]] == [
+        ("crash", None),
+        ("error", None),
+    ]
+    assert len({request["pid"] for request in requests("build")}) == 4
+
+
+def test_the_climb_finds_the_cheapest_setting_for_each_goal():
+    ladder = [{"right": percent} for percent in range(20, 101)]
+    result = bench(*scripted(ladders=[ladder]), "--budget", 6, *ONE_THREAD)
+    assert sorted(p["recall"] for p in result["points"]) == [0.2, 0.8, 0.9, 0.95, 0.99, 1]
+    assert len(requests("build")) == 1
+    assert len({request["search"]["right"] for request in requests("search")}) < 30
+
+
+def test_the_climb_stops_where_recall_does_and_still_spends_the_budget():
+    ladder = [{"right": min(50, 10 + i), "fault": f"step-{i}"} for i in range(200)]
+    result = bench(*scripted(ladders=[ladder]), "--budget", 10, *ONE_THREAD)
+    assert len(result["points"]) == 10
+    assert {"right": 50, "fault": "step-40"} in [p["search"] for p in result["points"]]
+    assert max(int(r["search"]["fault"][5:]) for r in requests("search")) < 70
+    assert result["protocol"]["departures"] == [
+        "bad does not reach recall@10 of 0.9; its best is 0.5000."
+    ]
+
+
+@pytest.mark.parametrize(
+    ("script", "saying"),
+    [
+        ({"hello": {"protocol": 2}}, "protocol 2"),
+        ({"builds": []}, "no builds"),
+        ({"ladders": [[3]]}, "ladders"),
+    ],
+)
+def test_a_worker_that_breaks_the_protocol_is_refused(script, saying):
+    Path("requests.log").touch()
+    refused("bench", *DATA, *scripted(**script), saying=["bad", saying])
+
+
+def test_a_command_that_does_not_start_is_refused():
+    refused("bench", *DATA, "--engine", "exec:./missing", saying=["missing", "127"])
+
+
+def interrupt(flags, number):
+    command = [ANNVIL, "bench", *DATA, *map(str, flags), "-o", "run.json"]
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as running:
+        assert eventually(Path("hanging").exists)
+        running.send_signal(number)
+    assert running.returncode == -number
+    assert hanging_processes_end()
+    assert not Path("run.json").exists()
+    Path("requests.log").unlink()
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_an_interrupted_run_resumes_and_leaves_no_process(number):
+    flags = ["--engine", "flat", *scripted(ladders=faults("first", "hang-once")), *ONE_THREAD]
+    interrupt(flags, number)
+    (journal,) = Path(os.environ["XDG_CACHE_HOME"]).glob("annvil/runs/*/journal.jsonl")
+    saved = [json.loads(line)["point"] for line in journal.read_text().splitlines()]
+    with journal.open("a") as file:
+        file.write('{"point": {"engine": "ba')
+    result = bench(*flags)
+    assert result["protocol"]["resumed_points"] == len(saved) == 2
+    assert [p["engine"] for p in result["points"]] == ["flat", "bad", "bad"]
+    assert result["points"][0]["qps"] == pytest.approx(saved[0]["qps"], rel=1e-9)
+    assert {request["search"]["fault"] for request in requests("search")} == {"hang-once"}
+    assert bench(*flags)["protocol"]["resumed_points"] == 0
+
+
+@pytest.mark.parametrize("change", ["--fresh", "--seed=1", "data"])
+def test_another_run_does_not_take_up_the_points(change):
+    flags = [*scripted(ladders=faults("first", "hang-once")), *ONE_THREAD]
+    interrupt(flags, signal.SIGKILL)
+    if change == "data":
+        write_data(200, dim=17)
+    result = bench(*flags, *([] if change == "data" else [change]))
+    assert (result["protocol"]["resumed_points"], len(result["points"])) == (0, 2)
+    assert not list(Path(os.environ["XDG_CACHE_HOME"]).glob("annvil/runs/*/scratch"))
