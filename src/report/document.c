@@ -9,15 +9,38 @@
 
 #define BAR_CELLS 20
 
-static const char *plural(double count) {
-    return count == 1 ? "" : "s";
+static void write_searcher_fact(page *p, const json_t *record, double threads) {
+    const json_t *index = json_object_get(record, "index");
+    const char *library = json_string_at(index, "library");
+    const char *isa = json_string_at(json_object_get(record, "machine"), "isa");
+    if (strcmp(json_string_at(index, "searcher"), "library") == 0)
+        page_fact(p, "search", "by %s %s itself (%.0f thread%s)", library,
+                  text_at(index, "searcher_version", "of an unknown version"), threads,
+                  plural(threads));
+    else if (strcmp(library, "annvil") == 0)
+        page_fact(p, "search", "by annvil (%s, %.0f thread%s)", isa, threads, plural(threads));
+    else
+        page_fact(
+            p, "search",
+            "by annvil's reader, not by %s: the same ids at annvil's speed (%s, %.0f thread%s)",
+            library, isa, threads, plural(threads));
 }
 
-bool is_set(const json_t *object, const char *key) {
-    return json_is_true(json_object_get(object, key));
+static void write_agreement_fact(page *p, const json_t *points) {
+    double least = INFINITY;
+    size_t i;
+    json_t *point;
+    json_array_foreach(points, i, point) {
+        if (json_is_number(json_object_get(point, "reader_agreement")))
+            least = fmin(least, json_number_at(point, "reader_agreement"));
+    }
+    /* Rounded down, so that 100% means all. */
+    if (least <= 1)
+        page_fact(p, "reader", "annvil's reader returns %s%.2f%% of the library's results",
+                  least < 1 ? "at least " : "", floor(least * 1e4 + 1e-7) / 100);
 }
 
-static void write_facts(page *p, const json_t *record) {
+void write_index_facts(page *p, const json_t *record) {
     const json_t *index = json_object_get(record, "index"), *data = json_object_get(record, "data");
     const json_t *first = json_array_get(json_object_get(record, "points"), 0);
     const char *library = json_string_at(index, "library"),
@@ -30,10 +53,10 @@ static void write_facts(page *p, const json_t *record) {
     const bool is_builtin = strcmp(library, "annvil") == 0;
     page_fact(p, "index", "%s: %s %s, %s %s, %s%s%s live%s%s%s", json_string_at(index, "path"),
               library,
-              !version || is_builtin          ? json_string_at(index, "kind")
+              !version || is_builtin          ? text_at(index, "kind", "?")
               : strcmp(version, "0.0.0") != 0 ? version
                                               : "(no version stored)",
-              json_string_at(index, "stored_type"), json_string_at(index, "metric"),
+              text_at(index, "stored_type", "?"), text_at(index, "metric", "?"),
               json_object_size(build) ? setting_label(build).text : "",
               json_object_size(build) ? ", " : "", count_label(json_number_at(index, "live")).text,
               removed > 0 ? ", " : "", removed > 0 ? count_label(removed).text : "",
@@ -43,14 +66,8 @@ static void write_facts(page *p, const json_t *record) {
               count_label(json_number_at(data, "rows")).text, json_number_at(data, "dim"),
               corpus ? corpus : "the index's own vectors", deleted > 0 ? ", less " : "",
               deleted > 0 ? count_label(deleted).text : "", deleted > 0 ? " deleted" : "");
-    const char *isa = json_string_at(json_object_get(record, "machine"), "isa");
-    if (is_builtin)
-        page_fact(p, "search", "by annvil (%s, %.0f thread%s)", isa, threads, plural(threads));
-    else
-        page_fact(
-            p, "search",
-            "by annvil's reader, not by %s: the same ids at annvil's speed (%s, %.0f thread%s)",
-            library, isa, threads, plural(threads));
+    write_searcher_fact(p, record, threads);
+    write_agreement_fact(p, json_object_get(record, "points"));
 }
 
 static void setting_cell(page *p, const json_t *point) {
@@ -66,10 +83,6 @@ static void setting_cell(page *p, const json_t *point) {
     else
         page_cell(p, "%s", setting_label(asked).text);
     json_decref(raised);
-}
-
-static double pair_item(const json_t *object, const char *key, size_t i) {
-    return json_number_value(json_array_get(json_object_get(object, key), i));
 }
 
 static void bar_cell(page *p, double recall) {
@@ -88,7 +101,7 @@ void recall_cells(page *p, const json_t *point) {
               ceil(pair_item(point, "recall_interval", 1) * 1e4) / 1e4);
 }
 
-static void write_point(page *p, const json_t *point, bool with_ties) {
+static void write_point(page *p, const json_t *point, bool with_ties, bool with_agreement) {
     const double qps = json_number_at(point, "qps");
     setting_cell(p, point);
     recall_cells(p, point);
@@ -99,6 +112,8 @@ static void write_point(page *p, const json_t *point, bool with_ties) {
     page_cell(p, "%.0f%%",
               100 * (pair_item(point, "qps_range", 1) - pair_item(point, "qps_range", 0)) / qps);
     page_cell(p, "%.3f", json_number_at(json_object_get(point, "latency_ms"), "p99"));
+    if (with_agreement)
+        figure_cell(p, point, "reader_agreement", 1, 4);
     if (p->format == ANNVIL_REPORT_TERMINAL)
         bar_cell(p, json_number_at(point, "recall"));
 }
@@ -145,11 +160,12 @@ static const json_t *write_points(page *p, const json_t *points, const char *fla
     const json_t **chosen = (const json_t **)calloc(json_array_size(points) + 1, sizeof(json_t *));
     p->failed |= !chosen;
     size_t count = 0;
-    bool with_ties = false;
+    bool with_ties = false, with_agreement = false;
     for (size_t i = 0; chosen && i < json_array_size(points); i++) {
         const json_t *point = json_array_get(points, i);
         if (is_set(point, flag)) {
             chosen[count++] = point;
+            with_agreement |= json_is_number(json_object_get(point, "reader_agreement"));
             with_ties |=
                 json_number_at(point, "recall_with_ties") != json_number_at(point, "recall");
         }
@@ -164,10 +180,12 @@ static const json_t *write_points(page *p, const json_t *points, const char *fla
         for (size_t i = 0; i < sizeof columns / sizeof *columns; i++)
             if (with_ties || strcmp(columns[i], "with ties") != 0)
                 page_column(p, i == 0, "%s", columns[i]);
+        if (with_agreement)
+            page_column(p, false, "reader agrees");
         if (p->format == ANNVIL_REPORT_TERMINAL)
             page_column(p, true, "%s", "");
         for (size_t i = 0; i < count; i++) {
-            write_point(p, chosen[i], with_ties);
+            write_point(p, chosen[i], with_ties, with_agreement);
             if (json_number_at(typical, "k") != 10 || json_number_at(chosen[i], "k") == 10)
                 typical = chosen[i];
         }
@@ -222,6 +240,13 @@ static void write_freeze(page *p, const json_t *gate) {
 void figure_cell(page *p, const json_t *object, const char *key, double scale, int decimals) {
     if (json_is_number(json_object_get(object, key)))
         page_cell(p, "%.*f", decimals, json_number_at(object, key) * scale);
+    else
+        page_cell(p, "-");
+}
+
+void amount_cell(page *p, const json_t *object, const char *key, double scale) {
+    if (json_is_number(json_object_get(object, key)))
+        page_cell(p, "%s", amount_label(json_number_at(object, key) * scale).text);
     else
         page_cell(p, "-");
 }
@@ -292,23 +317,44 @@ static void write_check(page *p, const json_t *record, const json_t *gate) {
         page_line(p, TONE_GOOD, "PASS: %zu of %zu floors held", i, i);
 }
 
-void write_document(page *p, const json_t *record) {
-    const json_t *gate = json_object_get(record, "gate");
-    const char *command = json_string_at(record, "command");
+/* Only where there is a choice of settings. A page of HTML has its own plots. */
+static void write_curves(page *p, const view *v) {
+    const standings *s = &v->standings;
+    for (const contest *c = s->contests; c < s->contests + s->contest_count; c++)
+        if (c->count > 2 && p->format != ANNVIL_REPORT_HTML) {
+            write_best(p, v, c);
+            write_text_plot(p, v, c);
+        }
+}
+
+void write_index_details(page *p, const view *v) {
+    const json_t *gate = json_object_get(v->record, "gate");
+    if (is_command(v->record, "check")) {
+        write_check(p, v->record, gate);
+        return;
+    }
+    write_audit(p, json_object_get(v->record, "points"));
+    write_curves(p, v);
+    if (is_command(v->record, "freeze"))
+        write_freeze(p, gate);
+    else if (p->format != ANNVIL_REPORT_HTML)
+        write_answer(p, v);
+}
+
+void write_document(page *p, const view *v) {
+    const json_t *record = v->record;
     if (p->format == ANNVIL_REPORT_MARKDOWN)
-        fprintf(p->out, "## annvil %s\n\n", command);
-    if (strcmp(command, "score") == 0) {
+        fprintf(p->out, "## annvil %s\n%s", json_string_at(record, "command"),
+                is_command(record, "bench") ? "" : "\n");
+    if (is_command(record, "score")) {
         write_score(p, record);
-    } else if (strcmp(command, "verify") == 0) {
+    } else if (is_command(record, "verify")) {
         write_verify(p, record);
-    } else if (strcmp(command, "check") == 0) {
-        write_facts(p, record);
-        write_check(p, record, gate);
+    } else if (is_command(record, "bench")) {
+        write_bench(p, v);
     } else {
-        write_facts(p, record);
-        write_audit(p, json_object_get(record, "points"));
-        if (gate)
-            write_freeze(p, gate);
+        write_index_facts(p, record);
+        write_index_details(p, v);
     }
     /* In a terminal they have been on standard error already. */
     size_t i;

@@ -1,24 +1,11 @@
 /* A check as JUnit XML: one test case for each floor. */
+#include "report/escape.h"
 #include "report/page.h"
-
-#include <string.h>
 
 #define SUITE_START                                              \
     "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n" \
     "  <testsuite name=\"annvil check\" tests=\"%zu\" failures=\"%zu\" errors=\"%d\">\n"
 #define SUITE_END "  </testsuite>\n</testsuites>\n"
-
-static void put_xml(FILE *out, const char *text) {
-    for (const unsigned char *c = (const unsigned char *)text; *c; c++) {
-        /* XML has no way to write control characters, U+FFFE or U+FFFF. */
-        const bool is_non_character = c[0] == 0xef && c[1] == 0xbf && c[2] >= 0xbe;
-        c += is_non_character ? 2 : 0;
-        if (strchr("<>&\"'", *c))
-            fprintf(out, "&#%d;", *c);
-        else
-            fputc(*c < ' ' || is_non_character ? ' ' : *c, out);
-    }
-}
 
 static void write_case(FILE *out, const json_t *record, const json_t *floor) {
     const char *name = json_string_at(floor, "name");

@@ -1,8 +1,8 @@
-/* Lines and tables, written as plain text, for a terminal or as Markdown. Everything that goes
- * through here is escaped for its format, so users' names stay text. */
+/* Lines and tables, written as plain text, for a terminal, as Markdown or as HTML. Everything that
+ * goes through here is escaped for its format, so users' names stay text. */
 #pragma once
 
-#include "base/json.h"
+#include "report/labels.h"
 
 #define MAX_COLUMNS 12
 
@@ -16,39 +16,67 @@ typedef struct page {
     bool left_aligned[MAX_COLUMNS];
 } page;
 
-typedef enum tone { TONE_PLAIN, TONE_HEADING, TONE_GOOD, TONE_BAD } tone;
+typedef enum tone { TONE_PLAIN, TONE_HEADING, TONE_GOOD, TONE_BAD, TONE_ANSWER } tone;
 
+/* Part of a line. */
+void page_text(const page *p, const char *text);
 void page_line(page *p, tone t, const char *format, ...) PRINTF_LIKE(3);
+/* An item of a list. */
+void page_item(const page *p, const char *text);
 /* A labelled fact. */
 void page_fact(page *p, const char *label, const char *format, ...) PRINTF_LIKE(3);
 
 /* A table is its columns, then its cells in reading order, then its end. */
 void page_column(page *p, bool left_aligned, const char *format, ...) PRINTF_LIKE(3);
+/* Several columns, as in "<name|count", where < aligns to the left. */
+void page_columns(page *p, const char *titles);
 void page_cell(page *p, const char *format, ...) PRINTF_LIKE(2);
 void page_end_table(page *p);
 
-/* Room for any text that the two functions below make. */
-typedef struct label {
-    char text[160];
-} label;
-
-/* "ef=64 rerank=4" */
-label setting_label(const json_t *setting);
-/* "168,343" */
-label count_label(double count);
-
 /* ---- Parts that documents share ---- */
 
-bool is_set(const json_t *object, const char *key);
+/* A record, with its points ranked. */
+typedef struct view {
+    const json_t *record;
+    standings standings;
+} view;
+
+typedef struct caveats {
+    size_t failures, faulty, noisy, departures;
+} caveats;
+
 /* A dash where the figure is null. */
 void figure_cell(page *p, const json_t *object, const char *key, double scale, int decimals);
+void amount_cell(page *p, const json_t *object, const char *key, double scale);
 /* Three cells: k, recall and its interval. */
 void recall_cells(page *p, const json_t *point);
 void write_worst_queries(page *p, const json_t *point);
 
+/* The caller's to free. NULL means out of memory. */
+char *answer_sentence(const view *v);
+void write_answer(page *p, const view *v);
+
+void write_best(page *p, const view *v, const contest *c);
+void write_front(page *p, const view *v, const contest *c);
+void write_latencies(page *p, const view *v, const contest *c);
+void write_text_plot(page *p, const view *v, const contest *c);
+/* Those four, as each contest needs them. */
+void write_contests(page *p, const view *v);
+void write_build_costs(page *p, const view *v);
+caveats count_caveats(const view *v);
+void write_caveats(page *p, const view *v);
+
+void write_machine_fact(page *p, const json_t *record);
+void write_bench_facts(page *p, const json_t *record);
+void write_index_facts(page *p, const json_t *record);
+/* What follows the rankings. */
+void write_bench_details(page *p, const view *v);
+void write_index_details(page *p, const view *v);
+
 /* ---- Documents ---- */
 
-void write_document(page *p, const json_t *record);
+void write_document(page *p, const view *v);
+void write_bench(page *p, const view *v);
 void write_score(page *p, const json_t *record);
 void write_verify(page *p, const json_t *record);
 void write_junit(FILE *out, const json_t *record);

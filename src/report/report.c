@@ -5,6 +5,28 @@
 
 #include <sys/stat.h>
 
+static annvil_status render_view(const view *v, annvil_report format, char **text,
+                                 annvil_error *err) {
+    const char *command = json_string_at(v->record, "command");
+    size_t size;
+    page p = {.out = open_memstream(text, &size), .format = format};
+    if (!p.out)
+        return fail_memory(err);
+    if (format == ANNVIL_REPORT_JUNIT)
+        write_junit(p.out, v->record);
+    else if (strncmp(command, "data ", 5) == 0 || strcmp(command, "build") == 0)
+        write_fact_sheet(&p, v->record);
+    else
+        write_document(&p, v);
+    p.failed |= ferror(p.out) != 0;
+    if (fclose(p.out) != 0 || p.failed) {
+        free(*text);
+        *text = NULL;
+        return fail_memory(err);
+    }
+    return ANNVIL_OK;
+}
+
 annvil_status annvil_record_render(const annvil_record *record, annvil_report format, char **text,
                                    annvil_error *err) {
     const char *command = json_string_at(record->json, "command");
@@ -17,23 +39,12 @@ annvil_status annvil_record_render(const annvil_record *record, annvil_report fo
         *text = json_pretty(record->json);
         return *text ? ANNVIL_OK : fail_memory(err);
     }
-    size_t size;
-    page p = {.out = open_memstream(text, &size), .format = format};
-    if (!p.out)
-        return fail_memory(err);
-    if (format == ANNVIL_REPORT_JUNIT)
-        write_junit(p.out, record->json);
-    else if (strncmp(command, "data ", 5) == 0 || strcmp(command, "build") == 0)
-        write_fact_sheet(&p, record->json);
-    else
-        write_document(&p, record->json);
-    p.failed |= ferror(p.out) != 0;
-    if (fclose(p.out) != 0 || p.failed) {
-        free(*text);
-        *text = NULL;
-        return fail_memory(err);
-    }
-    return ANNVIL_OK;
+    view v = {.record = record->json};
+    annvil_status status = standings_open(&v.standings, v.record, err);
+    if (!status)
+        status = render_view(&v, format, text, err);
+    standings_close(&v.standings);
+    return status;
 }
 
 annvil_status annvil_record_save(const annvil_record *record, annvil_report format,

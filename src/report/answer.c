@@ -1,0 +1,81 @@
+/* The sentence that a report opens with. */
+#include "report/page.h"
+
+#include "base/text.h"
+
+#define USUAL_TARGET 0.95
+
+static label name_of(const view *v, const entrant *e) {
+    return engine_label(v->record, v->standings.engines[e->engine]);
+}
+
+static label against_rival(const view *v, const contest *c, const entrant *best, double target) {
+    const entrant *rival = fastest_rival_at(c, best->engine, target);
+    if (!rival)
+        return (label){""};
+    if (!clearly_faster(best, rival))
+        return label_of(", though %s is within the spread of the runs", name_of(v, rival).text);
+    const double ratio = best->qps / rival->qps;
+    return label_of(", %.*f times as fast as %s", ratio < 1.1 ? 2 : 1, ratio,
+                    name_of(v, rival).text);
+}
+
+static char *bench_answer(const view *v, const contest *c) {
+    const entrant *top = most_accurate(c, ANY_ENGINE);
+    const double target = reaches(top, USUAL_TARGET) ? USUAL_TARGET : recall_targets[0];
+    const entrant *best = fastest_at(c, ANY_ENGINE, target);
+    const label load = load_label(&c->under);
+    if (!best)
+        return text_format("No engine reaches a recall@%.0f of %g; %s comes closest, with %.4f at "
+                           "%s QPS on %s.",
+                           c->under.k, target, name_of(v, top).text, top->recall,
+                           amount_label(top->qps).text, load.text);
+    const char *claim = fastest_rival_at(c, best->engine, target) ? "is fastest at"
+                        : v->standings.engine_count > 1           ? "alone reaches"
+                                                                  : "reaches";
+    return text_format("%s %s a recall@%.0f of %g or more: %s QPS on %s%s.", name_of(v, best).text,
+                       claim, c->under.k, target, amount_label(best->qps).text, load.text,
+                       against_rival(v, c, best, target).text);
+}
+
+static char *audit_answer(const view *v, const contest *c) {
+    const entrant *shown = most_accurate(c, ANY_ENGINE);
+    for (size_t i = 0; i < c->count; i++)
+        shown = is_set(c->entrants[i].point, "at_default") ? &c->entrants[i] : shown;
+    const json_t *index = json_object_get(v->record, "index");
+    return text_format(
+        "%s has a recall@%.0f of %.4f at %s (%s), where %s answers %s QPS on %s.",
+        path_name(text_at(index, "path", "")), c->under.k, shown->recall,
+        is_set(shown->point, "at_default") ? "its default setting" : "the best setting measured",
+        setting_label(json_object_get(shown->point, "search")).text,
+        searched_by_reader(v->record, "") ? "annvil's reader" : text_at(index, "library", "it"),
+        amount_label(shown->qps).text, load_label(&c->under).text);
+}
+
+static char *check_answer(const json_t *record) {
+    size_t count, missed = 0;
+    json_t *floor;
+    json_array_foreach(json_object_get(json_object_get(record, "gate"), "floors"), count, floor) {
+        missed += !is_set(floor, "passed");
+    }
+    return text_format("%s %s %zu of its %zu recall floor%s.",
+                       path_name(text_at(json_object_get(record, "index"), "path", "")),
+                       missed ? "misses" : "holds", missed ? missed : count, count,
+                       plural((double)count));
+}
+
+char *answer_sentence(const view *v) {
+    const contest *c = main_contest(&v->standings);
+    const json_t *first = json_array_get(json_object_get(v->record, "points"), 0);
+    if (is_command(v->record, "check"))
+        return check_answer(v->record);
+    if (is_command(v->record, "score") && first)
+        return text_format("%s has a recall@%.0f of %.4f.",
+                           path_name(text_at(json_object_get(v->record, "results"), "path", "")),
+                           json_number_at(first, "k"), json_number_at(first, "recall"));
+    if (is_set(v->record, "dry_run"))
+        return text_format("This was a dry run: nothing was measured.");
+    if (!c)
+        return text_format("No configuration could be measured.");
+    return is_command(v->record, "bench") ? bench_answer(v, c) : audit_answer(v, c);
+}

@@ -1,0 +1,49 @@
+#include "report/axes.h"
+
+#include "base/memory.h"
+
+#include <math.h>
+
+/* The excess over 1 keeps a recall of 1 on the page. web/charts.js has the same scale. */
+static double stretch_recall(double recall) {
+    return -log10(1.0005 - recall);
+}
+
+axis recall_axis(const contest *c) {
+    static const double ticks[] = {0, 0.5, 0.8, 0.9, 0.95, 0.98, 0.99, 0.995, 0.999, 1};
+    size_t first = 0, last = COUNT_OF(ticks) - 1;
+    while (ticks[first + 1] <= fmin(c->entrants[c->count - 1].recall, 0.9))
+        first++;
+    while (ticks[last - 1] >= fmax(c->entrants[0].recall, 0.99))
+        last--;
+    axis a = {.stretch = stretch_recall,
+              .low = stretch_recall(ticks[first]),
+              .high = stretch_recall(ticks[last])};
+    while (first <= last)
+        a.ticks[a.tick_count++] = ticks[first++];
+    return a;
+}
+
+axis qps_axis(const contest *c) {
+    static const double steps[] = {1, 2, 5};
+    double least = INFINITY, most = 0;
+    for (size_t i = 0; i < c->count; i++) {
+        least = fmin(least, c->entrants[i].qps);
+        most = fmax(most, c->entrants[i].qps);
+    }
+    /* Wide enough to hold a tick, however close the points are. */
+    const double margin = fmax(0.05, (0.6 - log10(most / least)) / 2);
+    axis a = {.stretch = log10, .low = log10(least) - margin, .high = log10(most) + margin};
+    const size_t step_count = a.high - a.low > 3 ? 1 : COUNT_OF(steps);
+    for (int power = (int)floor(a.low); power <= a.high; power++)
+        for (size_t i = 0; i < step_count && a.tick_count < MOST_TICKS; i++) {
+            const double tick = steps[i] * pow(10, power);
+            if (log10(tick) >= a.low && log10(tick) <= a.high)
+                a.ticks[a.tick_count++] = tick;
+        }
+    return a;
+}
+
+double axis_place(const axis *a, double value) {
+    return fmin(fmax((a->stretch(value) - a->low) / (a->high - a->low), 0), 1);
+}

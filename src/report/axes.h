@@ -1,0 +1,18 @@
+/* The two axes of recall against speed. A place runs from 0 to 1. */
+#pragma once
+
+#include "score/front.h"
+
+#define MOST_TICKS 32
+
+typedef struct axis {
+    double (*stretch)(double value);
+    double low, high; /* stretched */
+    double ticks[MOST_TICKS];
+    size_t tick_count;
+} axis;
+
+/* Logarithmic in what is missed, so that 0.9, 0.99 and 0.999 lie about equally far apart. */
+axis recall_axis(const contest *c);
+axis qps_axis(const contest *c);
+double axis_place(const axis *a, double value);

@@ -1,0 +1,92 @@
+/* What a reader must know before trusting a benchmark's figures. */
+#include "report/page.h"
+
+#include "base/memory.h"
+
+#include <math.h>
+
+static const char *const fault_keys[] = {"repeated_ids", "short_lists", "unknown_ids"};
+
+static bool has_faults(const json_t *point) {
+    double sum = 0;
+    for (size_t i = 0; i < COUNT_OF(fault_keys); i++)
+        sum += json_number_at(json_object_get(point, "faults"), fault_keys[i]);
+    return sum > 0;
+}
+
+caveats count_caveats(const view *v) {
+    const json_t *protocol = json_object_get(v->record, "protocol");
+    caveats count = {.failures = json_array_size(json_object_get(v->record, "failures")),
+                     .departures = json_array_size(json_object_get(protocol, "departures"))};
+    for (size_t i = 0; i < v->standings.entrant_count; i++) {
+        count.faulty += has_faults(v->standings.entrants[i].point);
+        count.noisy += is_set(v->standings.entrants[i].point, "noisy");
+    }
+    return count;
+}
+
+static void write_failures(page *p, const json_t *record) {
+    size_t i;
+    json_t *failure;
+    page_line(p, TONE_HEADING, "Failed configurations");
+    page_columns(p, "<engine|<setting|<during|<kind|<reason");
+    json_array_foreach(json_object_get(record, "failures"), i, failure) {
+        const double k = json_number_at(failure, "k");
+        page_cell(p, "%s", engine_label(record, json_string_at(failure, "engine")).text);
+        page_cell(p, "%s", configuration_label(failure).text);
+        page_cell(p, "%s", k > 0 ? label_of("search, k=%.0f", k).text : "build");
+        page_cell(p, "%s", json_string_at(failure, "kind"));
+        page_cell(p, "%s", json_string_at(failure, "reason"));
+    }
+    page_end_table(p);
+}
+
+static void write_engine_faults(page *p, const view *v, size_t engine) {
+    const standings *s = &v->standings;
+    double most[COUNT_OF(fault_keys)] = {0};
+    size_t points = 0, faulty = 0;
+    for (const entrant *e = s->entrants; e < s->entrants + s->entrant_count; e++) {
+        if (e->engine != engine)
+            continue;
+        points++;
+        faulty += has_faults(e->point);
+        for (size_t i = 0; i < COUNT_OF(most); i++)
+            most[i] =
+                fmax(most[i], json_number_at(json_object_get(e->point, "faults"), fault_keys[i]));
+    }
+    if (!faulty)
+        return;
+    page_cell(p, "%s", engine_label(v->record, s->engines[engine]).text);
+    page_cell(p, "%zu of %zu", faulty, points);
+    for (size_t i = 0; i < COUNT_OF(most); i++)
+        page_cell(p, "%s", count_label(most[i]).text);
+}
+
+void write_caveats(page *p, const view *v) {
+    const caveats count = count_caveats(v);
+    if (count.failures)
+        write_failures(p, v->record);
+    if (count.faulty) {
+        page_line(p, TONE_HEADING, "Faults in the answers");
+        page_columns(p, "<engine|points|repeated ids|short lists|unknown ids");
+        for (size_t engine = 0; engine < v->standings.engine_count; engine++)
+            write_engine_faults(p, v, engine);
+        page_end_table(p);
+        page_line(p, TONE_PLAIN, "Each figure is the most at any one point. All count as misses.");
+    }
+    if (count.noisy) {
+        page_line(p, TONE_HEADING, "Noise");
+        page_line(p, TONE_PLAIN,
+                  "The machine was noisy during %zu of %zu points. Their recall stands; for their "
+                  "speed, measure again on an idle machine.",
+                  count.noisy, v->standings.entrant_count);
+    }
+    if (count.departures)
+        page_line(p, TONE_HEADING, "Departures from the protocol");
+    size_t i;
+    json_t *departure;
+    json_array_foreach(json_object_get(json_object_get(v->record, "protocol"), "departures"), i,
+                       departure) {
+        page_item(p, json_string_value(departure));
+    }
+}

@@ -1,0 +1,42 @@
+#include "report/escape.h"
+
+#include <string.h>
+
+/* The bytes of a character that steers a terminal or the direction of text, or that XML has no way
+ * to write. 0 for any other. */
+static size_t control_length(const unsigned char *c) {
+    if (*c < ' ' || *c == 0x7f)
+        return 1;
+    if (c[0] == 0xc2 && c[1] >= 0x80 && c[1] <= 0x9f)
+        return 2;
+    if (c[0] == 0xe2 && ((c[1] == 0x80 && c[2] >= 0xa8 && c[2] <= 0xae) ||
+                         (c[1] == 0x81 && c[2] >= 0xa6 && c[2] <= 0xa9)))
+        return 3;
+    return c[0] == 0xef && c[1] == 0xbf && c[2] >= 0xbe ? 3 : 0;
+}
+
+static void put_escaped(FILE *out, const char *text, const char *backslashed,
+                        const char *numbered) {
+    for (const unsigned char *c = (const unsigned char *)text; *c;) {
+        const size_t control = control_length(c);
+        if (control)
+            fputc(' ', out);
+        else if (strchr(numbered, *c))
+            fprintf(out, "&#%d;", *c);
+        else
+            fprintf(out, "%s%c", strchr(backslashed, *c) ? "\\" : "", *c);
+        c += control ? control : 1;
+    }
+}
+
+void put_plain(FILE *out, const char *text) {
+    put_escaped(out, text, "", "");
+}
+
+void put_markdown(FILE *out, const char *text) {
+    put_escaped(out, text, "\\`*_[]<>|&~$#", "");
+}
+
+void put_xml(FILE *out, const char *text) {
+    put_escaped(out, text, "", "<>&\"'");
+}

@@ -1,0 +1,146 @@
+#include "report/labels.h"
+
+#include "base/text.h"
+
+#include <math.h>
+#include <stdarg.h>
+#include <string.h>
+
+static bool continues_character(char byte) {
+    return ((unsigned char)byte & 0xc0) == 0x80;
+}
+
+label label_of(const char *format, ...) {
+    label l;
+    va_list arguments;
+    va_start(arguments, format);
+    const int length = vsnprintf(l.text, sizeof l.text, format, arguments);
+    va_end(arguments);
+    if (length >= (int)sizeof l.text) {
+        char *end = l.text + sizeof l.text - sizeof "...";
+        while (end > l.text && continues_character(*end))
+            end--;
+        memcpy(end, "...", sizeof "...");
+    }
+    return l;
+}
+
+size_t text_width(const char *text) {
+    size_t width = 0;
+    for (; *text; text++)
+        width += !continues_character(*text);
+    return width;
+}
+
+label label_cut(const char *text, size_t characters) {
+    if (text_width(text) <= characters)
+        return label_of("%s", text);
+    int length = 0;
+    for (size_t kept = strlen("..."); kept < characters; kept += !continues_character(text[length]))
+        length++;
+    return label_of("%.*s...", length, text);
+}
+
+static label value_label(const json_t *value) {
+    if (json_is_string(value))
+        return label_of("%s", json_string_value(value));
+    if (json_is_number(value))
+        return label_of("%.15g", json_number_value(value));
+    char *text = json_dumps(value, JSON_ENCODE_ANY | JSON_COMPACT);
+    const label l = label_of("%s", text ? text : "?");
+    free(text);
+    return l;
+}
+
+static label with_setting(label l, const json_t *setting) {
+    const char *name;
+    json_t *value;
+    json_object_foreach((json_t *)setting, name, value) {
+        l = label_of("%s%s%s=%s", l.text, *l.text ? " " : "", name, value_label(value).text);
+    }
+    return l;
+}
+
+label setting_label(const json_t *setting) {
+    return json_object_size(setting) ? with_setting((label){""}, setting) : (label){"as built"};
+}
+
+label configuration_label(const json_t *point) {
+    const label build = with_setting((label){""}, json_object_get(point, "build"));
+    const label both = with_setting(build, json_object_get(point, "search"));
+    return *both.text ? both : (label){"as built"};
+}
+
+label count_label(double count) {
+    char digits[40];
+    snprintf(digits, sizeof digits, "%.0f", count);
+    label l = {""};
+    char *end = l.text;
+    for (size_t i = 0, length = strlen(digits); i < length; i++) {
+        if (i > 0 && (length - i) % 3 == 0)
+            *end++ = ',';
+        *end++ = digits[i];
+    }
+    return l;
+}
+
+label amount_label(double amount) {
+    if (amount >= 99.95 || amount <= 0)
+        return count_label(amount);
+    return label_of("%.*f", (int)fmin(2 - floor(log10(amount)), 6), amount);
+}
+
+label load_label(const conditions *c) {
+    const double n = c->threads;
+    if (c->load == LOAD_RATE)
+        return label_of("%.15g arrivals a second, %.0f client%s", c->rate, n, plural(n));
+    if (c->load == LOAD_SERIAL)
+        return (label){"one thread"};
+    return label_of("%.0f %s%s", n, c->load == LOAD_CLIENTS ? "client" : "thread", plural(n));
+}
+
+label data_label(const json_t *record) {
+    const json_t *data = json_object_get(record, "data");
+    const char *file =
+        text_at(data, "corpus", text_at(json_object_get(record, "index"), "path", ""));
+    return label_of("%s", text_at(data, "name", *path_name(file) ? path_name(file) : file));
+}
+
+const json_t *engine_entry(const json_t *record, const char *name) {
+    size_t i;
+    json_t *engine;
+    json_array_foreach(json_object_get(record, "engines"), i, engine) {
+        if (strcmp(text_at(engine, "name", ""), name) == 0)
+            return engine;
+    }
+    return json_object_get(record, "index");
+}
+
+bool searched_by_reader(const json_t *record, const char *name) {
+    const json_t *engine = engine_entry(record, name);
+    return strcmp(text_at(engine, "searcher", ""), "builtin") == 0 &&
+           strcmp(text_at(engine, "library", "annvil"), "annvil") != 0;
+}
+
+label engine_label(const json_t *record, const char *name) {
+    /* Cut first, so that no name is long enough to push the remark out. */
+    return label_of("%s%s", label_cut(name, 64).text,
+                    searched_by_reader(record, name) ? " (annvil's reader)" : "");
+}
+
+bool is_set(const json_t *object, const char *key) {
+    return json_is_true(json_object_get(object, key));
+}
+
+bool is_command(const json_t *record, const char *command) {
+    return strcmp(text_at(record, "command", ""), command) == 0;
+}
+
+const char *text_at(const json_t *object, const char *key, const char *otherwise) {
+    const char *text = json_string_at(object, key);
+    return text ? text : otherwise;
+}
+
+double pair_item(const json_t *object, const char *key, size_t i) {
+    return json_number_value(json_array_get(json_object_get(object, key), i));
+}

@@ -1,0 +1,45 @@
+/* The short texts that every format uses for a record's parts. */
+#pragma once
+
+#include "score/front.h"
+
+/* Longer text is cut between two characters, and ends in "...". */
+typedef struct label {
+    char text[320];
+} label;
+
+label label_of(const char *format, ...) PRINTF_LIKE(1);
+/* At most `characters` wide. */
+label label_cut(const char *text, size_t characters);
+size_t text_width(const char *text);
+
+/* "ef=64 rerank=4" */
+label setting_label(const json_t *setting);
+/* The build and search settings together. */
+label configuration_label(const json_t *point);
+/* "168,343" */
+label count_label(double count);
+/* "12,345", "12.3" or "0.0123": whole, or to three digits. */
+label amount_label(double amount);
+/* "one thread", "8 clients" */
+label load_label(const conditions *c);
+/* The data set's name, or else its file's. */
+label data_label(const json_t *record);
+
+/* Who searched: the record's `index`, or the engine's entry in `engines`. May be NULL. */
+const json_t *engine_entry(const json_t *record, const char *name);
+/* Whether annvil's reader searched another library's file, at a speed that is not that library's.
+ */
+bool searched_by_reader(const json_t *record, const char *name);
+/* The name that may stand beside a speed: "usearch (annvil's reader)". */
+label engine_label(const json_t *record, const char *name);
+
+bool is_set(const json_t *object, const char *key);
+bool is_command(const json_t *record, const char *command);
+/* `otherwise` where the member is not text. */
+const char *text_at(const json_t *object, const char *key, const char *otherwise);
+double pair_item(const json_t *object, const char *key, size_t i);
+
+static inline const char *plural(double count) {
+    return count == 1 ? "" : "s";
+}

@@ -1,0 +1,169 @@
+/* The tables that say which points are best. */
+#include "report/page.h"
+
+#include "base/memory.h"
+
+static bool any_has(const contest *c, const char *key) {
+    for (size_t i = 0; i < c->count; i++)
+        if (json_is_number(json_object_get(c->entrants[i].point, key)))
+            return true;
+    return false;
+}
+
+static void engine_cell(page *p, const view *v, size_t engine) {
+    page_cell(p, "%s", engine_label(v->record, v->standings.engines[engine]).text);
+}
+
+static void speed_cells(page *p, const entrant *e) {
+    const double width = pair_item(e->point, "qps_range", 1) - pair_item(e->point, "qps_range", 0);
+    page_cell(p, "%s", amount_label(e->qps).text);
+    if (json_is_array(json_object_get(e->point, "qps_range")))
+        page_cell(p, "%s%.0f%%", is_set(e->point, "noisy") ? "noisy " : "", 100 * width / e->qps);
+    else
+        page_cell(p, "-");
+}
+
+static void latency_cell(page *p, const entrant *e, const char *percentile) {
+    amount_cell(p, json_object_get(e->point, "latency_ms"), percentile, 1);
+}
+
+static void peak_cell(page *p, const json_t *point) {
+    if (json_is_number(json_object_get(point, "peak_rss_bytes")) &&
+        json_is_number(json_object_get(point, "input_rss_bytes")))
+        page_cell(p, "%s (%s)", amount_label(json_number_at(point, "peak_rss_bytes") / 1e6).text,
+                  amount_label(json_number_at(point, "input_rss_bytes") / 1e6).text);
+    else
+        amount_cell(p, point, "peak_rss_bytes", 1e-6);
+}
+
+/* The engines that reach the target, fastest first. Returns how many there are. */
+static size_t rank_engines(const view *v, const contest *c, double target, const entrant **ranked) {
+    size_t count = 0;
+    for (size_t engine = 0; engine < v->standings.engine_count; engine++) {
+        const entrant *best = fastest_at(c, engine, target);
+        if (!best)
+            continue;
+        size_t at = count++;
+        for (; at > 0 && ranked[at - 1]->qps < best->qps; at--)
+            ranked[at] = ranked[at - 1];
+        ranked[at] = best;
+    }
+    return count;
+}
+
+static void write_shortfalls(page *p, const view *v, const contest *c) {
+    for (size_t engine = 0; engine < v->standings.engine_count; engine++) {
+        const entrant *top = most_accurate(c, engine);
+        size_t target = 0;
+        while (top && target < RECALL_TARGETS && reaches(top, recall_targets[target]))
+            target++;
+        if (top && target < RECALL_TARGETS)
+            page_line(p, TONE_PLAIN, "Below %g: %s, whose best is %.4f at %s QPS (%s)",
+                      recall_targets[target],
+                      engine_label(v->record, v->standings.engines[engine]).text, top->recall,
+                      amount_label(top->qps).text, configuration_label(top->point).text);
+    }
+}
+
+static void write_best_rows(page *p, const view *v, const contest *c, const entrant **ranked) {
+    const bool has_peak = any_has(c, "peak_rss_bytes");
+    page_columns(p, "<target|<engine|QPS|spread|recall|p99 ms|index MB");
+    page_columns(p, has_peak ? "peak MB (input)|<setting" : "<setting");
+    for (size_t target = 0; target < RECALL_TARGETS; target++) {
+        const size_t count = rank_engines(v, c, recall_targets[target], ranked);
+        for (size_t i = 0; i < count; i++) {
+            const entrant *e = ranked[i];
+            page_cell(p, "%s", i ? "" : label_of("%g", recall_targets[target]).text);
+            engine_cell(p, v, e->engine);
+            speed_cells(p, e);
+            page_cell(p, "%.4f", e->recall);
+            latency_cell(p, e, "p99");
+            amount_cell(p, e->point, "index_bytes", 1e-6);
+            if (has_peak)
+                peak_cell(p, e->point);
+            page_cell(p, "%s", configuration_label(e->point).text);
+        }
+    }
+    page_end_table(p);
+}
+
+void write_best(page *p, const view *v, const contest *c) {
+    const entrant **ranked =
+        (const entrant **)alloc_zeroed(v->standings.engine_count, sizeof(entrant *));
+    p->failed |= !ranked;
+    page_line(p, TONE_HEADING, "Best measured QPS for a recall@%.0f, %s", c->under.k,
+              load_label(&c->under).text);
+    if (ranked && fastest_at(c, ANY_ENGINE, recall_targets[0]))
+        write_best_rows(p, v, c, ranked);
+    write_shortfalls(p, v, c);
+    free((void *)ranked);
+}
+
+void write_front(page *p, const view *v, const contest *c) {
+    page_line(p, TONE_HEADING, "Pareto front, %s: no other point is both faster and more accurate",
+              load_label(&c->under).text);
+    page_columns(p, "<engine|k|recall|95% interval|QPS|spread|p99 ms|build s|<setting");
+    for (size_t i = c->count; i-- > 0;) {
+        const entrant *e = &c->entrants[i];
+        if (!e->on_front)
+            continue;
+        engine_cell(p, v, e->engine);
+        recall_cells(p, e->point);
+        speed_cells(p, e);
+        latency_cell(p, e, "p99");
+        amount_cell(p, e->point, "build_seconds", 1);
+        page_cell(p, "%s", configuration_label(e->point).text);
+    }
+    page_end_table(p);
+}
+
+void write_latencies(page *p, const view *v, const contest *c) {
+    static const char *const percentiles[] = {"p50", "p95", "p99", "p999"};
+    page_line(p, TONE_HEADING, "Latency at k=%.0f, %s%s", c->under.k, load_label(&c->under).text,
+              c->under.load == LOAD_RATE ? ", counted from the planned send" : "");
+    page_columns(p, "<engine|recall|QPS|spread|p50 ms|p95 ms|p99 ms|p99.9 ms|<setting");
+    for (size_t engine = 0; engine < v->standings.engine_count; engine++)
+        for (size_t i = c->count; i-- > 0;) {
+            const entrant *e = &c->entrants[i];
+            /* Where the arrivals set the QPS, a front means nothing. */
+            if (e->engine != engine || (c->under.load != LOAD_RATE && !e->on_engine_front))
+                continue;
+            engine_cell(p, v, engine);
+            page_cell(p, "%.4f", e->recall);
+            speed_cells(p, e);
+            for (size_t column = 0; column < COUNT_OF(percentiles); column++)
+                latency_cell(p, e, percentiles[column]);
+            page_cell(p, "%s", configuration_label(e->point).text);
+        }
+    page_end_table(p);
+}
+
+void write_build_costs(page *p, const view *v) {
+    const json_t *before = NULL;
+    size_t i;
+    json_t *point;
+    page_line(p, TONE_HEADING, "Build cost");
+    page_columns(p, "<engine|<build|build s|index MB|peak MB (input)|<search|k|recall|QPS");
+    json_array_foreach(json_object_get(v->record, "points"), i, point) {
+        if (conditions_of(point).load != LOAD_SERIAL)
+            continue;
+        const json_t *build = json_object_get(point, "build");
+        if (json_equal(json_object_get(before, "engine"), json_object_get(point, "engine")) &&
+            json_equal(json_object_get(before, "build"), build)) {
+            for (int column = 0; column < 5; column++)
+                page_cell(p, "%s", "");
+        } else {
+            page_cell(p, "%s", engine_label(v->record, json_string_at(point, "engine")).text);
+            page_cell(p, "%s", setting_label(build).text);
+            amount_cell(p, point, "build_seconds", 1);
+            amount_cell(p, point, "index_bytes", 1e-6);
+            peak_cell(p, point);
+        }
+        page_cell(p, "%s", setting_label(json_object_get(point, "search")).text);
+        figure_cell(p, point, "k", 1, 0);
+        figure_cell(p, point, "recall", 1, 4);
+        amount_cell(p, point, "qps", 1);
+        before = point;
+    }
+    page_end_table(p);
+}

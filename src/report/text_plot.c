@@ -1,0 +1,108 @@
+/* Recall against speed in characters: a letter for each engine's front. */
+#include "report/axes.h"
+#include "report/page.h"
+
+#include "base/memory.h"
+
+#include <math.h>
+#include <string.h>
+
+#define ROWS 14
+#define COLUMNS 66
+#define MARGIN 12
+#define LETTERS 26
+
+typedef struct canvas {
+    char marks[ROWS][COLUMNS + 1];
+    axis x, y;
+} canvas;
+
+static char letter_of(size_t engine) {
+    return engine < LETTERS ? (char)('A' + engine) : '?';
+}
+
+static size_t column_of(const canvas *c, double recall) {
+    return (size_t)lround(axis_place(&c->x, recall) * (COLUMNS - 1));
+}
+
+static size_t row_of(const canvas *c, double qps) {
+    return (size_t)lround((1 - axis_place(&c->y, qps)) * (ROWS - 1));
+}
+
+static void put_mark(const page *p, char mark) {
+    /* Blue, orange and so on: the 256-colour neighbours of the page's palette. */
+    static const int colours[] = {32, 208, 36, 175, 178, 75, 99, 245};
+    if (p->format == ANNVIL_REPORT_TERMINAL && mark >= 'A' && mark <= 'Z')
+        fprintf(p->out, "\033[1;38;5;%dm%c\033[0m", colours[(mark - 'A') % COUNT_OF(colours)],
+                mark);
+    else
+        fputc(mark, p->out);
+}
+
+static void draw_points(canvas *c, const contest *points) {
+    memset(c->marks, ' ', sizeof c->marks);
+    for (const entrant *e = points->entrants; e < points->entrants + points->count; e++) {
+        char *mark = &c->marks[row_of(c, e->qps)][column_of(c, e->recall)];
+        if (!e->on_engine_front)
+            *mark = *mark == ' ' ? '.' : *mark;
+        else if (*mark == ' ' || *mark == '.')
+            *mark = letter_of(e->engine);
+        else if (*mark != letter_of(e->engine))
+            *mark = '*';
+    }
+}
+
+static void write_row(const page *p, const canvas *c, size_t row) {
+    label tick = {""};
+    for (size_t i = 0; i < c->y.tick_count; i++)
+        if (row_of(c, c->y.ticks[i]) == row)
+            tick = c->y.ticks[i] < 1 ? label_of("%g", c->y.ticks[i]) : count_label(c->y.ticks[i]);
+    fprintf(p->out, "%*s %c", MARGIN - 2, tick.text, *tick.text ? '+' : '|');
+    size_t length = COLUMNS;
+    while (length > 0 && c->marks[row][length - 1] == ' ')
+        length--;
+    for (size_t i = 0; i < length; i++)
+        put_mark(p, c->marks[row][i]);
+    fputc('\n', p->out);
+}
+
+static void write_recall_axis(const page *p, const canvas *c) {
+    char line[COLUMNS + 1] = "";
+    memset(line, '-', COLUMNS);
+    for (size_t i = 0; i < c->x.tick_count; i++)
+        line[column_of(c, c->x.ticks[i])] = '+';
+    fprintf(p->out, "%*s%s\n", MARGIN, "+", line);
+    int used = fprintf(p->out, "%*s", MARGIN - 4, "recall");
+    for (size_t i = 0; i < c->x.tick_count; i++) {
+        const label tick = label_of("%g", c->x.ticks[i]);
+        const int start = MARGIN + (int)(column_of(c, c->x.ticks[i]) - strlen(tick.text) / 2);
+        if (start > used)
+            used += fprintf(p->out, "%*s%s", start - used, "", tick.text);
+    }
+    fputc('\n', p->out);
+}
+
+void write_text_plot(page *p, const view *v, const contest *points) {
+    canvas c = {.x = recall_axis(points), .y = qps_axis(points)};
+    const bool is_markdown = p->format == ANNVIL_REPORT_MARKDOWN;
+    draw_points(&c, points);
+    page_line(p, TONE_HEADING, "QPS against recall@%.0f, %s", points->under.k,
+              load_label(&points->under).text);
+    fputs(is_markdown ? "\n```text\n" : "", p->out);
+    for (size_t row = 0; row < ROWS; row++)
+        write_row(p, &c, row);
+    write_recall_axis(p, &c);
+    /* The names stay outside the fence, where they can be escaped. */
+    fputs(is_markdown ? "```\n\n" : "  ", p->out);
+    for (size_t engine = 0; engine < v->standings.engine_count; engine++) {
+        if (!most_accurate(points, engine))
+            continue;
+        put_mark(p, letter_of(engine));
+        fputc(' ', p->out);
+        page_text(p, engine_label(v->record, v->standings.engines[engine]).text);
+        fputs(", ", p->out);
+    }
+    page_text(p, v->standings.engine_count > 1 ? "* several, . off its engine's front"
+                                               : ". off the front");
+    fputc('\n', p->out);
+}

@@ -1,0 +1,157 @@
+#include "score/front.h"
+
+#include "base/memory.h"
+
+#include <math.h>
+#include <string.h>
+
+#define USUAL_K 10
+/* A mean of exactly 0.9 may come out a rounding error below it. */
+#define RECALL_ROUNDING 1e-11
+
+const double recall_targets[RECALL_TARGETS] = {0.9, 0.95, 0.99};
+const char *const load_names[] = {"serial", "threads", "clients", "rate", NULL};
+
+conditions conditions_of(const json_t *point) {
+    const char *load = json_string_at(point, "load");
+    conditions c = {.k = json_number_at(point, "k"),
+                    .threads = fmax(json_number_at(point, "threads"), 1),
+                    .rate = json_number_at(point, "rate")};
+    c.load = c.threads > 1 ? LOAD_THREADS : LOAD_SERIAL; /* an audit names no load */
+    for (size_t i = 0; load && load_names[i]; i++)
+        if (strcmp(load, load_names[i]) == 0)
+            c.load = (load_kind)i;
+    return c;
+}
+
+static int first_difference(const double *differences, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (differences[i] != 0)
+            return differences[i] > 0 ? 1 : -1;
+    return 0;
+}
+
+static int compare_conditions(const conditions *a, const conditions *b) {
+    const double differences[] = {a->k - b->k, (double)a->load - (double)b->load,
+                                  a->threads - b->threads, a->rate - b->rate};
+    return first_difference(differences, COUNT_OF(differences));
+}
+
+static int compare_entrants(const void *left, const void *right) {
+    const entrant *a = left, *b = right;
+    const double differences[] = {compare_conditions(&a->under, &b->under), b->recall - a->recall,
+                                  b->qps - a->qps, (double)a->place - (double)b->place};
+    return first_difference(differences, COUNT_OF(differences));
+}
+
+static size_t engine_number(standings *s, const char *name) {
+    for (size_t i = 0; i < s->engine_count; i++)
+        if (strcmp(s->engines[i], name) == 0)
+            return i;
+    s->engines[s->engine_count] = name;
+    return s->engine_count++;
+}
+
+/* `last` is the front's latest point, whose recall is at least that of `e`. */
+static bool extends_front(const entrant *e, const entrant **last) {
+    const entrant *l = *last;
+    const bool extends = !l || compare_conditions(&l->under, &e->under) != 0 || e->qps > l->qps ||
+                         (e->qps == l->qps && e->recall == l->recall);
+    if (extends)
+        *last = e;
+    return extends;
+}
+
+static annvil_status find_contests_and_fronts(standings *s, annvil_error *err) {
+    const entrant *last = NULL;
+    const entrant **last_of = (const entrant **)alloc_zeroed(s->engine_count, sizeof(entrant *));
+    if (!last_of)
+        return fail_memory(err);
+    qsort(s->entrants, s->entrant_count, sizeof *s->entrants, compare_entrants);
+    for (size_t i = 0; i < s->entrant_count; i++) {
+        entrant *e = &s->entrants[i];
+        if (i == 0 || compare_conditions(&e[-1].under, &e->under) != 0)
+            s->contests[s->contest_count++] = (contest){e->under, e, 0};
+        s->contests[s->contest_count - 1].count++;
+        e->on_front = extends_front(e, &last);
+        e->on_engine_front = extends_front(e, &last_of[e->engine]);
+    }
+    free((void *)last_of);
+    return ANNVIL_OK;
+}
+
+annvil_status standings_open(standings *s, const json_t *record, annvil_error *err) {
+    const json_t *points = json_object_get(record, "points");
+    const size_t most = json_array_size(points);
+    *s = (standings){.entrants = alloc_zeroed(most, sizeof *s->entrants),
+                     .contests = alloc_zeroed(most, sizeof *s->contests),
+                     .engines = (const char **)alloc_zeroed(most, sizeof *s->engines)};
+    if (!s->entrants || !s->contests || !s->engines)
+        return fail_memory(err);
+    for (size_t i = 0; i < most; i++) {
+        const json_t *point = json_array_get(points, i);
+        const char *engine = json_string_at(point, "engine");
+        if (engine && json_number_at(point, "qps") > 0)
+            s->entrants[s->entrant_count++] = (entrant){.point = point,
+                                                        .place = i,
+                                                        .engine = engine_number(s, engine),
+                                                        .under = conditions_of(point),
+                                                        .recall = json_number_at(point, "recall"),
+                                                        .qps = json_number_at(point, "qps")};
+    }
+    return find_contests_and_fronts(s, err);
+}
+
+void standings_close(standings *s) {
+    free(s->entrants);
+    free(s->contests);
+    free((void *)s->engines);
+}
+
+const contest *main_contest(const standings *s) {
+    const contest *chosen = NULL;
+    for (size_t i = 0; i < s->contest_count; i++) {
+        const conditions *c = &s->contests[i].under;
+        if (!chosen || c->load < chosen->under.load ||
+            (c->load == chosen->under.load && c->k == USUAL_K && chosen->under.k != USUAL_K))
+            chosen = &s->contests[i];
+    }
+    return chosen;
+}
+
+bool reaches(const entrant *e, double recall) {
+    return e->recall >= recall - RECALL_ROUNDING;
+}
+
+static const entrant *fastest(const contest *c, size_t only, size_t except, double recall) {
+    const entrant *best = NULL;
+    for (const entrant *e = c->entrants; e < c->entrants + c->count && reaches(e, recall); e++)
+        if ((only == ANY_ENGINE || e->engine == only) && e->engine != except &&
+            (!best || e->qps > best->qps))
+            best = e;
+    return best;
+}
+
+const entrant *fastest_at(const contest *c, size_t engine, double recall) {
+    return fastest(c, engine, ANY_ENGINE, recall);
+}
+
+const entrant *fastest_rival_at(const contest *c, size_t engine, double recall) {
+    return fastest(c, ANY_ENGINE, engine, recall);
+}
+
+const entrant *most_accurate(const contest *c, size_t engine) {
+    for (size_t i = 0; i < c->count; i++)
+        if (engine == ANY_ENGINE || c->entrants[i].engine == engine)
+            return &c->entrants[i];
+    return NULL;
+}
+
+static double run_qps(const entrant *e, size_t end) {
+    const json_t *qps = json_array_get(json_object_get(e->point, "qps_range"), end);
+    return json_is_number(qps) ? json_number_value(qps) : e->qps;
+}
+
+bool clearly_faster(const entrant *a, const entrant *b) {
+    return run_qps(a, 0) > run_qps(b, 1);
+}

@@ -1,0 +1,64 @@
+/* Which of a record's points are best. Only measured points count: nothing is interpolated. */
+#pragma once
+
+#include "base/json.h"
+
+#define ANY_ENGINE SIZE_MAX
+#define RECALL_TARGETS 3
+
+extern const double recall_targets[RECALL_TARGETS];
+
+typedef enum load_kind { LOAD_SERIAL, LOAD_THREADS, LOAD_CLIENTS, LOAD_RATE } load_kind;
+
+extern const char *const load_names[]; /* as in the record; ends with NULL */
+
+/* Points compare only if all of this is the same. */
+typedef struct conditions {
+    double k, threads, rate;
+    load_kind load;
+} conditions;
+
+conditions conditions_of(const json_t *point);
+
+/* A timed point. A front holds the points that no other matches in both recall and QPS while
+ * beating it in one. */
+typedef struct entrant {
+    const json_t *point;
+    size_t place;  /* among the record's points */
+    size_t engine; /* among the standings' engines */
+    conditions under;
+    double recall, qps;
+    bool on_front, on_engine_front;
+} entrant;
+
+/* The points under one set of conditions, by falling recall and then falling QPS. */
+typedef struct contest {
+    conditions under;
+    const entrant *entrants;
+    size_t count;
+} contest;
+
+/* Borrows the points and names from the record. */
+typedef struct standings {
+    entrant *entrants;
+    contest *contests; /* by k, and then with one thread first */
+    const char **engines;
+    size_t entrant_count, contest_count, engine_count;
+} standings;
+
+/* Call standings_close whether or not this succeeds. */
+annvil_status standings_open(standings *s, const json_t *record, annvil_error *err);
+void standings_close(standings *s);
+
+/* What a report leads with: of the lightest load, k = 10 or else the smallest k. NULL if nothing
+ * was timed. */
+const contest *main_contest(const standings *s);
+
+bool reaches(const entrant *e, double recall);
+/* Both give NULL where there is no such point. */
+const entrant *fastest_at(const contest *c, size_t engine, double recall);
+const entrant *most_accurate(const contest *c, size_t engine);
+/* The fastest of any other engine than `engine`. */
+const entrant *fastest_rival_at(const contest *c, size_t engine, double recall);
+/* Whether the slowest run of `a` was still faster than the fastest run of `b`. */
+bool clearly_faster(const entrant *a, const entrant *b);
