@@ -29,6 +29,8 @@ target_include_directories(annvil_core PUBLIC include src)
 target_link_libraries(annvil_core PUBLIC OpenMP::OpenMP_C Threads::Threads ZLIB::ZLIB
                       OpenSSL::Crypto PkgConfig::JANSSON m ${CMAKE_DL_LIBS})
 
+include(cmake/ReportPage.cmake)
+
 add_library(annvil SHARED)
 target_link_libraries(annvil PRIVATE annvil_core)
 target_include_directories(annvil PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>

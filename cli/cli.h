@@ -70,7 +70,7 @@ typedef struct arguments {
     uint64_t memory_bytes;
     uint64_t numbers[OPTION_COUNT]; /* of the options that take a whole number or a choice */
     double margin, floor;
-    const char *outputs[8]; /* what the context lists */
+    const char *outputs[12]; /* what the context lists */
     annvil_context context;
 } arguments;
 

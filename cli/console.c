@@ -2,6 +2,7 @@
 #include "cli.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -130,10 +131,26 @@ int exit_code_of(annvil_status status, const annvil_error *err) {
     return status == ANNVIL_E_USAGE ? EXIT_USAGE : EXIT_CANNOT_MEASURE;
 }
 
+/* Outputs are checked as files, so this names one in the folder, or in its place if it is new. */
+static void will_fill_folder(arguments *args, const char *folder) {
+    static char trial[PATH_MAX];
+    int length = (int)strlen(folder);
+    while (length > 1 && folder[length - 1] == '/')
+        length--;
+    snprintf(trial, sizeof trial, "%.*s%s", length, folder,
+             access(folder, F_OK) == 0 ? "/results.hdf5" : "");
+    will_write(args, trial);
+}
+
 void will_write_reports(arguments *args, const char *record_path) {
     will_write(args, record_path);
     will_write(args, args->values[OPT_JUNIT]);
     will_write(args, args->values[OPT_MARKDOWN]);
+    will_write(args, args->values[OPT_HTML]);
+    will_write(args, args->values[OPT_CSV]);
+    will_write(args, args->values[OPT_SVG]);
+    if (args->values[OPT_ANN_BENCHMARKS])
+        will_fill_folder(args, args->values[OPT_ANN_BENCHMARKS]);
 }
 
 static annvil_report report_for_stdout(const arguments *args) {
@@ -148,7 +165,10 @@ int finish_record(const arguments *args, annvil_status status, annvil_record *re
                   const char *record_path, annvil_error *err) {
     const char *paths[] = {[ANNVIL_REPORT_JSON] = record_path,
                            [ANNVIL_REPORT_MARKDOWN] = args->values[OPT_MARKDOWN],
-                           [ANNVIL_REPORT_JUNIT] = args->values[OPT_JUNIT]};
+                           [ANNVIL_REPORT_JUNIT] = args->values[OPT_JUNIT],
+                           [ANNVIL_REPORT_HTML] = args->values[OPT_HTML],
+                           [ANNVIL_REPORT_CSV] = args->values[OPT_CSV],
+                           [ANNVIL_REPORT_SVG] = args->values[OPT_SVG]};
     char *text = NULL;
     clear_bar();
     const bool unmeasured = status && status != ANNVIL_E_USAGE && status != ANNVIL_E_CANCELLED;
@@ -158,6 +178,8 @@ int finish_record(const arguments *args, annvil_status status, annvil_record *re
     for (size_t format = 0; format < sizeof paths / sizeof *paths && !status; format++)
         if (paths[format])
             status = annvil_record_save(record, (annvil_report)format, paths[format], err);
+    if (!status && args->values[OPT_ANN_BENCHMARKS])
+        status = annvil_record_export(record, args->values[OPT_ANN_BENCHMARKS], err);
     if (!status)
         status = annvil_record_render(record, report_for_stdout(args), &text, err);
     if (!status)

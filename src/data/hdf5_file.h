@@ -23,6 +23,8 @@ typedef struct hdf5_writer {
 
 annvil_status hdf5_writer_begin(hdf5_writer *w, const output_file *out, annvil_error *err);
 void hdf5_put_attribute(hdf5_writer *w, const char *name, const char *text, int64_t number);
+void hdf5_put_real(hdf5_writer *w, const char *name, double number);
+/* With no columns it has one axis, and its rows are put in one call. */
 void hdf5_start_array(hdf5_writer *w, const char *name, element_kind kind, size_t width,
                       uint64_t rows, uint64_t columns);
 void hdf5_put_rows(hdf5_writer *w, const void *rows, uint64_t count);

@@ -233,26 +233,36 @@ static bool write_rows(hdf5_file *f, uint64_t first, uint64_t count, const void 
     return transfer(f, first, count, NULL, rows, err);
 }
 
-static bool set_attribute(hdf5_file *f, const char *name, const char *text, int64_t number,
-                          annvil_error *err) {
-    const hid_t type = H5Tcopy(text ? H5T_C_S1 : H5T_STD_I64LE), space = H5Screate(H5S_SCALAR);
-    if (text) { /* the form that h5py reads as str */
-        H5Tset_size(type, H5T_VARIABLE);
-        H5Tset_cset(type, H5T_CSET_UTF8);
-    }
+static bool set_scalar(hdf5_file *f, const char *name, hid_t type, const void *value,
+                       annvil_error *err) {
+    const hid_t space = H5Screate(H5S_SCALAR);
     const hid_t attribute = H5Acreate2(f->file, name, type, space, H5P_DEFAULT, H5P_DEFAULT);
-    const bool set = succeeded(attribute, err) &&
-                     succeeded(H5Awrite(attribute, type, text ? (void *)&text : &number), err);
+    const bool set = succeeded(attribute, err) && succeeded(H5Awrite(attribute, type, value), err);
     H5Aclose(attribute);
     H5Sclose(space);
+    return set;
+}
+
+static bool set_attribute(hdf5_file *f, const char *name, const char *text, int64_t number,
+                          annvil_error *err) {
+    if (!text)
+        return set_scalar(f, name, H5T_STD_I64LE, &number, err);
+    const hid_t type = H5Tcopy(H5T_C_S1); /* made the form that h5py reads as str */
+    H5Tset_size(type, H5T_VARIABLE);
+    H5Tset_cset(type, H5T_CSET_UTF8);
+    const bool set = set_scalar(f, name, type, (const void *)&text, err);
     H5Tclose(type);
     return set;
+}
+
+static bool set_real(hdf5_file *f, const char *name, double number, annvil_error *err) {
+    return set_scalar(f, name, H5T_IEEE_F64LE, &number, err);
 }
 
 static bool add_array(hdf5_file *f, const char *name, const hdf5_array *array, annvil_error *err) {
     if (!drop_array(f, err))
         return false;
-    f->rank = 2;
+    f->rank = array->columns ? 2 : 1;
     f->shape[0] = array->rows;
     f->shape[1] = array->columns;
     f->memory_type = type_for(array->kind, array->width);
@@ -266,6 +276,6 @@ static bool add_array(hdf5_file *f, const char *name, const hdf5_array *array, a
     return added;
 }
 
-const hdf5_module annvil_hdf5_module = {open_file,  each_array,  get_text,      select_array,
-                                        read_rows,  create_file, set_attribute, add_array,
-                                        write_rows, close_file};
+const hdf5_module annvil_hdf5_module = {open_file, each_array,  get_text,      select_array,
+                                        read_rows, create_file, set_attribute, set_real,
+                                        add_array, write_rows,  close_file};

@@ -28,6 +28,8 @@ typedef struct hdf5_module {
     /* A string attribute, or if `text` is NULL an integer one. */
     bool (*set_attribute)(hdf5_file *file, const char *name, const char *text, int64_t number,
                           annvil_error *err);
+    bool (*set_real)(hdf5_file *file, const char *name, double number, annvil_error *err);
+    /* With no columns it has one axis, and is written in one call. */
     bool (*add)(hdf5_file *file, const char *name, const hdf5_array *array, annvil_error *err);
     bool (*write)(hdf5_file *file, uint64_t first, uint64_t count, const void *rows,
                   annvil_error *err);

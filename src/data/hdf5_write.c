@@ -13,6 +13,10 @@ void hdf5_put_attribute(hdf5_writer *w, const char *name, const char *text, int6
     w->working = w->working && w->hdf5->set_attribute(w->file, name, text, number, &w->cause);
 }
 
+void hdf5_put_real(hdf5_writer *w, const char *name, double number) {
+    w->working = w->working && w->hdf5->set_real(w->file, name, number, &w->cause);
+}
+
 void hdf5_start_array(hdf5_writer *w, const char *name, element_kind kind, size_t width,
                       uint64_t rows, uint64_t columns) {
     const hdf5_array array = {

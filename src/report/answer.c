@@ -3,8 +3,6 @@
 
 #include "base/text.h"
 
-#define USUAL_TARGET 0.95
-
 static label name_of(const view *v, const entrant *e) {
     return engine_label(v->record, v->standings.engines[e->engine]);
 }
@@ -22,7 +20,7 @@ static label against_rival(const view *v, const contest *c, const entrant *best,
 
 static char *bench_answer(const view *v, const contest *c) {
     const entrant *top = most_accurate(c, ANY_ENGINE);
-    const double target = reaches(top, USUAL_TARGET) ? USUAL_TARGET : recall_targets[0];
+    const double target = leading_target(c);
     const entrant *best = fastest_at(c, ANY_ENGINE, target);
     const label load = load_label(&c->under);
     if (!best)

@@ -47,3 +47,7 @@ axis qps_axis(const contest *c) {
 double axis_place(const axis *a, double value) {
     return fmin(fmax((a->stretch(value) - a->low) / (a->high - a->low), 0), 1);
 }
+
+label tick_label(double qps) {
+    return qps < 1 ? label_of("%g", qps) : count_label(qps);
+}

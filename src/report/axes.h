@@ -1,7 +1,7 @@
 /* The two axes of recall against speed. A place runs from 0 to 1. */
 #pragma once
 
-#include "score/front.h"
+#include "report/labels.h"
 
 #define MOST_TICKS 32
 
@@ -16,3 +16,4 @@ typedef struct axis {
 axis recall_axis(const contest *c);
 axis qps_axis(const contest *c);
 double axis_place(const axis *a, double value);
+label tick_label(double qps);

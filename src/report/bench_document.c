@@ -141,6 +141,9 @@ void write_answer(page *p, const view *v) {
     p->failed |= !answer;
     page_line(p, TONE_ANSWER, "%s", answer ? answer : "");
     free(answer);
+    const label warning = caveats_label(v);
+    if (*warning.text && p->format != ANNVIL_REPORT_HTML)
+        page_line(p, TONE_PLAIN, "Read with care: %s.", warning.text);
 }
 
 void write_bench(page *p, const view *v) {

@@ -2,6 +2,7 @@
 #include "report/page.h"
 
 #include "base/memory.h"
+#include "base/text.h"
 
 #include <math.h>
 
@@ -14,7 +15,11 @@ static bool has_faults(const json_t *point) {
     return sum > 0;
 }
 
-caveats count_caveats(const view *v) {
+typedef struct caveats {
+    size_t failures, faulty, noisy, departures;
+} caveats;
+
+static caveats count_caveats(const view *v) {
     const json_t *protocol = json_object_get(v->record, "protocol");
     caveats count = {.failures = json_array_size(json_object_get(v->record, "failures")),
                      .departures = json_array_size(json_object_get(protocol, "departures"))};
@@ -23,6 +28,22 @@ caveats count_caveats(const view *v) {
         count.noisy += is_set(v->standings.entrants[i].point, "noisy");
     }
     return count;
+}
+
+static void list_count(label *list, size_t count, const char *noun, const char *rest) {
+    if (count)
+        text_list_add(list->text, sizeof list->text,
+                      label_of("%zu %s%s%s", count, noun, plural((double)count), rest).text);
+}
+
+label caveats_label(const view *v) {
+    const caveats count = count_caveats(v);
+    label list = {""};
+    list_count(&list, count.failures, "failed configuration", "");
+    list_count(&list, count.faulty, "point", " with faulty answers");
+    list_count(&list, count.noisy, "noisy point", "");
+    list_count(&list, count.departures, "departure", " from the protocol");
+    return list;
 }
 
 static void write_failures(page *p, const json_t *record) {

@@ -33,6 +33,18 @@ void put_plain(FILE *out, const char *text) {
     put_escaped(out, text, "", "");
 }
 
+char *plain_copy(const char *text) {
+    char *copy = strdup(text), *end = copy;
+    while (copy && *text) {
+        const size_t control = control_length((const unsigned char *)text);
+        *end++ = control ? ' ' : *text;
+        text += control ? control : 1;
+    }
+    if (copy)
+        *end = '\0';
+    return copy;
+}
+
 void put_markdown(FILE *out, const char *text) {
     put_escaped(out, text, "\\`*_[]<>|&~$#", "");
 }

@@ -41,10 +41,6 @@ typedef struct view {
     standings standings;
 } view;
 
-typedef struct caveats {
-    size_t failures, faulty, noisy, departures;
-} caveats;
-
 /* A dash where the figure is null. */
 void figure_cell(page *p, const json_t *object, const char *key, double scale, int decimals);
 void amount_cell(page *p, const json_t *object, const char *key, double scale);
@@ -63,7 +59,8 @@ void write_text_plot(page *p, const view *v, const contest *c);
 /* Those four, as each contest needs them. */
 void write_contests(page *p, const view *v);
 void write_build_costs(page *p, const view *v);
-caveats count_caveats(const view *v);
+/* "2 failed configurations, 1 noisy point", or empty. */
+label caveats_label(const view *v);
 void write_caveats(page *p, const view *v);
 
 void write_machine_fact(page *p, const json_t *record);
@@ -79,5 +76,8 @@ void write_document(page *p, const view *v);
 void write_bench(page *p, const view *v);
 void write_score(page *p, const json_t *record);
 void write_verify(page *p, const json_t *record);
+void write_html(page *p, const view *v);
+void write_csv(page *p, const view *v);
+void write_svg(page *p, const view *v);
 void write_junit(FILE *out, const json_t *record);
 void write_junit_error(FILE *out, const char *message);

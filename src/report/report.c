@@ -1,9 +1,27 @@
 /* Renders a record, and nothing else: no report ever asks an engine. */
 #include "base/output.h"
+#include "base/text.h"
 #include "report/facts.h"
 #include "score/record.h"
 
 #include <sys/stat.h>
+
+static annvil_status check_format(const char *command, annvil_report format, annvil_error *err) {
+    static const char *const timed[] = {"audit", "freeze", "check", "bench", NULL};
+    const bool is_timed = text_is_one_of(command, timed);
+    if ((unsigned)format > ANNVIL_REPORT_SVG)
+        return fail(err, ANNVIL_E_USAGE, "unknown report format %u", (unsigned)format);
+    if (format == ANNVIL_REPORT_JUNIT && strcmp(command, "check") != 0)
+        return fail(err, ANNVIL_E_USAGE, "only a check can be written as JUnit XML");
+    if (format == ANNVIL_REPORT_SVG && !is_timed)
+        return fail(err, ANNVIL_E_USAGE, "a record of '%s' has no speeds to plot as SVG", command);
+    if ((format == ANNVIL_REPORT_HTML || format == ANNVIL_REPORT_CSV) && !is_timed &&
+        strcmp(command, "score") != 0)
+        return fail(err, ANNVIL_E_USAGE,
+                    "a record of '%s' has no points for HTML or CSV; write it as Markdown",
+                    command);
+    return ANNVIL_OK;
+}
 
 static annvil_status render_view(const view *v, annvil_report format, char **text,
                                  annvil_error *err) {
@@ -14,6 +32,12 @@ static annvil_status render_view(const view *v, annvil_report format, char **tex
         return fail_memory(err);
     if (format == ANNVIL_REPORT_JUNIT)
         write_junit(p.out, v->record);
+    else if (format == ANNVIL_REPORT_HTML)
+        write_html(&p, v);
+    else if (format == ANNVIL_REPORT_CSV)
+        write_csv(&p, v);
+    else if (format == ANNVIL_REPORT_SVG)
+        write_svg(&p, v);
     else if (strncmp(command, "data ", 5) == 0 || strcmp(command, "build") == 0)
         write_fact_sheet(&p, v->record);
     else
@@ -29,12 +53,8 @@ static annvil_status render_view(const view *v, annvil_report format, char **tex
 
 annvil_status annvil_record_render(const annvil_record *record, annvil_report format, char **text,
                                    annvil_error *err) {
-    const char *command = json_string_at(record->json, "command");
     *text = NULL;
-    if ((unsigned)format > ANNVIL_REPORT_TERMINAL)
-        return fail(err, ANNVIL_E_USAGE, "unknown report format %u", (unsigned)format);
-    if (format == ANNVIL_REPORT_JUNIT && strcmp(command, "check") != 0)
-        return fail(err, ANNVIL_E_USAGE, "only a check can be written as JUnit XML");
+    TRY(check_format(json_string_at(record->json, "command"), format, err));
     if (format == ANNVIL_REPORT_JSON) {
         *text = json_pretty(record->json);
         return *text ? ANNVIL_OK : fail_memory(err);

@@ -36,21 +36,6 @@ static void peak_cell(page *p, const json_t *point) {
         amount_cell(p, point, "peak_rss_bytes", 1e-6);
 }
 
-/* The engines that reach the target, fastest first. Returns how many there are. */
-static size_t rank_engines(const view *v, const contest *c, double target, const entrant **ranked) {
-    size_t count = 0;
-    for (size_t engine = 0; engine < v->standings.engine_count; engine++) {
-        const entrant *best = fastest_at(c, engine, target);
-        if (!best)
-            continue;
-        size_t at = count++;
-        for (; at > 0 && ranked[at - 1]->qps < best->qps; at--)
-            ranked[at] = ranked[at - 1];
-        ranked[at] = best;
-    }
-    return count;
-}
-
 static void write_shortfalls(page *p, const view *v, const contest *c) {
     for (size_t engine = 0; engine < v->standings.engine_count; engine++) {
         const entrant *top = most_accurate(c, engine);
@@ -70,7 +55,7 @@ static void write_best_rows(page *p, const view *v, const contest *c, const entr
     page_columns(p, "<target|<engine|QPS|spread|recall|p99 ms|index MB");
     page_columns(p, has_peak ? "peak MB (input)|<setting" : "<setting");
     for (size_t target = 0; target < RECALL_TARGETS; target++) {
-        const size_t count = rank_engines(v, c, recall_targets[target], ranked);
+        const size_t count = rank_engines(&v->standings, c, recall_targets[target], ranked);
         for (size_t i = 0; i < count; i++) {
             const entrant *e = ranked[i];
             page_cell(p, "%s", i ? "" : label_of("%g", recall_targets[target]).text);

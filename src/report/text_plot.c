@@ -56,7 +56,7 @@ static void write_row(const page *p, const canvas *c, size_t row) {
     label tick = {""};
     for (size_t i = 0; i < c->y.tick_count; i++)
         if (row_of(c, c->y.ticks[i]) == row)
-            tick = c->y.ticks[i] < 1 ? label_of("%g", c->y.ticks[i]) : count_label(c->y.ticks[i]);
+            tick = tick_label(c->y.ticks[i]);
     fprintf(p->out, "%*s %c", MARGIN - 2, tick.text, *tick.text ? '+' : '|');
     size_t length = COLUMNS;
     while (length > 0 && c->marks[row][length - 1] == ' ')

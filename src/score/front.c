@@ -6,6 +6,7 @@
 #include <string.h>
 
 #define USUAL_K 10
+#define USUAL_TARGET 0.95
 /* A mean of exactly 0.9 may come out a rounding error below it. */
 #define RECALL_ROUNDING 1e-11
 
@@ -145,6 +146,24 @@ const entrant *most_accurate(const contest *c, size_t engine) {
         if (engine == ANY_ENGINE || c->entrants[i].engine == engine)
             return &c->entrants[i];
     return NULL;
+}
+
+size_t rank_engines(const standings *s, const contest *c, double target, const entrant **ranked) {
+    size_t count = 0;
+    for (size_t engine = 0; engine < s->engine_count; engine++) {
+        const entrant *best = fastest_at(c, engine, target);
+        if (!best)
+            continue;
+        size_t at = count++;
+        for (; at > 0 && ranked[at - 1]->qps < best->qps; at--)
+            ranked[at] = ranked[at - 1];
+        ranked[at] = best;
+    }
+    return count;
+}
+
+double leading_target(const contest *c) {
+    return reaches(c->entrants, USUAL_TARGET) ? USUAL_TARGET : recall_targets[0];
 }
 
 static double run_qps(const entrant *e, size_t end) {

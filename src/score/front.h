@@ -60,5 +60,9 @@ const entrant *fastest_at(const contest *c, size_t engine, double recall);
 const entrant *most_accurate(const contest *c, size_t engine);
 /* The fastest of any other engine than `engine`. */
 const entrant *fastest_rival_at(const contest *c, size_t engine, double recall);
+/* The fastest of each engine that reaches the target, fastest first. Returns how many there are. */
+size_t rank_engines(const standings *s, const contest *c, double target, const entrant **ranked);
+/* The recall that a report leads with: 0.95, or 0.9 if nothing reaches that. */
+double leading_target(const contest *c);
 /* Whether the slowest run of `a` was still faster than the fastest run of `b`. */
 bool clearly_faster(const entrant *a, const entrant *b);

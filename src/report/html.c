@@ -1,0 +1,143 @@
+/* One page that needs nothing else. The text and tables are written here, and so is a plain plot,
+ * which the script replaces with its own where it runs. */
+#include "report/escape.h"
+#include "report/html_data.h"
+
+static const unsigned char style[] = {
+#include "web/report.css.inc"
+};
+
+static const unsigned char script[] = {
+#include "web/elements.js.inc"
+
+#include "web/charts.js.inc"
+
+#include "web/cards.js.inc"
+
+#include "web/table.js.inc"
+
+#include "web/page.js.inc"
+};
+
+static void write_head(page *p, const json_t *record, const char *subject) {
+    fputs("<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
+          "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
+          "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
+          "style-src 'unsafe-inline'; script-src 'unsafe-inline'; img-src data:\">\n"
+          "<link rel=\"icon\" href=\"data:,\">\n<title>annvil ",
+          p->out);
+    page_text(p, label_of("%s: %s", json_string_at(record, "command"), subject).text);
+    fputs("</title>\n<style>\n", p->out);
+    fwrite(style, 1, sizeof style, p->out);
+    fputs("</style>\n</head>\n", p->out);
+}
+
+static void write_header(page *p, const view *v) {
+    const json_t *data = json_object_get(v->record, "data");
+    const label warning = caveats_label(v);
+    const size_t warnings = json_array_size(json_object_get(v->record, "warnings"));
+    fputs("<header>\n<p class=\"eyebrow\"><b>annvil</b> ", p->out);
+    page_text(p, json_string_at(v->record, "command"));
+    fputs("</p>\n", p->out);
+    write_answer(p, v);
+    if (json_number_at(data, "dim") > 0)
+        page_line(p, TONE_PLAIN, "%s: %s vectors of %.0f dimensions, %s, %s queries",
+                  data_label(v->record).text, count_label(json_number_at(data, "rows")).text,
+                  json_number_at(data, "dim"), text_at(data, "metric", "?"),
+                  count_label(json_number_at(data, "queries")).text);
+    if (*warning.text)
+        fprintf(p->out, "<a class=\"notice\" href=\"#details\">Read with care: %s</a>\n",
+                warning.text);
+    else if (warnings)
+        fprintf(p->out, "<a class=\"notice\" href=\"#warnings\">%zu warning%s</a>\n", warnings,
+                plural((double)warnings));
+    fputs("</header>\n", p->out);
+}
+
+/* Always on one line, so that the style can hide a section that stays empty. */
+static void write_details(page *p, const view *v) {
+    fputs("<section id=\"details\" class=\"card\">", p->out);
+    if (is_command(v->record, "bench"))
+        write_bench_details(p, v);
+    else if (is_command(v->record, "score"))
+        write_score(p, v->record);
+    else
+        write_index_details(p, v);
+    fputs("</section>\n", p->out);
+}
+
+static void write_warnings(page *p, const json_t *warnings) {
+    size_t i;
+    json_t *warning;
+    if (json_array_size(warnings) == 0)
+        return;
+    fputs("<section id=\"warnings\" class=\"card\">\n<h2>Warnings</h2>\n", p->out);
+    json_array_foreach(warnings, i, warning) {
+        page_item(p, json_string_value(warning));
+    }
+    fputs("</section>\n", p->out);
+}
+
+static void write_provenance(page *p, const json_t *record) {
+    fputs("<section id=\"protocol\" class=\"card\">\n<h2>Protocol and machine</h2>\n", p->out);
+    if (is_command(record, "bench")) {
+        write_bench_facts(p, record);
+    } else {
+        if (!is_command(record, "score"))
+            write_index_facts(p, record);
+        write_machine_fact(p, record);
+    }
+    if (json_string_at(record, "command_line"))
+        page_fact(p, "command", "%s", json_string_at(record, "command_line"));
+    page_fact(p, "run", "%s, by annvil %s", text_at(record, "created", "undated"),
+              json_string_at(record, "annvil_version"));
+    size_t i;
+    json_t *input;
+    json_array_foreach(json_object_get(record, "inputs"), i, input) {
+        page_fact(p, "input", "%s: %s, SHA-256 %s", json_string_at(input, "role"),
+                  json_string_at(input, "path"),
+                  label_cut(text_at(input, "sha256", "unknown"), 19).text);
+    }
+    fputs("</section>\n", p->out);
+}
+
+static void write_script(page *p, const view *v) {
+    json_t *data = html_data(v);
+    char *text = json_dumps(data, JSON_COMPACT | JSON_REAL_PRECISION(12));
+    p->failed |= !text;
+    fputs("<script type=\"application/json\" id=\"data\">", p->out);
+    /* Without a "<", no name can end the element or start a comment in it. */
+    for (const char *c = text; c && *c; c++)
+        fprintf(p->out, *c == '<' ? "\\u%04x" : "%c", *c);
+    fputs("</script>\n<script type=\"module\">\n", p->out);
+    fwrite(script, 1, sizeof script, p->out);
+    fputs("</script>\n", p->out);
+    free(text);
+    json_decref(data);
+}
+
+void write_html(page *p, const view *v) {
+    const bool is_timed = v->standings.contest_count > 0;
+    const bool verdict_first = is_command(v->record, "check");
+    write_head(p, v->record,
+               text_at(json_object_get(v->record, "results"), "path", data_label(v->record).text));
+    fputs("<body>\n", p->out);
+    write_header(p, v);
+    fputs("<main>\n", p->out);
+    if (verdict_first)
+        write_details(p, v);
+    if (is_timed) {
+        fputs("<section id=\"plain\" class=\"card\">\n", p->out);
+        write_svg(p, v);
+        write_contests(p, v);
+        fputs("</section>\n", p->out);
+    }
+    if (!verdict_first)
+        write_details(p, v);
+    write_warnings(p, json_object_get(v->record, "warnings"));
+    write_provenance(p, v->record);
+    fputs("</main>\n", p->out);
+    if (is_timed)
+        write_script(p, v);
+    fputs("</body>\n</html>\n", p->out);
+}

@@ -1,0 +1,84 @@
+#include "report/html_data.h"
+
+#include "base/memory.h"
+#include "score/spread.h"
+
+/* Takes over both. Anything that could not be made spoils the whole list. */
+static json_t *with_item(json_t *list, json_t *item) {
+    if (json_array_append_new(list, item) == 0)
+        return list;
+    json_decref(list);
+    return NULL;
+}
+
+static json_t *spread_json(const json_t *point) {
+    double shares[SPREAD_BANDS];
+    if (!recall_spread(point, shares))
+        return json_null();
+    json_t *list = json_array();
+    for (size_t band = 0; band < SPREAD_BANDS; band++)
+        list = with_item(list, json_real(shares[band]));
+    return list;
+}
+
+static json_t *point_json(const entrant *e) {
+    static const char *const copied[] = {"recall",          "recall_interval",  "qps",
+                                         "qps_range",       "latency_ms",       "index_bytes",
+                                         "build_seconds",   "reader_agreement", "peak_rss_bytes",
+                                         "input_rss_bytes", "faults",           "noisy"};
+    json_t *point = json_pack("{sI so so sb sb so}", "engine", (json_int_t)e->engine, "setting",
+                              json_text(configuration_label(e->point).text), "build",
+                              json_text(setting_label(json_object_get(e->point, "build")).text),
+                              "on_front", e->on_front, "on_engine_front", e->on_engine_front,
+                              "spread", spread_json(e->point));
+    for (size_t i = 0; i < COUNT_OF(copied); i++) {
+        json_t *value = json_object_get(e->point, copied[i]);
+        if (value && json_object_set(point, copied[i], value) != 0) {
+            json_decref(point);
+            return NULL;
+        }
+    }
+    return point;
+}
+
+/* Places among the contest's points: each engine's fastest that reaches the target, in order, and
+ * the most accurate of each engine that falls short. */
+static json_t *ranking_json(const standings *s, const contest *c, double target) {
+    const entrant **ranked = (const entrant **)alloc_zeroed(s->engine_count, sizeof(entrant *));
+    if (!ranked)
+        return NULL;
+    json_t *best = json_array(), *short_of_it = json_array();
+    const size_t count = rank_engines(s, c, target, ranked);
+    for (size_t i = 0; i < count; i++)
+        best = with_item(best, json_integer(ranked[i] - c->entrants));
+    for (size_t engine = 0; engine < s->engine_count; engine++) {
+        const entrant *top = most_accurate(c, engine);
+        if (top && !reaches(top, target))
+            short_of_it = with_item(short_of_it, json_integer(top - c->entrants));
+    }
+    free((void *)ranked);
+    return json_pack("{sf so so}", "target", target, "best", best, "short", short_of_it);
+}
+
+static json_t *contest_json(const standings *s, const contest *c) {
+    json_t *points = json_array(), *rankings = json_array();
+    for (size_t i = 0; i < c->count; i++)
+        points = with_item(points, point_json(&c->entrants[i]));
+    for (size_t i = 0; i < RECALL_TARGETS; i++)
+        rankings = with_item(rankings, ranking_json(s, c, recall_targets[i]));
+    return json_pack("{sf ss ss so so}", "k", c->under.k, "load", load_names[c->under.load],
+                     "load_label", load_label(&c->under).text, "points", points, "rankings",
+                     rankings);
+}
+
+json_t *html_data(const view *v) {
+    const standings *s = &v->standings;
+    const contest *first = main_contest(s);
+    json_t *engines = json_array(), *contests = json_array();
+    for (size_t i = 0; i < s->engine_count; i++)
+        engines = with_item(engines, json_text(engine_label(v->record, s->engines[i]).text));
+    for (size_t i = 0; i < s->contest_count; i++)
+        contests = with_item(contests, contest_json(s, &s->contests[i]));
+    return json_pack("{so so sI sf}", "engines", engines, "contests", contests, "contest",
+                     (json_int_t)(first - s->contests), "target", leading_target(first));
+}
