@@ -3,12 +3,13 @@
 
 #include "base/text.h"
 
-static label name_of(const view *v, const entrant *e) {
+static label name_of(const view *v, const timed_point *e) {
     return engine_label(v->record, v->standings.engines[e->engine]);
 }
 
-static label against_rival(const view *v, const contest *c, const entrant *best, double target) {
-    const entrant *rival = fastest_rival_at(c, best->engine, target);
+static label against_rival(const view *v, const contest *c, const timed_point *best,
+                           double target) {
+    const timed_point *rival = fastest_rival_at(c, best->engine, target);
     if (!rival)
         return (label){""};
     if (!clearly_faster(best, rival))
@@ -19,9 +20,9 @@ static label against_rival(const view *v, const contest *c, const entrant *best,
 }
 
 static char *bench_answer(const view *v, const contest *c) {
-    const entrant *top = most_accurate(c, ANY_ENGINE);
+    const timed_point *top = most_accurate(c, ANY_ENGINE);
     const double target = leading_target(c);
-    const entrant *best = fastest_at(c, ANY_ENGINE, target);
+    const timed_point *best = fastest_at(c, ANY_ENGINE, target);
     const label load = load_label(&c->under);
     if (!best)
         return text_format("No engine reaches a recall@%.0f of %g; %s comes closest, with %.4f at "
@@ -37,15 +38,15 @@ static char *bench_answer(const view *v, const contest *c) {
 }
 
 static char *audit_answer(const view *v, const contest *c) {
-    const entrant *shown = most_accurate(c, ANY_ENGINE);
+    const timed_point *shown = most_accurate(c, ANY_ENGINE);
     for (size_t i = 0; i < c->count; i++)
-        shown = is_set(c->entrants[i].point, "at_default") ? &c->entrants[i] : shown;
+        shown = is_set(c->points[i].json, "at_default") ? &c->points[i] : shown;
     const json_t *index = json_object_get(v->record, "index");
     return text_format(
         "%s has a recall@%.0f of %.4f at %s (%s), where %s answers %s QPS on %s.",
         path_name(text_at(index, "path", "")), c->under.k, shown->recall,
-        is_set(shown->point, "at_default") ? "its default setting" : "the best setting measured",
-        setting_label(json_object_get(shown->point, "search")).text,
+        is_set(shown->json, "at_default") ? "its default setting" : "the best setting measured",
+        setting_label(json_object_get(shown->json, "search")).text,
         searched_by_reader(v->record, "") ? "annvil's reader" : text_at(index, "library", "it"),
         amount_label(shown->qps).text, load_label(&c->under).text);
 }

@@ -12,9 +12,9 @@ static double stretch_recall(double recall) {
 axis recall_axis(const contest *c) {
     static const double ticks[] = {0, 0.5, 0.8, 0.9, 0.95, 0.98, 0.99, 0.995, 0.999, 1};
     size_t first = 0, last = COUNT_OF(ticks) - 1;
-    while (ticks[first + 1] <= fmin(c->entrants[c->count - 1].recall, 0.9))
+    while (ticks[first + 1] <= fmin(c->points[c->count - 1].recall, 0.9))
         first++;
-    while (ticks[last - 1] >= fmax(c->entrants[0].recall, 0.99))
+    while (ticks[last - 1] >= fmax(c->points[0].recall, 0.99))
         last--;
     axis a = {.stretch = stretch_recall,
               .low = stretch_recall(ticks[first]),
@@ -28,8 +28,8 @@ axis qps_axis(const contest *c) {
     static const double steps[] = {1, 2, 5};
     double least = INFINITY, most = 0;
     for (size_t i = 0; i < c->count; i++) {
-        least = fmin(least, c->entrants[i].qps);
-        most = fmax(most, c->entrants[i].qps);
+        least = fmin(least, c->points[i].qps);
+        most = fmax(most, c->points[i].qps);
     }
     /* Wide enough to hold a tick, however close the points are. */
     const double margin = fmax(0.05, (0.6 - log10(most / least)) / 2);

@@ -23,9 +23,9 @@ static caveats count_caveats(const view *v) {
     const json_t *protocol = json_object_get(v->record, "protocol");
     caveats count = {.failures = json_array_size(json_object_get(v->record, "failures")),
                      .departures = json_array_size(json_object_get(protocol, "departures"))};
-    for (size_t i = 0; i < v->standings.entrant_count; i++) {
-        count.faulty += has_faults(v->standings.entrants[i].point);
-        count.noisy += is_set(v->standings.entrants[i].point, "noisy");
+    for (size_t i = 0; i < v->standings.point_count; i++) {
+        count.faulty += has_faults(v->standings.points[i].json);
+        count.noisy += is_set(v->standings.points[i].json, "noisy");
     }
     return count;
 }
@@ -66,14 +66,14 @@ static void write_engine_faults(page *p, const view *v, size_t engine) {
     const standings *s = &v->standings;
     double most[COUNT_OF(fault_keys)] = {0};
     size_t points = 0, faulty = 0;
-    for (const entrant *e = s->entrants; e < s->entrants + s->entrant_count; e++) {
+    for (const timed_point *e = s->points; e < s->points + s->point_count; e++) {
         if (e->engine != engine)
             continue;
         points++;
-        faulty += has_faults(e->point);
+        faulty += has_faults(e->json);
         for (size_t i = 0; i < COUNT_OF(most); i++)
             most[i] =
-                fmax(most[i], json_number_at(json_object_get(e->point, "faults"), fault_keys[i]));
+                fmax(most[i], json_number_at(json_object_get(e->json, "faults"), fault_keys[i]));
     }
     if (!faulty)
         return;
@@ -100,7 +100,7 @@ void write_caveats(page *p, const view *v) {
         page_line(p, TONE_PLAIN,
                   "The machine was noisy during %zu of %zu points. Their recall stands; for their "
                   "speed, measure again on an idle machine.",
-                  count.noisy, v->standings.entrant_count);
+                  count.noisy, v->standings.point_count);
     }
     if (count.departures)
         page_line(p, TONE_HEADING, "Departures from the protocol");

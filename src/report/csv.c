@@ -81,7 +81,8 @@ static const json_t *value_of(const json_t *point, const struct column *c) {
 }
 
 /* `timed` is NULL for a failure, and for a point of `score`. */
-static void write_row(page *p, const json_t *record, const json_t *point, const entrant *timed) {
+static void write_row(page *p, const json_t *record, const json_t *point,
+                      const timed_point *timed) {
     const char *engine = json_string_at(point, "engine");
     if (engine)
         put_text_field(p, engine);
@@ -102,13 +103,13 @@ static void write_row(page *p, const json_t *record, const json_t *point, const 
 
 void write_csv(page *p, const view *v) {
     const json_t *points = json_object_get(v->record, "points");
-    const entrant **timed =
-        (const entrant **)alloc_zeroed(json_array_size(points), sizeof(entrant *));
+    const timed_point **timed =
+        (const timed_point **)alloc_zeroed(json_array_size(points), sizeof(timed_point *));
     p->failed |= !timed;
     if (!timed)
         return;
-    for (size_t i = 0; i < v->standings.entrant_count; i++)
-        timed[v->standings.entrants[i].place] = &v->standings.entrants[i];
+    for (size_t i = 0; i < v->standings.point_count; i++)
+        timed[v->standings.points[i].place] = &v->standings.points[i];
     fputs("engine,searched_by,", p->out);
     for (size_t i = 0; i < COUNT_OF(columns); i++)
         fprintf(p->out, "%s,", columns[i].title);

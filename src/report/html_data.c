@@ -21,18 +21,18 @@ static json_t *spread_json(const json_t *point) {
     return list;
 }
 
-static json_t *point_json(const entrant *e) {
+static json_t *point_json(const timed_point *e) {
     static const char *const copied[] = {"recall",          "recall_interval",  "qps",
                                          "qps_range",       "latency_ms",       "index_bytes",
                                          "build_seconds",   "reader_agreement", "peak_rss_bytes",
                                          "input_rss_bytes", "faults",           "noisy"};
     json_t *point = json_pack("{sI so so sb sb so}", "engine", (json_int_t)e->engine, "setting",
-                              json_text(configuration_label(e->point).text), "build",
-                              json_text(setting_label(json_object_get(e->point, "build")).text),
+                              json_text(configuration_label(e->json).text), "build",
+                              json_text(setting_label(json_object_get(e->json, "build")).text),
                               "on_front", e->on_front, "on_engine_front", e->on_engine_front,
-                              "spread", spread_json(e->point));
+                              "spread", spread_json(e->json));
     for (size_t i = 0; i < COUNT_OF(copied); i++) {
-        json_t *value = json_object_get(e->point, copied[i]);
+        json_t *value = json_object_get(e->json, copied[i]);
         if (value && json_object_set(point, copied[i], value) != 0) {
             json_decref(point);
             return NULL;
@@ -44,17 +44,18 @@ static json_t *point_json(const entrant *e) {
 /* Places among the contest's points: each engine's fastest that reaches the target, in order, and
  * the most accurate of each engine that falls short. */
 static json_t *ranking_json(const standings *s, const contest *c, double target) {
-    const entrant **ranked = (const entrant **)alloc_zeroed(s->engine_count, sizeof(entrant *));
+    const timed_point **ranked =
+        (const timed_point **)alloc_zeroed(s->engine_count, sizeof(timed_point *));
     if (!ranked)
         return NULL;
     json_t *best = json_array(), *short_of_it = json_array();
     const size_t count = rank_engines(s, c, target, ranked);
     for (size_t i = 0; i < count; i++)
-        best = with_item(best, json_integer(ranked[i] - c->entrants));
+        best = with_item(best, json_integer(ranked[i] - c->points));
     for (size_t engine = 0; engine < s->engine_count; engine++) {
-        const entrant *top = most_accurate(c, engine);
+        const timed_point *top = most_accurate(c, engine);
         if (top && !reaches(top, target))
-            short_of_it = with_item(short_of_it, json_integer(top - c->entrants));
+            short_of_it = with_item(short_of_it, json_integer(top - c->points));
     }
     free((void *)ranked);
     return json_pack("{sf so so}", "target", target, "best", best, "short", short_of_it);
@@ -63,7 +64,7 @@ static json_t *ranking_json(const standings *s, const contest *c, double target)
 static json_t *contest_json(const standings *s, const contest *c) {
     json_t *points = json_array(), *rankings = json_array();
     for (size_t i = 0; i < c->count; i++)
-        points = with_item(points, point_json(&c->entrants[i]));
+        points = with_item(points, point_json(&c->points[i]));
     for (size_t i = 0; i < RECALL_TARGETS; i++)
         rankings = with_item(rankings, ranking_json(s, c, recall_targets[i]));
     return json_pack("{sf ss ss so so}", "k", c->under.k, "load", load_names[c->under.load],

@@ -100,10 +100,12 @@ label load_label(const conditions *c) {
 }
 
 label data_label(const json_t *record) {
-    const json_t *data = json_object_get(record, "data");
-    const char *file =
-        text_at(data, "corpus", text_at(json_object_get(record, "index"), "path", ""));
-    return label_of("%s", text_at(data, "name", *path_name(file) ? path_name(file) : file));
+    const json_t *data = json_object_get(record, "data"), *index = json_object_get(record, "index");
+    const char *path = text_at(data, "name", text_at(data, "corpus", text_at(index, "path", "")));
+    label whole = label_of("%s", path);
+    while (strlen(whole.text) > 1 && text_ends_with(whole.text, "/"))
+        *strrchr(whole.text, '/') = '\0';
+    return label_of("%s", path_name(whole.text));
 }
 
 const json_t *engine_entry(const json_t *record, const char *name) {

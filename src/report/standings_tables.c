@@ -5,7 +5,7 @@
 
 static bool any_has(const contest *c, const char *key) {
     for (size_t i = 0; i < c->count; i++)
-        if (json_is_number(json_object_get(c->entrants[i].point, key)))
+        if (json_is_number(json_object_get(c->points[i].json, key)))
             return true;
     return false;
 }
@@ -14,17 +14,17 @@ static void engine_cell(page *p, const view *v, size_t engine) {
     page_cell(p, "%s", engine_label(v->record, v->standings.engines[engine]).text);
 }
 
-static void speed_cells(page *p, const entrant *e) {
-    const double width = pair_item(e->point, "qps_range", 1) - pair_item(e->point, "qps_range", 0);
+static void speed_cells(page *p, const timed_point *e) {
+    const double width = pair_item(e->json, "qps_range", 1) - pair_item(e->json, "qps_range", 0);
     page_cell(p, "%s", amount_label(e->qps).text);
-    if (json_is_array(json_object_get(e->point, "qps_range")))
-        page_cell(p, "%s%.0f%%", is_set(e->point, "noisy") ? "noisy " : "", 100 * width / e->qps);
+    if (json_is_array(json_object_get(e->json, "qps_range")))
+        page_cell(p, "%s%.0f%%", is_set(e->json, "noisy") ? "noisy " : "", 100 * width / e->qps);
     else
         page_cell(p, "-");
 }
 
-static void latency_cell(page *p, const entrant *e, const char *percentile) {
-    amount_cell(p, json_object_get(e->point, "latency_ms"), percentile, 1);
+static void latency_cell(page *p, const timed_point *e, const char *percentile) {
+    amount_cell(p, json_object_get(e->json, "latency_ms"), percentile, 1);
 }
 
 static void peak_cell(page *p, const json_t *point) {
@@ -38,7 +38,7 @@ static void peak_cell(page *p, const json_t *point) {
 
 static void write_shortfalls(page *p, const view *v, const contest *c) {
     for (size_t engine = 0; engine < v->standings.engine_count; engine++) {
-        const entrant *top = most_accurate(c, engine);
+        const timed_point *top = most_accurate(c, engine);
         size_t target = 0;
         while (top && target < RECALL_TARGETS && reaches(top, recall_targets[target]))
             target++;
@@ -46,35 +46,35 @@ static void write_shortfalls(page *p, const view *v, const contest *c) {
             page_line(p, TONE_PLAIN, "Below %g: %s, whose best is %.4f at %s QPS (%s)",
                       recall_targets[target],
                       engine_label(v->record, v->standings.engines[engine]).text, top->recall,
-                      amount_label(top->qps).text, configuration_label(top->point).text);
+                      amount_label(top->qps).text, configuration_label(top->json).text);
     }
 }
 
-static void write_best_rows(page *p, const view *v, const contest *c, const entrant **ranked) {
+static void write_best_rows(page *p, const view *v, const contest *c, const timed_point **ranked) {
     const bool has_peak = any_has(c, "peak_rss_bytes");
     page_columns(p, "<target|<engine|QPS|spread|recall|p99 ms|index MB");
     page_columns(p, has_peak ? "peak MB (input)|<setting" : "<setting");
     for (size_t target = 0; target < RECALL_TARGETS; target++) {
         const size_t count = rank_engines(&v->standings, c, recall_targets[target], ranked);
         for (size_t i = 0; i < count; i++) {
-            const entrant *e = ranked[i];
+            const timed_point *e = ranked[i];
             page_cell(p, "%s", i ? "" : label_of("%g", recall_targets[target]).text);
             engine_cell(p, v, e->engine);
             speed_cells(p, e);
             page_cell(p, "%.4f", e->recall);
             latency_cell(p, e, "p99");
-            amount_cell(p, e->point, "index_bytes", 1e-6);
+            amount_cell(p, e->json, "index_bytes", 1e-6);
             if (has_peak)
-                peak_cell(p, e->point);
-            page_cell(p, "%s", configuration_label(e->point).text);
+                peak_cell(p, e->json);
+            page_cell(p, "%s", configuration_label(e->json).text);
         }
     }
     page_end_table(p);
 }
 
 void write_best(page *p, const view *v, const contest *c) {
-    const entrant **ranked =
-        (const entrant **)alloc_zeroed(v->standings.engine_count, sizeof(entrant *));
+    const timed_point **ranked =
+        (const timed_point **)alloc_zeroed(v->standings.engine_count, sizeof(timed_point *));
     p->failed |= !ranked;
     page_line(p, TONE_HEADING, "Best measured QPS for a recall@%.0f, %s", c->under.k,
               load_label(&c->under).text);
@@ -89,15 +89,15 @@ void write_front(page *p, const view *v, const contest *c) {
               load_label(&c->under).text);
     page_columns(p, "<engine|k|recall|95% interval|QPS|spread|p99 ms|build s|<setting");
     for (size_t i = c->count; i-- > 0;) {
-        const entrant *e = &c->entrants[i];
+        const timed_point *e = &c->points[i];
         if (!e->on_front)
             continue;
         engine_cell(p, v, e->engine);
-        recall_cells(p, e->point);
+        recall_cells(p, e->json);
         speed_cells(p, e);
         latency_cell(p, e, "p99");
-        amount_cell(p, e->point, "build_seconds", 1);
-        page_cell(p, "%s", configuration_label(e->point).text);
+        amount_cell(p, e->json, "build_seconds", 1);
+        page_cell(p, "%s", configuration_label(e->json).text);
     }
     page_end_table(p);
 }
@@ -109,7 +109,7 @@ void write_latencies(page *p, const view *v, const contest *c) {
     page_columns(p, "<engine|recall|QPS|spread|p50 ms|p95 ms|p99 ms|p99.9 ms|<setting");
     for (size_t engine = 0; engine < v->standings.engine_count; engine++)
         for (size_t i = c->count; i-- > 0;) {
-            const entrant *e = &c->entrants[i];
+            const timed_point *e = &c->points[i];
             /* Where the arrivals set the QPS, a front means nothing. */
             if (e->engine != engine || (c->under.load != LOAD_RATE && !e->on_engine_front))
                 continue;
@@ -118,7 +118,7 @@ void write_latencies(page *p, const view *v, const contest *c) {
             speed_cells(p, e);
             for (size_t column = 0; column < COUNT_OF(percentiles); column++)
                 latency_cell(p, e, percentiles[column]);
-            page_cell(p, "%s", configuration_label(e->point).text);
+            page_cell(p, "%s", configuration_label(e->json).text);
         }
     page_end_table(p);
 }

@@ -70,18 +70,18 @@ static void draw_axes(const panel *p) {
 }
 
 static void draw_engine(const panel *p, size_t engine, const char *name) {
-    const entrant *first = p->contest->entrants, *end = first + p->contest->count;
+    const timed_point *first = p->contest->points, *end = first + p->contest->count;
     fprintf(p->out, "<polyline fill=\"none\" stroke=\"%s\" stroke-width=\"2\" points=\"",
             colours[engine % COUNT_OF(colours)]);
-    for (const entrant *e = first; e < end; e++)
+    for (const timed_point *e = first; e < end; e++)
         if (e->engine == engine && e->on_engine_front)
             fprintf(p->out, "%.1f,%.1f ", x_of(p, e->recall), y_of(p, e->qps));
     fputs("\"/>\n", p->out);
-    for (const entrant *e = first; e < end; e++)
+    for (const timed_point *e = first; e < end; e++)
         if (e->engine == engine)
             put_mark(p->out, x_of(p, e->recall), y_of(p, e->qps), engine, !e->on_engine_front,
                      label_of("%s: recall %.4f, %s QPS, %s", name, e->recall,
-                              amount_label(e->qps).text, configuration_label(e->point).text)
+                              amount_label(e->qps).text, configuration_label(e->json).text)
                          .text);
 }
 

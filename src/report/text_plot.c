@@ -39,9 +39,9 @@ static void put_mark(const page *p, char mark) {
         fputc(mark, p->out);
 }
 
-static void draw_points(canvas *c, const contest *points) {
+static void draw_points(canvas *c, const contest *shown) {
     memset(c->marks, ' ', sizeof c->marks);
-    for (const entrant *e = points->entrants; e < points->entrants + points->count; e++) {
+    for (const timed_point *e = shown->points; e < shown->points + shown->count; e++) {
         char *mark = &c->marks[row_of(c, e->qps)][column_of(c, e->recall)];
         if (!e->on_engine_front)
             *mark = *mark == ' ' ? '.' : *mark;
@@ -82,12 +82,12 @@ static void write_recall_axis(const page *p, const canvas *c) {
     fputc('\n', p->out);
 }
 
-void write_text_plot(page *p, const view *v, const contest *points) {
-    canvas c = {.x = recall_axis(points), .y = qps_axis(points)};
+void write_text_plot(page *p, const view *v, const contest *shown) {
+    canvas c = {.x = recall_axis(shown), .y = qps_axis(shown)};
     const bool is_markdown = p->format == ANNVIL_REPORT_MARKDOWN;
-    draw_points(&c, points);
-    page_line(p, TONE_HEADING, "QPS against recall@%.0f, %s", points->under.k,
-              load_label(&points->under).text);
+    draw_points(&c, shown);
+    page_line(p, TONE_HEADING, "QPS against recall@%.0f, %s", shown->under.k,
+              load_label(&shown->under).text);
     fputs(is_markdown ? "\n```text\n" : "", p->out);
     for (size_t row = 0; row < ROWS; row++)
         write_row(p, &c, row);
@@ -95,7 +95,7 @@ void write_text_plot(page *p, const view *v, const contest *points) {
     /* The names stay outside the fence, where they can be escaped. */
     fputs(is_markdown ? "```\n\n" : "  ", p->out);
     for (size_t engine = 0; engine < v->standings.engine_count; engine++) {
-        if (!most_accurate(points, engine))
+        if (!most_accurate(shown, engine))
             continue;
         put_mark(p, letter_of(engine));
         fputc(' ', p->out);

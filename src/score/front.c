@@ -38,8 +38,8 @@ static int compare_conditions(const conditions *a, const conditions *b) {
     return first_difference(differences, COUNT_OF(differences));
 }
 
-static int compare_entrants(const void *left, const void *right) {
-    const entrant *a = left, *b = right;
+static int compare_points(const void *left, const void *right) {
+    const timed_point *a = left, *b = right;
     const double differences[] = {compare_conditions(&a->under, &b->under), b->recall - a->recall,
                                   b->qps - a->qps, (double)a->place - (double)b->place};
     return first_difference(differences, COUNT_OF(differences));
@@ -54,8 +54,8 @@ static size_t engine_number(standings *s, const char *name) {
 }
 
 /* `last` is the front's latest point, whose recall is at least that of `e`. */
-static bool extends_front(const entrant *e, const entrant **last) {
-    const entrant *l = *last;
+static bool extends_front(const timed_point *e, const timed_point **last) {
+    const timed_point *l = *last;
     const bool extends = !l || compare_conditions(&l->under, &e->under) != 0 || e->qps > l->qps ||
                          (e->qps == l->qps && e->recall == l->recall);
     if (extends)
@@ -64,13 +64,14 @@ static bool extends_front(const entrant *e, const entrant **last) {
 }
 
 static annvil_status find_contests_and_fronts(standings *s, annvil_error *err) {
-    const entrant *last = NULL;
-    const entrant **last_of = (const entrant **)alloc_zeroed(s->engine_count, sizeof(entrant *));
+    const timed_point *last = NULL;
+    const timed_point **last_of =
+        (const timed_point **)alloc_zeroed(s->engine_count, sizeof(timed_point *));
     if (!last_of)
         return fail_memory(err);
-    qsort(s->entrants, s->entrant_count, sizeof *s->entrants, compare_entrants);
-    for (size_t i = 0; i < s->entrant_count; i++) {
-        entrant *e = &s->entrants[i];
+    qsort(s->points, s->point_count, sizeof *s->points, compare_points);
+    for (size_t i = 0; i < s->point_count; i++) {
+        timed_point *e = &s->points[i];
         if (i == 0 || compare_conditions(&e[-1].under, &e->under) != 0)
             s->contests[s->contest_count++] = (contest){e->under, e, 0};
         s->contests[s->contest_count - 1].count++;
@@ -84,16 +85,16 @@ static annvil_status find_contests_and_fronts(standings *s, annvil_error *err) {
 annvil_status standings_open(standings *s, const json_t *record, annvil_error *err) {
     const json_t *points = json_object_get(record, "points");
     const size_t most = json_array_size(points);
-    *s = (standings){.entrants = alloc_zeroed(most, sizeof *s->entrants),
+    *s = (standings){.points = alloc_zeroed(most, sizeof *s->points),
                      .contests = alloc_zeroed(most, sizeof *s->contests),
                      .engines = (const char **)alloc_zeroed(most, sizeof *s->engines)};
-    if (!s->entrants || !s->contests || !s->engines)
+    if (!s->points || !s->contests || !s->engines)
         return fail_memory(err);
     for (size_t i = 0; i < most; i++) {
         const json_t *point = json_array_get(points, i);
         const char *engine = json_string_at(point, "engine");
         if (engine && json_number_at(point, "qps") > 0)
-            s->entrants[s->entrant_count++] = (entrant){.point = point,
+            s->points[s->point_count++] = (timed_point){.json = point,
                                                         .place = i,
                                                         .engine = engine_number(s, engine),
                                                         .under = conditions_of(point),
@@ -104,7 +105,7 @@ annvil_status standings_open(standings *s, const json_t *record, annvil_error *e
 }
 
 void standings_close(standings *s) {
-    free(s->entrants);
+    free(s->points);
     free(s->contests);
     free((void *)s->engines);
 }
@@ -120,38 +121,39 @@ const contest *main_contest(const standings *s) {
     return chosen;
 }
 
-bool reaches(const entrant *e, double recall) {
+bool reaches(const timed_point *e, double recall) {
     return e->recall >= recall - RECALL_ROUNDING;
 }
 
-static const entrant *fastest(const contest *c, size_t only, size_t except, double recall) {
-    const entrant *best = NULL;
-    for (const entrant *e = c->entrants; e < c->entrants + c->count && reaches(e, recall); e++)
+static const timed_point *fastest(const contest *c, size_t only, size_t except, double recall) {
+    const timed_point *best = NULL;
+    for (const timed_point *e = c->points; e < c->points + c->count && reaches(e, recall); e++)
         if ((only == ANY_ENGINE || e->engine == only) && e->engine != except &&
             (!best || e->qps > best->qps))
             best = e;
     return best;
 }
 
-const entrant *fastest_at(const contest *c, size_t engine, double recall) {
+const timed_point *fastest_at(const contest *c, size_t engine, double recall) {
     return fastest(c, engine, ANY_ENGINE, recall);
 }
 
-const entrant *fastest_rival_at(const contest *c, size_t engine, double recall) {
+const timed_point *fastest_rival_at(const contest *c, size_t engine, double recall) {
     return fastest(c, ANY_ENGINE, engine, recall);
 }
 
-const entrant *most_accurate(const contest *c, size_t engine) {
+const timed_point *most_accurate(const contest *c, size_t engine) {
     for (size_t i = 0; i < c->count; i++)
-        if (engine == ANY_ENGINE || c->entrants[i].engine == engine)
-            return &c->entrants[i];
+        if (engine == ANY_ENGINE || c->points[i].engine == engine)
+            return &c->points[i];
     return NULL;
 }
 
-size_t rank_engines(const standings *s, const contest *c, double target, const entrant **ranked) {
+size_t rank_engines(const standings *s, const contest *c, double target,
+                    const timed_point **ranked) {
     size_t count = 0;
     for (size_t engine = 0; engine < s->engine_count; engine++) {
-        const entrant *best = fastest_at(c, engine, target);
+        const timed_point *best = fastest_at(c, engine, target);
         if (!best)
             continue;
         size_t at = count++;
@@ -163,14 +165,14 @@ size_t rank_engines(const standings *s, const contest *c, double target, const e
 }
 
 double leading_target(const contest *c) {
-    return reaches(c->entrants, USUAL_TARGET) ? USUAL_TARGET : recall_targets[0];
+    return reaches(c->points, USUAL_TARGET) ? USUAL_TARGET : recall_targets[0];
 }
 
-static double run_qps(const entrant *e, size_t end) {
-    const json_t *qps = json_array_get(json_object_get(e->point, "qps_range"), end);
+static double run_qps(const timed_point *e, size_t end) {
+    const json_t *qps = json_array_get(json_object_get(e->json, "qps_range"), end);
     return json_is_number(qps) ? json_number_value(qps) : e->qps;
 }
 
-bool clearly_faster(const entrant *a, const entrant *b) {
+bool clearly_faster(const timed_point *a, const timed_point *b) {
     return run_qps(a, 0) > run_qps(b, 1);
 }

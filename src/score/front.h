@@ -22,28 +22,28 @@ conditions conditions_of(const json_t *point);
 
 /* A timed point. A front holds the points that no other matches in both recall and QPS while
  * beating it in one. */
-typedef struct entrant {
-    const json_t *point;
+typedef struct timed_point {
+    const json_t *json;
     size_t place;  /* among the record's points */
     size_t engine; /* among the standings' engines */
     conditions under;
     double recall, qps;
     bool on_front, on_engine_front;
-} entrant;
+} timed_point;
 
 /* The points under one set of conditions, by falling recall and then falling QPS. */
 typedef struct contest {
     conditions under;
-    const entrant *entrants;
+    const timed_point *points;
     size_t count;
 } contest;
 
 /* Borrows the points and names from the record. */
 typedef struct standings {
-    entrant *entrants;
+    timed_point *points;
     contest *contests; /* by k, and then with one thread first */
     const char **engines;
-    size_t entrant_count, contest_count, engine_count;
+    size_t point_count, contest_count, engine_count;
 } standings;
 
 /* Call standings_close whether or not this succeeds. */
@@ -54,15 +54,16 @@ void standings_close(standings *s);
  * was timed. */
 const contest *main_contest(const standings *s);
 
-bool reaches(const entrant *e, double recall);
+bool reaches(const timed_point *e, double recall);
 /* Both give NULL where there is no such point. */
-const entrant *fastest_at(const contest *c, size_t engine, double recall);
-const entrant *most_accurate(const contest *c, size_t engine);
+const timed_point *fastest_at(const contest *c, size_t engine, double recall);
+const timed_point *most_accurate(const contest *c, size_t engine);
 /* The fastest of any other engine than `engine`. */
-const entrant *fastest_rival_at(const contest *c, size_t engine, double recall);
+const timed_point *fastest_rival_at(const contest *c, size_t engine, double recall);
 /* The fastest of each engine that reaches the target, fastest first. Returns how many there are. */
-size_t rank_engines(const standings *s, const contest *c, double target, const entrant **ranked);
+size_t rank_engines(const standings *s, const contest *c, double target,
+                    const timed_point **ranked);
 /* The recall that a report leads with: 0.95, or 0.9 if nothing reaches that. */
 double leading_target(const contest *c);
 /* Whether the slowest run of `a` was still faster than the fastest run of `b`. */
-bool clearly_faster(const entrant *a, const entrant *b);
+bool clearly_faster(const timed_point *a, const timed_point *b);

@@ -133,6 +133,8 @@ static const rule rules[] = {
     {"failures.*.engine", TEXT, BENCH, 0},
     {"failures.*.kind", TEXT, BENCH, 0},
     {"failures.*.reason", TEXT, BENCH, 0},
+    {"sets.*.name", TEXT, FACTS, 0},
+    {"set.name", TEXT, FACTS, 0},
     {"planned.*.engine", TEXT, BENCH, 0},
     {"planned.*.k", COUNT, BENCH, 0},
     {"planned.*.search.*", OBJECT, BENCH, 0},

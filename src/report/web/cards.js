@@ -122,7 +122,7 @@ function spreadCard(view) {
     pickRow(view, point,
       [percent(point.spread[0]), html("small", {}, ` perfect, ${percent(point.spread.at(-1))} below half`)],
       [point.spread.map((share, band) => share > 0 && bar(share, `band-${band}`))], null);
-  return card("spread", "Recall over the queries", "A mean hides the queries that fare badly. These are the same settings, query by query.",
+  return card("spread", "Recall over the queries", "The same settings query by query, since a mean hides those that fare badly.",
     html("ol", { class: "picks" }, picks.map(row)),
     key(...BANDS.map((name, band) => [`band-${band}`, name])));
 }

@@ -107,8 +107,8 @@ function scatter(plot, width, height) {
   const picture = svg(
     "svg",
     { width, height, role: "img", "aria-label": `${plot.yTitle} against ${plot.xTitle}` },
-    plot.target && drawTarget(plot.target, frame),
     drawAxes(plot, frame),
+    plot.target && drawTarget(plot.target, frame),
     engines.map((engine) => drawEngine(engine, spots)),
   );
   return followPointer(picture, spots, plot.show ?? showPoint);

@@ -50,7 +50,11 @@ const amount = figure((value) =>
   value >= 99.95 || value === 0 ? Math.round(value).toLocaleString("en-US") : value.toPrecision(3),
 );
 const recallText = figure((value) => value.toFixed(4));
-const percent = figure((share) => `${+(100 * share).toFixed(1)}%`);
+// 0% and 100% mean none and all.
+const percent = figure((share) => {
+  if (share > 0 && share < 0.001) return "<0.1%";
+  return share < 1 && share > 0.999 ? ">99.9%" : `${+(100 * share).toFixed(1)}%`;
+});
 const milliseconds = figure((value) => `${amount(value)} ms`);
 const seconds = figure((value) => `${amount(value)} s`);
 
