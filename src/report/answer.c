@@ -10,7 +10,7 @@ static label name_of(const view *v, const timed_point *e) {
 static label against_rival(const view *v, const contest *c, const timed_point *best,
                            double target) {
     const timed_point *rival = fastest_rival_at(c, best->engine, target);
-    if (!rival)
+    if (!rival || c->under.load == LOAD_RATE)
         return (label){""};
     if (!clearly_faster(best, rival))
         return label_of(", though %s is within the spread of the runs", name_of(v, rival).text);

@@ -78,27 +78,37 @@ void write_bench_facts(page *p, const json_t *record) {
     }
 }
 
-/* A row for each of its settings or ladders. */
-static void write_planned(page *p, const json_t *record, const json_t *planned) {
-    const json_t *ladders = json_object_get(planned, "ladders");
-    const json_t *items = json_array_size(ladders) ? ladders : json_object_get(planned, "search");
-    const double count =
-        items == ladders ? json_number_at(planned, "choose") : (double)json_array_size(items);
+/* The most thorough ladder comes first, so its top and the last one's foot span them all. */
+static label ladders_label(const json_t *ladders) {
+    const json_t *from =
+        json_object_get(json_array_get(ladders, json_array_size(ladders) - 1), "from");
+    const json_t *to = json_object_get(json_array_get(ladders, 0), "to");
+    double rungs = 0;
     size_t i;
-    json_t *item;
-    json_array_foreach(items, i, item) {
+    json_t *ladder;
+    json_array_foreach(ladders, i, ladder) {
+        rungs += json_number_at(ladder, "rungs");
+    }
+    if (rungs <= 1)
+        return setting_label(from);
+    return label_of("chosen among %.0f, from %s to %s", rungs, setting_label(from).text,
+                    setting_label(to).text);
+}
+
+/* One row for settings that are yet to be chosen, or else a row for each. */
+static void write_planned(page *p, const json_t *record, const json_t *planned) {
+    const json_t *ladders = json_object_get(planned, "ladders"),
+                 *named = json_object_get(planned, "search");
+    const bool climbs = json_array_size(ladders) > 0;
+    const size_t rows = climbs ? 1 : json_array_size(named);
+    const double count = climbs ? json_number_at(planned, "choose") : (double)rows;
+    for (size_t i = 0; i < rows; i++) {
         page_cell(p, "%s", i ? "" : engine_label(record, json_string_at(planned, "engine")).text);
         page_cell(p, "%s", i ? "" : setting_label(json_object_get(planned, "build")).text);
         page_cell(p, "%s", i ? "" : count_label(json_number_at(planned, "k")).text);
         page_cell(p, "%s", i ? "" : count_label(count).text);
-        if (items == ladders && json_number_at(item, "rungs") > 1)
-            page_cell(p, "chosen from %s to %s (%.0f steps)",
-                      setting_label(json_object_get(item, "from")).text,
-                      setting_label(json_object_get(item, "to")).text,
-                      json_number_at(item, "rungs"));
-        else
-            page_cell(p, "%s",
-                      setting_label(items == ladders ? json_object_get(item, "from") : item).text);
+        page_cell(p, "%s",
+                  (climbs ? ladders_label(ladders) : setting_label(json_array_get(named, i))).text);
     }
 }
 

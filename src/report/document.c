@@ -8,6 +8,8 @@
 #include <string.h>
 
 #define BAR_CELLS 20
+/* In units of the fourth decimal: what keeping twelve digits in a record may have changed. */
+#define SAVING_ERROR 1e-7
 
 static void write_searcher_fact(page *p, const json_t *record, double threads) {
     const json_t *index = json_object_get(record, "index");
@@ -37,7 +39,7 @@ static void write_agreement_fact(page *p, const json_t *points) {
     /* Rounded down, so that 100% means all. */
     if (least <= 1)
         page_fact(p, "reader", "annvil's reader returns %s%.2f%% of the library's results",
-                  least < 1 ? "at least " : "", floor(least * 1e4 + 1e-7) / 100);
+                  least < 1 ? "at least " : "", floor(least * 1e4 + SAVING_ERROR) / 100);
 }
 
 void write_index_facts(page *p, const json_t *record) {
@@ -97,8 +99,9 @@ void recall_cells(page *p, const json_t *point) {
     page_cell(p, "%.0f", json_number_at(point, "k"));
     page_cell(p, "%.4f", json_number_at(point, "recall"));
     /* Rounded outwards, so that the printed interval still covers. */
-    page_cell(p, "%.4f-%.4f", floor(pair_item(point, "recall_interval", 0) * 1e4) / 1e4,
-              ceil(pair_item(point, "recall_interval", 1) * 1e4) / 1e4);
+    page_cell(p, "%.4f-%.4f",
+              floor(pair_item(point, "recall_interval", 0) * 1e4 + SAVING_ERROR) / 1e4,
+              fabs(ceil(pair_item(point, "recall_interval", 1) * 1e4 - SAVING_ERROR)) / 1e4);
 }
 
 static void write_point(page *p, const json_t *point, bool with_ties, bool with_agreement) {

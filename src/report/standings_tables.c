@@ -102,16 +102,24 @@ void write_front(page *p, const view *v, const contest *c) {
     page_end_table(p);
 }
 
+/* The fastest for some target, or the nearest that an engine came to the lowest. */
+static bool is_picked(const contest *c, const timed_point *e) {
+    for (size_t target = 0; target < RECALL_TARGETS; target++)
+        if (fastest_at(c, e->engine, recall_targets[target]) == e)
+            return true;
+    return !reaches(e, recall_targets[0]) && most_accurate(c, e->engine) == e;
+}
+
 void write_latencies(page *p, const view *v, const contest *c) {
     static const char *const percentiles[] = {"p50", "p95", "p99", "p999"};
-    page_line(p, TONE_HEADING, "Latency at k=%.0f, %s%s", c->under.k, load_label(&c->under).text,
-              c->under.load == LOAD_RATE ? ", counted from the planned send" : "");
+    page_line(p, TONE_HEADING, "Latency at k=%.0f, %s: %s", c->under.k, load_label(&c->under).text,
+              c->under.load == LOAD_RATE ? "the lowest p99 for each target, from the planned send"
+                                         : "the fastest for each target");
     page_columns(p, "<engine|recall|QPS|spread|p50 ms|p95 ms|p99 ms|p99.9 ms|<setting");
     for (size_t engine = 0; engine < v->standings.engine_count; engine++)
         for (size_t i = c->count; i-- > 0;) {
             const timed_point *e = &c->points[i];
-            /* Where the arrivals set the QPS, a front means nothing. */
-            if (e->engine != engine || (c->under.load != LOAD_RATE && !e->on_engine_front))
+            if (e->engine != engine || !is_picked(c, e))
                 continue;
             engine_cell(p, v, engine);
             page_cell(p, "%.4f", e->recall);

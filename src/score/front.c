@@ -125,11 +125,21 @@ bool reaches(const timed_point *e, double recall) {
     return e->recall >= recall - RECALL_ROUNDING;
 }
 
+/* Where the arrivals set the QPS, it is the tail of the latency that tells points apart. */
+static bool is_faster(const timed_point *a, const timed_point *b) {
+    if (a->under.load != LOAD_RATE)
+        return a->qps > b->qps;
+    const json_t *ours = json_object_get(json_object_get(a->json, "latency_ms"), "p99"),
+                 *theirs = json_object_get(json_object_get(b->json, "latency_ms"), "p99");
+    return json_is_number(ours) &&
+           (!json_is_number(theirs) || json_number_value(ours) < json_number_value(theirs));
+}
+
 static const timed_point *fastest(const contest *c, size_t only, size_t except, double recall) {
     const timed_point *best = NULL;
     for (const timed_point *e = c->points; e < c->points + c->count && reaches(e, recall); e++)
         if ((only == ANY_ENGINE || e->engine == only) && e->engine != except &&
-            (!best || e->qps > best->qps))
+            (!best || is_faster(e, best)))
             best = e;
     return best;
 }
@@ -157,7 +167,7 @@ size_t rank_engines(const standings *s, const contest *c, double target,
         if (!best)
             continue;
         size_t at = count++;
-        for (; at > 0 && ranked[at - 1]->qps < best->qps; at--)
+        for (; at > 0 && is_faster(best, ranked[at - 1]); at--)
             ranked[at] = ranked[at - 1];
         ranked[at] = best;
     }

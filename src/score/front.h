@@ -55,7 +55,7 @@ void standings_close(standings *s);
 const contest *main_contest(const standings *s);
 
 bool reaches(const timed_point *e, double recall);
-/* Both give NULL where there is no such point. */
+/* These give NULL where there is no such point. At a fixed rate, fastest is by the p99 latency. */
 const timed_point *fastest_at(const contest *c, size_t engine, double recall);
 const timed_point *most_accurate(const contest *c, size_t engine);
 /* The fastest of any other engine than `engine`. */

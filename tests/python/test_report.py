@@ -6,6 +6,7 @@ import random
 import re
 import subprocess
 import xml.etree.ElementTree as ET
+from itertools import pairwise
 from pathlib import Path
 
 import h5py
@@ -49,7 +50,7 @@ def table(heading):
     section = Path("r.md").read_text().split(f"### {heading}")[1].split("\n### ")[0]
     lines = [line[2:-2].split(" | ") for line in section.splitlines() if line.startswith("| ")]
     rows = [[re.sub(r"\\(.)", r"\1", cell) for cell in line] for line in lines]
-    for above, row in zip(rows, rows[1:], strict=False):
+    for above, row in pairwise(rows):
         row[0] = row[0] or above[0]
     return [dict(zip(rows[0], row, strict=True)) for row in rows[1:]]
 
@@ -133,6 +134,15 @@ def test_clients_and_rates_stand_apart():
         assert float(row["p99.9 ms"]) == pytest.approx(one["latency_ms"]["p999"], rel=0.006)
 
 
+def test_at_a_fixed_rate_the_lowest_p99_is_best():
+    points = [
+        point("a", hits_for(recall), qps, load="rate", rate=100, latency_ms={"p99": p99})
+        for recall, qps, p99 in [(0.96, 101.0, 9.0), (0.97, 99.0, 2.0), (0.5, 100.0, 1.0)]
+    ]
+    report(bench_record(points), "--markdown", "r.md")
+    assert [row["recall"] for row in table("Latency")] == ["0.9700"]
+
+
 def test_every_caveat_is_reported():
     made_up = sweep(["hnsw", "lsh"])
     made_up["points"][0]["noisy"] = True
@@ -180,7 +190,7 @@ def test_a_dry_run():
     ]
     assert "dry run" in report(bench_record([], dry_run=True, planned=planned), *EVERY_FORMAT)
     assert [list(row.values()) for row in table("What would run")] == [
-        ["hnsw", "M=16", "10", "6", "chosen from ef=10 to ef=800 (45 steps)"],
+        ["hnsw", "M=16", "10", "6", "chosen among 45, from ef=10 to ef=800"],
         ["mine", "kind=x,y", "1", "2", "p=0.5"],
         ["mine", "", "", "", "p=true"],
     ]
@@ -228,9 +238,8 @@ def test_names_stay_text():
     for shown in [text, *(Path(name).read_text() for name in ["r.md", "r.csv", "r.svg"])]:
         assert not set(shown) & set("\x1b\x9b\u202e\ufffd")
     picture = ET.parse("r.svg").getroot()
-    assert {node.tag.removeprefix(SVG) for node in picture.iter()} == set(
-        ["svg", "title", "rect", "g", "text", "path", "polyline"]
-    )
+    tags = {node.tag.removeprefix(SVG) for node in picture.iter()}
+    assert tags == {"svg", "title", "rect", "g", "text", "path", "polyline"}
     assert HOSTILE[0] in "".join(picture.itertext())
     markdown = Path("r.md").read_text()
     assert not re.search(r"(?<!\\)[<\[]|^# ", markdown, re.MULTILINE)

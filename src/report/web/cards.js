@@ -20,7 +20,7 @@ function againstRecall(view, figureOf, yTitle) {
       y: figureOf(point),
       joined: !paced && point.on_engine_front,
       faint: !paced && !point.on_engine_front,
-      ringed: !paced && view.best.includes(point),
+      ringed: view.best.includes(point),
     })),
   });
 }

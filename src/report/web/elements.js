@@ -65,7 +65,7 @@ const bytes = figure((value) => {
 
 // Rounded outwards, so that the printed interval still covers.
 const intervalText = ([low, high]) =>
-  `${recallText(Math.floor(low * 1e4) / 1e4)}–${recallText(Math.ceil(high * 1e4) / 1e4)}`;
+  `${recallText(Math.floor(low * 1e4 + 1e-7) / 1e4)}–${recallText(Math.ceil(high * 1e4 - 1e-7) / 1e4)}`;
 
 const faultsOf = (point) =>
   ["repeated_ids", "short_lists", "unknown_ids"]
