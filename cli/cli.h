@@ -85,7 +85,7 @@ typedef struct arguments {
     uint64_t memory_bytes;
     uint64_t numbers[OPTION_COUNT]; /* of the options that take a whole number or a choice */
     double reals[OPTION_COUNT];
-    const char *outputs[8]; /* what the context lists */
+    const char *outputs[12]; /* what the context lists */
     annvil_context context;
 } arguments;
 

@@ -1,32 +1,47 @@
 /* Renders a record, and nothing else: no report ever asks an engine. */
 #include "base/output.h"
+#include "base/text.h"
 #include "report/facts.h"
 #include "score/record.h"
 
 #include <sys/stat.h>
 
-annvil_status annvil_record_render(const annvil_record *record, annvil_report format, char **text,
-                                   annvil_error *err) {
-    const char *command = json_string_at(record->json, "command");
-    *text = NULL;
-    if ((unsigned)format > ANNVIL_REPORT_TERMINAL)
+static annvil_status check_format(const char *command, annvil_report format, annvil_error *err) {
+    static const char *const timed[] = {"audit", "freeze", "check", "bench", NULL};
+    const bool is_timed = text_is_one_of(command, timed);
+    if ((unsigned)format > ANNVIL_REPORT_SVG)
         return fail(err, ANNVIL_E_USAGE, "unknown report format %u", (unsigned)format);
     if (format == ANNVIL_REPORT_JUNIT && strcmp(command, "check") != 0)
         return fail(err, ANNVIL_E_USAGE, "only a check can be written as JUnit XML");
-    if (format == ANNVIL_REPORT_JSON) {
-        *text = json_pretty(record->json);
-        return *text ? ANNVIL_OK : fail_memory(err);
-    }
+    if (format == ANNVIL_REPORT_SVG && !is_timed)
+        return fail(err, ANNVIL_E_USAGE, "a record of '%s' has no speeds to plot as SVG", command);
+    if ((format == ANNVIL_REPORT_HTML || format == ANNVIL_REPORT_CSV) && !is_timed &&
+        strcmp(command, "score") != 0)
+        return fail(err, ANNVIL_E_USAGE,
+                    "a record of '%s' has no points for HTML or CSV; write it as Markdown",
+                    command);
+    return ANNVIL_OK;
+}
+
+static annvil_status render_view(const view *v, annvil_report format, char **text,
+                                 annvil_error *err) {
+    const char *command = json_string_at(v->record, "command");
     size_t size;
     page p = {.out = open_memstream(text, &size), .format = format};
     if (!p.out)
         return fail_memory(err);
     if (format == ANNVIL_REPORT_JUNIT)
-        write_junit(p.out, record->json);
+        write_junit(p.out, v->record);
+    else if (format == ANNVIL_REPORT_HTML)
+        write_html(&p, v);
+    else if (format == ANNVIL_REPORT_CSV)
+        write_csv(&p, v);
+    else if (format == ANNVIL_REPORT_SVG)
+        write_svg(&p, v);
     else if (strncmp(command, "data ", 5) == 0 || strcmp(command, "build") == 0)
-        write_fact_sheet(&p, record->json);
+        write_fact_sheet(&p, v->record);
     else
-        write_document(&p, record->json);
+        write_document(&p, v);
     p.failed |= ferror(p.out) != 0;
     if (fclose(p.out) != 0 || p.failed) {
         free(*text);
@@ -34,6 +49,22 @@ annvil_status annvil_record_render(const annvil_record *record, annvil_report fo
         return fail_memory(err);
     }
     return ANNVIL_OK;
+}
+
+annvil_status annvil_record_render(const annvil_record *record, annvil_report format, char **text,
+                                   annvil_error *err) {
+    *text = NULL;
+    TRY(check_format(json_string_at(record->json, "command"), format, err));
+    if (format == ANNVIL_REPORT_JSON) {
+        *text = json_pretty(record->json);
+        return *text ? ANNVIL_OK : fail_memory(err);
+    }
+    view v = {.record = record->json};
+    annvil_status status = standings_open(&v.standings, v.record, err);
+    if (!status)
+        status = render_view(&v, format, text, err);
+    standings_close(&v.standings);
+    return status;
 }
 
 annvil_status annvil_record_save(const annvil_record *record, annvil_report format,
