@@ -11,7 +11,7 @@ enable_testing()
 
 file(GLOB exact_sources ${root}/src/exact/*.c)
 set(other_sources base/error.c base/memory.c base/output.c base/scalars.c base/task.c base/text.c
-                  data/neighbours.c data/source.c data/source_memory.c)
+                  data/ids.c data/neighbours.c data/source.c data/source_memory.c)
 list(TRANSFORM other_sources PREPEND ${root}/src/)
 add_library(oracle STATIC ${kernel_sources} ${exact_sources} ${other_sources})
 target_include_directories(oracle PUBLIC ${root}/include ${root}/src)
