@@ -130,7 +130,7 @@ annvil_status annvil_engines_help(char **text, annvil_error *err) {
     for (const builtin *const *b = builtins; *b; b++) {
         fprintf(out, "  %s %s\n", (*b)->engine.name, (*b)->summary);
         for (const parameter *p = (*b)->engine.parameters; p->names; p++) {
-            fprintf(out, "    %-16s %-14s %s", p->names[0], parameter_range(p).text, p->help);
+            fprintf(out, "    %-16s %-16s %s", p->names[0], parameter_range(p).text, p->help);
             if (p->usual)
                 fprintf(out, " (%u)", p->usual);
             fputc('\n', out);

@@ -96,6 +96,8 @@ static annvil_status describe_index(const char *path, json_t *record, task *t) {
     if (!status) {
         /* An empty index, or one of codes alone, has no vectors to survey. */
         const annvil_status opened = index_vectors(index, &stored, t->err);
+        if (!opened && index->ids)
+            stored->id_kind = index->ids->kind;
         status = opened == ANNVIL_E_MEMORY ? opened
                  : opened                  ? ANNVIL_OK
                                            : describe_vectors(stored, "vectors", record, t);

@@ -257,15 +257,21 @@ static void report_coverage(const join *j) {
                   s->index->file.path, j->deleted_yet_live);
 }
 
-static void choose_builtin_ids(join *j) {
+/* The id of each row of a built-in index, or NULL if its row numbers stand for themselves. */
+static const id_list *choose_builtin_ids(const join *j) {
     const study *s = j->study;
-    const annvil_index *old = s->vector_index;
+    const annvil_index *index = s->index, *stand_in = s->vector_index; /* for the corpus */
+    if (stand_in == index)
+        return index->ids;
     const bool corpus_has_ids =
-        old ? old->ids || old->keys || j->replaced_map.path : s->corpus_ids.count;
-    if (!s->index->keys && old != s->index && corpus_has_ids)
-        j->map.by_row = s->index->ids                               ? s->index->ids
-                        : old && old->keys && !j->replaced_map.path ? NULL
-                                                                    : &s->corpus_ids;
+        stand_in ? stand_in->ids || j->replaced_map.path : s->corpus_ids.count > 0;
+    /* A library's keys may be ids or row numbers, and say nothing about the order of the rows. */
+    const bool corpus_has_keys = stand_in && stand_in->keys;
+    if (index->keys || (!corpus_has_ids && !corpus_has_keys))
+        return NULL;
+    if (index->ids)
+        return index->ids;
+    return corpus_has_ids ? &s->corpus_ids : NULL;
 }
 
 static annvil_status run_join(join *j, const replaced_index *replaced) {
@@ -277,7 +283,7 @@ static annvil_status run_join(join *j, const replaced_index *replaced) {
         return fail_memory(j->task->err);
     TRY(load_map(&j->map, s->index, s->options.ids, j->task));
     TRY(load_corpus_ids(j, replaced));
-    choose_builtin_ids(j);
+    j->map.by_row = choose_builtin_ids(j);
     TRY(exclude_deleted(j));
     TRY(join_positions(j));
     exclude_marked(j);

@@ -110,7 +110,7 @@ def test_the_file_keeps_its_parameters_and_the_default_search(recipe, built, def
     assert said["index_bytes"] == Path("i.annvil").stat().st_size
     assert json.dumps(built) in json.dumps(record("data", "info", "i.annvil"))
     shown = annvil("data", "info", "i.annvil").stdout
-    assert all(f"{name}={value}" in shown for name, value in built.items())
+    assert all(f"{name} {value}" in shown for name, value in built.items())
     point = record("audit", *INPUTS)["points"][0]
     assert (point["build"], point["search"]) == (built, default)
     spelled_out = sets(" ".join(f"{name}={value}" for name, value in default.items()))
@@ -160,6 +160,7 @@ def test_ids_are_kept_and_joined(kind, path):
     write_table(path, IDS[kind])
     build("hnsw M=3 ef=10", corpus=path)
     assert IndexFile().section("ids", "u1").tobytes().decode().split("\0") == [*ids, ""]
+    assert record("data", "info", "i.annvil")["vectors"]["ids"] == kind
     expected = searched_recall()
     write_table(path, IDS[kind], ORDER)
     assert audited_recall(*OWN, "--corpus", path) == expected
@@ -168,7 +169,7 @@ def test_ids_are_kept_and_joined(kind, path):
 
     annvil("search", "i.annvil", "queries.npy", "-k", 10, "-o", "found.csv")
     with Path("found.csv").open(newline="", encoding="utf-8") as file:
-        written = [line["id"] for line in csv.DictReader(file)]
+        written = [line["neighbor_id"] for line in csv.DictReader(file)]
     assert written == [ids[row] for row in np.load("found.npy").ravel()]
 
     write_table(path, IDS[kind], range(1, 400))
@@ -235,7 +236,7 @@ def test_the_output_is_never_an_input(corpus, output):
     np.savez("both.npz", train=CORPUS, test=QUERIES)
     Path("link.annvil").symlink_to("corpus.npy")
     old = Path(output).read_bytes()
-    refused(*build_command("flat", corpus, path=output), saying=["is an input"], code=2)
+    refused(*build_command("flat", corpus, path=output), saying=["write elsewhere"], code=2)
     assert Path(output).read_bytes() == old
     build("flat", corpus=corpus)
     assert (search("i.annvil", "queries.npy") == TRUTH).all()

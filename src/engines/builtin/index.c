@@ -44,7 +44,8 @@ static annvil_status load_setting(const builtin *b, const index_reader *reader,
     const index_header *h = &reader->header;
     setting stored = {.rerank = h->rerank};
     memcpy(stored.values, h->values, sizeof stored.values);
-    if (!setting_is_valid(&b->engine, &stored) ||
+    const bool can_rerank = b->codes_match && section_size(reader, SECTION_ROWS) > 0;
+    if (!setting_is_valid(&b->engine, &stored) || (stored.rerank && !can_rerank) ||
         (b->fit && b->fit(&stored, h->count, h->dim, NULL)))
         return index_damaged(reader, "a parameter is out of its range");
     index->usual.rerank = stored.rerank;
