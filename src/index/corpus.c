@@ -6,8 +6,9 @@
 #include <math.h>
 
 #define BLOCK_BYTES (1 << 20)
-/* One stray row would otherwise drag the mean away from all the others. */
-#define OUTLIER_LENGTHS 16
+/* Float32 keeps about ten bits of the rows' differences where they share an offset this many times
+ * their size. */
+#define LARGEST_ROUNDED_OFFSET 1e4
 
 /* What every value so far has been. */
 enum { FITS_U8 = 1, FITS_I8 = 2, FITS_F32 = 4 };
@@ -120,34 +121,67 @@ static annvil_status survey_block(void *state, share s, annvil_error *err) {
         w->fits = types_that_fit(w->wide, c->source->dim, w->fits);
         float *sampled = place_in_sample(p, row);
         if (sampled)
-            centre_row(&c->centring, w->wide, length, sampled); /* the mean is still zero */
+            centre_row(&c->centring, w->wide, length, sampled); /* on the mean so far */
     }
     return ANNVIL_OK;
 }
 
-static annvil_status centre_sample(build_corpus *c, double *mean) {
-    const size_t count = c->sample_count, dim = working_dim(c->source->dim);
-    double *squares = alloc_aligned(2 * count, sizeof *squares), *sorted = squares + count;
+annvil_status sample_square(const build_corpus *c, size_t count, double share, double *square) {
+    const size_t dim = working_dim(c->source->dim);
+    double *squares = alloc_aligned(count, sizeof *squares);
     if (!squares)
         return fail_memory(c->task->err);
-    for (size_t row = 0; row < count; row++)
-        squares[row] = sorted[row] = dot_floats(c->sample + row * dim, c->sample + row * dim, dim);
-    qsort(sorted, count, sizeof *sorted, compare_double);
-    double counted = 0;
-    for (size_t row = 0; row < count; row++) {
-        if (squares[row] > OUTLIER_LENGTHS * OUTLIER_LENGTHS * sorted[count / 2])
+    size_t kept = 0;
+    for (const float *row = c->sample; row < c->sample + count * dim; row += dim) {
+        squares[kept] = dot_floats(row, row, dim);
+        kept += squares[kept] > 0;
+    }
+    qsort(squares, kept, sizeof *squares, compare_double);
+    *square = kept ? squares[min_u64((size_t)(share * (double)kept), kept - 1)] : 0;
+    free(squares);
+    return ANNVIL_OK;
+}
+
+/* Adds the sample's mean to `mean`. One stray row must not drag it away from all the others. */
+static annvil_status centre_sample(build_corpus *c, double *mean, double *median_square) {
+    const size_t dim = working_dim(c->source->dim);
+    float *end = c->sample + c->sample_count * dim;
+    TRY(sample_square(c, c->sample_count, 0.5, median_square));
+    double *shift = alloc_zeroed(dim, sizeof *shift), counted = 0;
+    if (!shift)
+        return fail_memory(c->task->err);
+    for (const float *row = c->sample; row < end; row += dim) {
+        if (dot_floats(row, row, dim) > OUTLIER_SQUARES * *median_square)
             continue;
         counted++;
         for (size_t i = 0; i < dim; i++)
-            mean[i] += c->sample[row * dim + i];
+            shift[i] += row[i];
     }
-    free(squares);
-    for (size_t i = 0; i < dim; i++)
-        mean[i] /= counted;
-    for (float *row = c->sample; row < c->sample + count * dim; row += dim)
+    for (size_t i = 0; i < dim; i++) {
+        shift[i] /= counted;
+        mean[i] += shift[i];
+    }
+    for (float *row = c->sample; row < end; row += dim)
         for (size_t i = 0; i < dim; i++)
-            row[i] = (float)(row[i] - mean[i]);
+            row[i] = (float)(row[i] - shift[i]);
+    free(shift);
     return ANNVIL_OK;
+}
+
+/* The sample was rounded to float32 before there was a mean to take off. Where that cost too much
+ * of what tells float64 rows apart, it is drawn again. */
+static annvil_status find_mean(pass *p, double *mean) {
+    build_corpus *c = p->corpus;
+    double square, centred_square;
+    TRY(centre_sample(c, mean, &square));
+    c->typical_length = sqrt(square);
+    if (c->dtype != ANNVIL_F64)
+        return ANNVIL_OK;
+    TRY(sample_square(c, c->sample_count, 0.5, &centred_square));
+    if (c->typical_length <= LARGEST_ROUNDED_OFFSET * sqrt(centred_square))
+        return ANNVIL_OK;
+    TRY(run_pass(p, "surveying", survey_block));
+    return centre_sample(c, mean, &square);
 }
 
 static annvil_status survey(pass *p, double *mean) {
@@ -173,7 +207,7 @@ static annvil_status survey(pass *p, double *mean) {
                     "%s: its longest row has length %g, and an index needs at least %g; rescale "
                     "the vectors",
                     c->source->name, c->longest, SHORTEST_CODED);
-    return centre_sample(c, mean);
+    return find_mean(p, mean);
 }
 
 annvil_status corpus_survey(build_corpus *c, annvil_vectors *source, annvil_metric metric,

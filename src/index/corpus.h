@@ -6,13 +6,17 @@
 #include "index/coder.h"
 #include "index/file.h"
 
+/* A row whose squared length is this many times the usual one is left out of what is learnt. */
+#define OUTLIER_SQUARES 256
+
 typedef struct build_corpus {
     annvil_vectors *source;
     task *task;
     const kernels *kernels;
     centring centring;
-    annvil_dtype dtype; /* the narrowest that holds every value exactly */
-    double longest;     /* before any scaling to unit length */
+    annvil_dtype dtype;    /* the narrowest that holds every value exactly */
+    double longest;        /* before any scaling to unit length */
+    double typical_length; /* after it */
     uint64_t zero_rows;
     float *sample; /* centred rows, in random order */
     size_t sample_count;
@@ -24,6 +28,9 @@ typedef struct build_corpus {
 annvil_status corpus_survey(build_corpus *c, annvil_vectors *source, annvil_metric metric,
                             size_t sample_rows, uint64_t seed, task *t);
 void corpus_close(build_corpus *c);
+/* The squared length that this share of the sample's first `count` rows stay within. Zero rows,
+ * which copies of one row may all have become, do not count; 0 if there are no others. */
+annvil_status sample_square(const build_corpus *c, size_t count, double share, double *square);
 
 /* The rows of a share, centred, each working_dim apart. The visitor may overwrite them. */
 typedef struct centred_block {

@@ -10,7 +10,10 @@
 #define FEWEST_DIMS_FOR_4_BITS 256
 #define SQUARED_ERROR_OF_4_BITS 0.012 /* of a row's squared length, for Gaussian values */
 #define PROBED_NODES 256
+/* These keep the products of weights within float32. */
 #define SMALLEST_RELATIVE_LENGTH 1e-4
+#define LARGEST_RELATIVE_LENGTH 1e6
+#define LONGEST_UNIT 100 /* in typical lengths */
 
 typedef struct graph_build {
     hnsw_index *index;
@@ -24,6 +27,14 @@ typedef struct graph_build {
 
 static uint8_t *codes_of(const graph_build *b, uint32_t node) {
     return (uint8_t *)b->index->codes.data + node * b->index->codes.stride;
+}
+
+/* In proportion to 1 / length^2. A stray long row must not push all the others to the limit. */
+static float inversion_weight(const build_corpus *c, double length) {
+    const double unit = fmax(fmin(c->longest, LONGEST_UNIT * c->typical_length), SHORTEST_CODED);
+    const double relative =
+        fmin(fmax(length / unit, SMALLEST_RELATIVE_LENGTH), LARGEST_RELATIVE_LENGTH);
+    return (float)(SMALLEST_RELATIVE_LENGTH / (relative * relative));
 }
 
 static void encode_block(void *state, const centred_block *block) {
@@ -41,11 +52,8 @@ static void encode_block(void *state, const centred_block *block) {
         for (size_t at = 0; at < codes->stride; at += 8)
             hash += mix_bits(load_uint(codes_of(b, node) + at, 8) + at * GOLDEN_STEP);
         b->hashes[row] = hash;
-        if (b->weights) {
-            const double relative = block->lengths[i] / fmax(b->corpus->longest, SHORTEST_CODED);
-            const double length = fmax(relative, SMALLEST_RELATIVE_LENGTH);
-            b->weights[node] = (float)(SMALLEST_RELATIVE_LENGTH / (length * length));
-        }
+        if (b->weights)
+            b->weights[node] = inversion_weight(b->corpus, block->lengths[i]);
     }
 }
 
@@ -136,8 +144,10 @@ static annvil_status make_graph(graph_build *b, comparison how) {
     return link_nodes(&l);
 }
 
-/* A typical node's squared coding error, over the squared distance to its third link. The first two
- * may be near copies, which need no telling apart. */
+/* A node's squared coding error, over the squared distance to its third link. The first two may be
+ * near copies, which need no telling apart. Four bits need only suit the median node, as a wider
+ * walk makes up for the rest. Eight must suit nine in ten, since the links themselves rest on them.
+ */
 static double coarseness(const graph_build *b, uint32_t bits) {
     const link_level *base = &b->index->layers.levels[0];
     const coded_rows *codes = &b->index->codes;
@@ -161,7 +171,7 @@ static double coarseness(const graph_build *b, uint32_t bits) {
         ratios[i] = error / fmax(distance, 1e-40);
     }
     qsort(ratios, count, sizeof *ratios, compare_double);
-    return ratios[count / 2];
+    return ratios[bits == 4 ? count / 2 : count * 9 / 10];
 }
 
 /* The error of an estimate, relative to the distance, is about 2 x sqrt(coarseness / dim). */

@@ -75,6 +75,19 @@ static void offer_as_measured(const hnsw_searcher *s, best_rows best) {
     }
 }
 
+/* Offers the rows that follow `row` in its node. If the first ef are as far as it is, they are
+ * taken for copies. Rows that only the codes cannot tell apart must all be scored. */
+static void offer_twins(const hnsw_searcher *s, uint32_t row, double distance, bool all_of_them,
+                        best_rows best) {
+    row = twin_after(s->index, row);
+    for (size_t n = 1; row != NO_LINK && (all_of_them || n < s->beam.ef || n < best.k); n++) {
+        const double own = exact_score(s->exact, row);
+        all_of_them |= own != distance;
+        best_offer(best, own, row);
+        row = twin_after(s->index, row);
+    }
+}
+
 static void offer_rescored(const hnsw_searcher *s, estimate_units units, best_rows best) {
     const size_t count = s->beam.count;
     const bool is_exhaustive = count == s->index->layers.levels[0].count;
@@ -87,15 +100,11 @@ static void offer_rescored(const hnsw_searcher *s, estimate_units units, best_ro
             break;
         if (i + 1 < count)
             exact_prefetch(s->exact, pooled_row(s, i + 1));
-        uint32_t row = pooled_row(s, i);
+        const uint32_t row = pooled_row(s, i);
         const double distance = exact_score(s->exact, row);
         squared_errors += (distance - estimate) * (distance - estimate);
         best_offer(best, distance, row);
-        row = twin_after(s->index, row);
-        for (size_t n = 1; row != NO_LINK && (n < s->beam.ef || n < best.k || is_exhaustive); n++) {
-            best_offer(best, exact_score(s->exact, row), row);
-            row = twin_after(s->index, row);
-        }
+        offer_twins(s, row, distance, is_exhaustive, best);
     }
 }
 

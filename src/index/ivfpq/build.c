@@ -45,7 +45,7 @@ static void encode_block(void *state, const centred_block *block) {
         uint8_t *codes = b->codes + row * code_bytes;
         for (size_t i = 0; i < code_bytes; i++)
             codes[i] =
-                book->words == 16 ? (uint8_t)(words[2 * i] | words[2 * i + 1] << 4) : words[i];
+                (uint8_t)(book->words == 16 ? words[2 * i] | words[2 * i + 1] << 4 : words[i]);
         b->biases[row] = c->metric == ANNVIL_IP
                              ? 0
                              : residual_bias(book, words, centroid, dim, residual) +

@@ -127,6 +127,21 @@ static annvil_status train_part(void *state, share s, annvil_error *err) {
     return status;
 }
 
+/* A stray residual would get words of its own, and their size would leave the byte tables no levels
+ * for all the others. */
+static annvil_status drop_stray_residuals(training *t) {
+    const size_t dim = t->lists.dim;
+    float *sample = t->corpus->sample;
+    double usual;
+    TRY(sample_square(t->corpus, t->residual_count, 0.99, &usual));
+    size_t kept = 0;
+    for (const float *row = sample; row < sample + t->residual_count * dim; row += dim)
+        if (dot_floats(row, row, dim) <= OUTLIER_SQUARES * usual)
+            memmove(sample + kept++ * dim, row, dim * sizeof *row);
+    t->residual_count = kept;
+    return ANNVIL_OK;
+}
+
 static annvil_status train_words(training *t, const ivfpq_plan *plan) {
     const build_corpus *c = t->corpus;
     const clustering *lists = &t->lists;
@@ -141,6 +156,7 @@ static annvil_status train_words(training *t, const ivfpq_plan *plan) {
         for (size_t i = 0; i < lists->dim; i++)
             c->sample[point * lists->dim + i] -=
                 lists->centres[lists->cluster_of[point] * lists->dim + i];
+    TRY(drop_stray_residuals(t));
     const shared_work work = {"training", book->parts, 1, .work = train_part, .state = t};
     return share_out(&work, c->task);
 }

@@ -15,31 +15,16 @@ typedef struct table_build {
     float *projections;   /* a stretch for each thread */
 } table_build;
 
-/* The median is among rows that are not the mean itself, which copies of one row may all be. */
-static annvil_status measure_sample(table_build *b, double *typical_length) {
-    const build_corpus *c = b->corpus;
-    const size_t dim = working_dim(c->centring.dim), count = c->sample_count;
-    double *squares = alloc_aligned(count, sizeof *squares);
-    if (!squares)
-        return fail_memory(c->task->err);
-    for (size_t i = 0; i < count; i++)
-        squares[i] = dot_floats(c->sample + i * dim, c->sample + i * dim, dim);
-    qsort(squares, count, sizeof *squares, compare_double);
-    size_t zeros = 0;
-    while (zeros < count && squares[zeros] == 0)
-        zeros++;
-    *typical_length = zeros < count ? sqrt(squares[(zeros + count) / 2]) : 1;
-    b->longest_square = (float)squares[count - 1];
-    free(squares);
-    return ANNVIL_OK;
-}
-
 static annvil_status draw_hashes(table_build *b, uint64_t random) {
     lsh_index *index = b->index;
     const size_t count = (size_t)index->tables * index->hashes, dim = b->corpus->centring.dim;
-    double typical_length;
-    TRY(measure_sample(b, &typical_length));
-    const double scale = index->metric == ANNVIL_L2 ? 1 / (CELL_WIDTH * typical_length) : 1;
+    double median, longest;
+    TRY(sample_square(b->corpus, b->corpus->sample_count, 0.5, &median));
+    TRY(sample_square(b->corpus, b->corpus->sample_count, 1, &longest));
+    b->longest_square = (float)longest;
+    /* Rows that are all alike give no width, so one cell takes them and every query. */
+    const double cells_per_unit = median > 0 ? 1 / (CELL_WIDTH * sqrt(median)) : 0;
+    const double scale = index->metric == ANNVIL_L2 ? cells_per_unit : 1;
     float *directions = alloc_zeroed(count, index->directions.stride);
     index->directions.data = (const uint8_t *)directions;
     index->terms = alloc_aligned(count, sizeof *index->terms);
