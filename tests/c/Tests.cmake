@@ -28,3 +28,6 @@ endforeach()
 
 target_link_options(test_failing_allocations PRIVATE
                     LINKER:--wrap=calloc,--wrap=aligned_alloc,--wrap=realloc,--wrap=strdup)
+target_link_options(test_searcher PRIVATE
+                    LINKER:--wrap=malloc,--wrap=calloc,--wrap=aligned_alloc,--wrap=realloc
+                    LINKER:--wrap=strdup,--wrap=qsort)
