@@ -99,8 +99,16 @@ def test_lengths_that_float32_cannot_square_are_refused(scale, saying):
 @pytest.mark.parametrize(
     ("recipe", "built", "default"),
     [
-        ("hnsw M=5 ef_construction=20 bits=8 ef=11", {"M": 5, "ef_construction": 20, "bits": 8}, {"ef": 11}),
-        ("ivfpq nlist=9 pq_m=5 pq_bits=4 nprobe=2 rerank=3", {"nlist": 9, "pq_m": 5, "pq_bits": 4}, {"nprobe": 2, "rerank": 3}),
+        (
+            "hnsw M=5 ef_construction=20 bits=8 ef=11",
+            {"M": 5, "ef_construction": 20, "bits": 8},
+            {"ef": 11},
+        ),
+        (
+            "ivfpq nlist=9 pq_m=5 pq_bits=4 nprobe=2 rerank=3",
+            {"nlist": 9, "pq_m": 5, "pq_bits": 4},
+            {"nprobe": 2, "rerank": 3},
+        ),
         ("lsh tables=3 hashes=7 probes=2", {"tables": 3, "hashes": 7}, {"probes": 2}),
     ],
 )

@@ -62,7 +62,12 @@ def made(request, tmp_path_factory):
     np.save(corpus, CORPUS)
     np.save(queries, QUERIES)
     if engine in BUILDS:
-        build(engine + (" hashes=9" if engine == "lsh" else ""), corpus=corpus, metric=metric, path=index)
+        build(
+            engine + (" hashes=9" if engine == "lsh" else ""),
+            corpus=corpus,
+            metric=metric,
+            path=index,
+        )
     else:
         write_with_library(engine, metric, index)
     return SimpleNamespace(
