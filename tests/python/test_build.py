@@ -1,5 +1,6 @@
 """The built-in engines, on corpora that are hard to index."""
 
+import json
 import subprocess
 import sys
 from pathlib import Path
@@ -77,7 +78,8 @@ def test_threads_that_share_out_many_blocks_give_one_file(recipe):
 
 
 def save_bfloat16(matrix):
-    header = f'{{"v":{{"dtype":"BF16","shape":{list(matrix.shape)},"data_offsets":[0,{2 * matrix.size}]}}}}'
+    tensor = {"dtype": "BF16", "shape": matrix.shape, "data_offsets": [0, 2 * matrix.size]}
+    header = json.dumps({"v": tensor})
     halves = (matrix.view(np.uint32) >> 16).astype(np.uint16)
     Path("c.safetensors").write_bytes(
         len(header).to_bytes(8, "little") + header.encode() + halves.tobytes()
@@ -211,7 +213,7 @@ def test_neighbours_too_close_for_codes_are_walked_as_vectors():
 
 @pytest.mark.parametrize(("marker", "falls_back"), [(600, True), (1e5, False)])
 def test_a_minority_that_codes_cannot_tell_apart_keeps_its_recall(marker, falls_back):
-    """A huge value in one column leaves the others few levels, or none, so that rows share a node."""
+    """A huge value in one column leaves the others few levels, or none: rows then share a node."""
     corpus, queries = clustered(3000), QUERIES.copy()
     corpus[::4, 0] = queries[:, 0] = marker
     save(corpus, queries)
