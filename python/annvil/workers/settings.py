@@ -51,10 +51,11 @@ NLIST = Parameter("nlist", "build")
 NPROBE = Parameter("nprobe", "search", most=2**31 - 1)
 RERANK = Parameter("rerank", "search", most=100_000)
 
-RERANKS = (30, 10, 3)  # a ladder for each
+# Both are what the built-in engines get.
+RERANKS = (50, 20, 10, 6, 4, 3, 2, 1)  # a ladder for each
 GRAPH_BUILDS: list[Setting] = [
     {"M": m, "ef_construction": effort}
-    for m, effort in [(16, 200), (32, 200), (8, 200), (16, 100), (48, 400), (16, 400), (32, 100)]
+    for m, effort in [(16, 200), (32, 200), (8, 50), (24, 400), (16, 100), (16, 400), (32, 100)]
 ]
 
 

@@ -126,6 +126,12 @@ void journal_close(journal *j, bool complete);
 
 /* ---- trial.c ---- */
 
+/* The processor time that is neither this process's nor the worker's. */
+typedef struct other_work {
+    double at, seconds;
+    unsigned cores;
+} other_work;
+
 /* One build of one entrant, and the process that holds it. */
 typedef struct trial {
     bench *bench;
@@ -135,6 +141,7 @@ typedef struct trial {
     json_t *costs;   /* of the build, as members of a point; NULL until there is one */
     unsigned deaths; /* in a row */
     worker_fault cause_of_death;
+    other_work at_start; /* of the process */
 } trial;
 
 /* A search setting at one k. */
@@ -163,6 +170,7 @@ annvil_status climb_ladders(trial *tr, const json_t *sweep, json_t *chosen);
 
 /* ---- timing.c ---- */
 
+other_work other_work_so_far(const trial *tr);
 annvil_status count_hits(const bench *b, const annvil_neighbours *found, uint64_t *hits);
 /* Adds the point to the journal. The trial must be ready. */
 annvil_status time_point(trial *tr, configuration c, json_t *load);

@@ -13,7 +13,7 @@
 /* The kernel counts time in hundredths of a second, so shorter stretches say nothing. */
 #define LEAST_WATCHED_SECONDS 0.25
 #define OTHERS_SHARE 0.15
-#define LEAST_STEADY_SECONDS 0.01
+#define LEAST_STEADY_SECONDS 0.005
 #define STEADY_RATIO 1.2
 
 typedef struct timing {
@@ -71,13 +71,7 @@ static annvil_status run_all(timing *m) {
     return run_once(m);
 }
 
-/* The processor time that is neither this process's nor the worker's. */
-typedef struct other_work {
-    double at, seconds;
-    unsigned cores;
-} other_work;
-
-static other_work other_work_so_far(const trial *tr) {
+other_work other_work_so_far(const trial *tr) {
     const core_usage usage = allowed_cores_usage();
     return (other_work){monotonic_seconds(),
                         usage.busy_seconds - process_cpu_seconds(tr->worker.process) -
@@ -143,9 +137,11 @@ static annvil_status add_scores(timing *m, json_t *entry) {
 static annvil_status measure(timing *m, json_t *entry, json_t *latencies) {
     const trial *tr = m->trial;
     annvil_error *err = tr->bench->task->err;
-    const other_work before = other_work_so_far(tr);
+    other_work before = other_work_so_far(tr);
     TRY(run_all(m));
     const other_work after = other_work_so_far(tr);
+    if (after.at - before.at < LEAST_WATCHED_SECONDS)
+        before = tr->at_start;
     const resident_set memory = process_memory(tr->worker.process);
     if (latencies)
         TRY(keep_latencies(m, latencies));

@@ -98,6 +98,7 @@ static annvil_status start_and_build(trial *tr) {
                                         corpus->dim, b->data.ref.metric, b->task, &reply);
     json_decref(reply);
     TRY(status);
+    tr->at_start = other_work_so_far(tr);
     const uint64_t idle = process_memory(tr->worker.process).now;
     TRY(ask_for_index(tr, &reply));
     const double seconds = json_number_at(reply, "seconds");
