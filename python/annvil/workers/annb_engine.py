@@ -19,7 +19,7 @@ from .errors import RefusedError
 from .settings import Parameter, Setting, Stage, checked, distinct
 
 GROUP = "run_group"
-SUPPORT = {"numpy", "psutil", "scipy"}  # imported by many classes, and measured by none
+SUPPORT = {"numpy", "psutil"}  # imported by many classes, and measured by none
 
 
 def imported(config: Path, entry: Entry) -> ModuleType:

@@ -73,9 +73,7 @@ class Faiss(Engine):
         own = [p for family in self.families.values() for p in family.parameters]
         if spec == "faiss":  # which also opens files
             kind = Parameter("index", "build", choices=tuple(self.families))
-            # nbits would be ambiguous.
-            own = [kind, *(p if p.name != "bits" else Parameter("bits", "build") for p in own)]
-            own.append(QUANTIZER_EF)
+            own = [kind, *own, QUANTIZER_EF]
         self.parameters = list({parameter.name: parameter for parameter in own}.values())
         self.knobs: list[Knob] = []
         self.built = False
@@ -90,7 +88,7 @@ class Faiss(Engine):
         return [graph[0], fast[0], graph[1], fast[1], plain_pq[0], *graph[2:], *fast[2:]]
 
     def family_of(self, build: Setting) -> str:
-        """The one that the setting names, or else the first that has the most of its parameters."""
+        """The one that the setting names, or the first that has the most of its parameters."""
         known = {name: {p.name for p in f.parameters} for name, f in self.families.items()}
         return str(build.get("index") or max(known, key=lambda n: len(known[n] & build.keys())))
 
@@ -98,8 +96,9 @@ class Faiss(Engine):
         name = self.family_of(build)
         family = self.families[name]
         usual = family.builds()[0]
+        # A sweep over `faiss` may carry another family's parameters, which the plan leaves out.
         own = {key: build.get(key, usual[key]) for key in usual}
-        index = family.empty(checked(own, family.parameters, "build"))
+        index = family.outline(checked(own, family.parameters, "build"))
         named = {"index": name} if len(self.families) > 1 else {}
         return Plan(named | own, usual_search(index, k), ladders_of(index, k, self.data.rows))
 

@@ -25,7 +25,7 @@ PQ_M = Parameter("pq_m", "build")
 PQ_BITS = Parameter("pq_bits", "build", ("nbits",), most=12)
 RESIDUAL = Parameter("residual", "build", ("by_residual",), choices=(False, True))
 REFINE = Parameter("refine", "build", choices=(False, True))
-BITS = Parameter("bits", "build", ("nbits",), most=65_536)
+BITS = Parameter("bits", "build", most=65_536)
 
 
 class Family(ABC):
@@ -42,6 +42,10 @@ class Family(ABC):
 
     @abstractmethod
     def empty(self, build: Setting) -> faiss.Index: ...
+
+    def outline(self, build: Setting) -> faiss.Index:
+        """An index with the same search parameters, which is quick to make."""
+        return self.empty(build)
 
     def least_training_rows(self, build: Setting) -> int:
         return 1
@@ -81,7 +85,9 @@ class IvfPq(Family):
             shapes = [(2, 2, False), (2, 2, True), (4, 2, False), (1, 2, False), (2, 4, True)]
             shapes += [(2, 1, False)]
         else:
-            shapes = [(2, 4, True), (2, 8, True), (4, 4, True), (1, 4, True), (2, 2, True)]
+            part = 4 if self.data.dim <= 256 else 8  # each part trains 256 centroids
+            scales = [(2, part), (2, 2 * part), (4, part), (1, part), (2, part // 2)]
+            shapes = [(lists, dims, True) for lists, dims in scales]
         return distinct(self.setting(*shape) for shape in shapes)
 
     def empty(self, build: Setting) -> faiss.Index:
@@ -96,6 +102,8 @@ class IvfPq(Family):
         index = faiss.index_factory(dim, ",".join(recipe), self.metric)
         *_, lists = layers(index)
         lists.by_residual = build["residual"]
+        if not self.fast_scan:  # the default sample, four times this, takes minutes on wide rows
+            lists.pq.cp.max_points_per_centroid = 64
         return index
 
     def least_training_rows(self, build: Setting) -> int:
@@ -113,6 +121,9 @@ class Lsh(Family):
         codes = faiss.IndexLSH(self.data.dim, build["bits"], True, True)
         codes.metric_type = self.metric  # bits ignore it, but the refinement takes it from here
         return faiss.IndexRefineFlat(codes)
+
+    def outline(self, build: Setting) -> faiss.Index:
+        return faiss.IndexRefineFlat(faiss.IndexFlatL2(self.data.dim))  # draws no rotation
 
 
 class Factory(Family):

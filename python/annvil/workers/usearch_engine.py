@@ -8,7 +8,7 @@ import usearch
 from usearch.index import Index, MetricKind, ScalarKind
 
 from .engine import Array, Engine, Job, Plan, Searcher
-from .errors import RefusedError
+from .errors import RefusedError, plain
 from .settings import EF, EF_CONSTRUCTION, GRAPH_BUILDS, M, Parameter, Setting, ef_ladder
 
 METRICS = {
@@ -33,7 +33,11 @@ class Usearch(Engine):
     def builds(self) -> list[Setting]:
         # bf16 is the library's default, and unlike f16 it has the range of any float32.
         first, second, *others = ({**build, "dtype": "bf16"} for build in GRAPH_BUILDS)
-        narrow = [first | {"dtype": "i8"}] if self.data.metric == "cosine" else []
+        narrow = (
+            [first | {"dtype": dtype} for dtype in ("i8", "f16")]
+            if self.data.metric == "cosine"
+            else []
+        )
         return [first, second | {"dtype": "f32"}, first | {"dtype": "f32"}, *narrow, *others]
 
     def plan(self, build: Setting, k: int) -> Plan:
@@ -56,9 +60,10 @@ class Usearch(Engine):
         return int(self.index.serialized_length)
 
     def open(self, path: Path) -> None:
-        self.index = Index.restore(str(path))
-        if self.index is None:
-            raise RefusedError(f"{path}: is not a usearch index")
+        try:
+            self.index = Index.restore(str(path))
+        except (RuntimeError, ValueError) as error:
+            raise RefusedError(f"{path}: usearch cannot read it: {plain(error)}") from error
         self.expect_dim(path, self.index.ndim)
         if self.index.metric_kind != METRICS[self.data.metric]:
             kind = self.index.metric_kind.name
