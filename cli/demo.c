@@ -97,8 +97,9 @@ static int make_temporary_folder(char absolute[PATH_MAX]) {
 static int remove_folder(const char *path) {
     DIR *folder = opendir(path);
     if (folder) {
-        for (const char *name; (name = next_file(folder));)
-            unlinkat(dirfd(folder), name, 0);
+        const int descriptor = dirfd(folder);
+        for (const char *name; descriptor >= 0 && (name = next_file(folder));)
+            unlinkat(descriptor, name, 0);
         closedir(folder);
     }
     return rmdir(path) == 0 ? EXIT_SUCCESS : cannot("be removed", path);

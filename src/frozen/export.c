@@ -27,7 +27,7 @@ static bool is_twin(const exporter *e, uint64_t row) {
 
 static uint32_t top_level_of(const exporter *e, uint64_t row) {
     uint32_t level = is_twin(e, row) ? 0 : e->layers->count - 1;
-    while (e->node_of_row[row] >= e->layers->levels[level].count)
+    while (level > 0 && e->node_of_row[row] >= e->layers->levels[level].count)
         level--;
     return level;
 }

@@ -38,7 +38,7 @@ KERNEL_BODY float sum_floats(comparison how, const float *query, const uint8_t *
         for (size_t r = 0; r < FLOAT_REGISTERS; r++)
             sums[r] += float_term(how, query, row, i + r * FLOAT_WIDTH);
     for (; i < dim; i += 8)
-        for (size_t r = 0; r < 8 / FLOAT_WIDTH; r++)
+        for (size_t r = 0; r * FLOAT_WIDTH < 8; r++)
             sums[r] += float_term(how, query, row, i + r * FLOAT_WIDTH);
     for (size_t count = FLOAT_REGISTERS / 2; count > 0; count /= 2)
         for (size_t r = 0; r < count; r++)

@@ -135,7 +135,7 @@ static void each_report_can_cancel(void **state) {
 
 static void write_corpus(void) {
     FILE *out = fopen(CORPUS, "w");
-    assert_non_null(out);
+    CHECK(out, "cannot write %s", CORPUS);
     fputs("id,vector\n", out);
     for (uint64_t row = 0; row < 20; row++) {
         uint64_t random = row % 17;

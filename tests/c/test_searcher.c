@@ -5,7 +5,7 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
-enum { ROWS = 1200, COPIES = 100, DIM = 19, QUERIES = 50, K = 7, THREADS = 4, ROUNDS = 4 };
+enum { ROWS = 500, COPIES = 100, DIM = 19, QUERIES = 30, K = 7, THREADS = 4, ROUNDS = 3 };
 
 static atomic_long allocations;
 

@@ -53,6 +53,7 @@ def hnswlibs_recall(metric, m, ef_construction, ef):
 
 @each_metric
 @each_build
+@pytest.mark.release_build
 def test_a_seed_gives_one_file_on_any_threads_and_instruction_set(recipe, metric):
     def built(seed, threads, isa):
         build(recipe, "--seed", seed, "--threads", threads, metric=metric, ANNVIL_ISA=isa)
@@ -139,6 +140,7 @@ def test_zero_vectors(recipe, metric):
 
 
 @each_build
+@pytest.mark.release_build
 def test_a_common_offset_or_scale_costs_no_recall(recipe):
     def moved(scale, offset):
         save(CORPUS.astype(float) * scale + offset, QUERIES.astype(float) * scale + offset)
@@ -152,6 +154,7 @@ def test_a_common_offset_or_scale_costs_no_recall(recipe):
 
 @pytest.mark.parametrize("metric", ["cosine", "ip"])
 @each_build
+@pytest.mark.release_build
 def test_embeddings_that_all_point_one_way(recipe, metric):
     save(CORPUS + 30, QUERIES + 30)
     build(recipe, metric=metric)
@@ -185,6 +188,7 @@ def test_thousands_of_copies_leave_every_row_reachable(recipe, metric, near):
 
 @each_metric
 @pytest.mark.parametrize("recipe", ["ivfpq4", "lsh"])
+@pytest.mark.release_build
 def test_thousands_of_copies_leave_lists_and_buckets_useful(recipe, metric):
     save(with_copies())
     build(recipe, metric=metric)
@@ -225,6 +229,7 @@ def test_a_minority_that_codes_cannot_tell_apart_keeps_its_recall(marker, falls_
     ("recipe", "metric"),
     [("hnsw M=6 ef=20", "ip"), ("ivfpq rerank=4", "l2"), ("ivfpq rerank=4", "ip"), ("lsh", "l2")],
 )
+@pytest.mark.release_build
 def test_a_few_huge_rows_cost_the_others_no_recall(recipe, metric):
     corpus, queries = clustered(3000), clustered(100, seed=1)
     queries[:, 0] = np.abs(queries[:, 0]) + 1
@@ -251,6 +256,7 @@ def test_pq_m_need_not_divide_the_dimensions(parts, bits):
         assert np.abs(estimates - np.take_along_axis(true, rows, 1)).mean() < 0.05 * true.std()
 
 
+@pytest.mark.release_build
 def test_longer_codes_recall_more():
     save()
     recalls = []

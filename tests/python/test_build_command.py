@@ -259,6 +259,7 @@ def test_the_output_is_never_an_input(corpus, output):
         ("lsh", "lsh tables=1 hashes=20"),
     ],
 )
+@pytest.mark.release_build
 def test_a_gate_holds_rebuilt_indexes_to_its_floors(good, poor, corpus):
     write_table("corpus.parquet", IDS["string"])
     write_table("shuffled.parquet", IDS["string"], ORDER)

@@ -106,6 +106,7 @@ def test_results_are_distinct_rows_best_first(made, k):
             assert (np.diff(true[rows[:count]]) >= -1e-5).all()
 
 
+@pytest.mark.release_build
 def test_recall_rises_with_effort_up_to_the_exact_answers(made):
     found = [search(made.index, made.queries, *effort) for effort in made.efforts]
     recalls = [recall(rows, made.truth) for rows in found]
@@ -114,6 +115,7 @@ def test_recall_rises_with_effort_up_to_the_exact_answers(made):
     assert (found[-1] == made.truth).all()
 
 
+@pytest.mark.release_build
 def test_audit_reports_the_recall_of_the_searchs_answers(made):
     effort = made.efforts[len(made.efforts) // 2]
     inputs = [made.index, "--corpus", made.corpus, "--queries", made.queries]
@@ -130,6 +132,7 @@ def test_threads_and_instruction_sets_change_no_answer(made):
         assert (other[1] == own).all()
 
 
+@pytest.mark.release_build
 def test_unfit_queries_are_refused(made):
     command = ["search", made.index, "bad.npy", "-k", K, "-o", "f.npy", *made.efforts[0]]
     np.save("bad.npy", QUERIES[:, 1:])

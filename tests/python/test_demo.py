@@ -48,6 +48,7 @@ def test_it_shows_three_curves_and_a_gate_and_leaves_nothing():
     assert_tidy()
 
 
+@pytest.mark.release_build
 def test_the_commands_run_again_in_a_kept_folder(queries, monkeypatch):
     output = annvil("demo", DATA, "-o", "kept", "--threads", 2, "--quiet").stdout
     monkeypatch.chdir("kept")

@@ -26,13 +26,12 @@ static annvil_status write_own_format(build_job *job, build_corpus *c, const out
     annvil_error *err = c->task->err;
     index_writer writer;
     TRY(index_writer_begin(&writer, out, err));
-    if (!job->codes_only) {
+    if (!job->codes_only)
         section_reserve(&writer, SECTION_ROWS, source->rows * source->dim * dtype_size(c->dtype));
-        c->stores_rows = &writer;
-    }
     TRY(section_write(&writer, SECTION_IDS, job->ids->text, job->ids->text_size, 1, err));
     TRY(section_write(&writer, SECTION_MEAN, c->centring.mean, working_dim(source->dim),
                       sizeof(double), err));
+    c->stores_rows = job->codes_only ? NULL : &writer;
     const annvil_status status = job->builtin->build(c, &job->setting, job->seed, &writer);
     c->stores_rows = NULL;
     TRY(status);

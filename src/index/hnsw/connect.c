@@ -36,11 +36,14 @@ static uint32_t *free_place(const repair *r, uint32_t node) {
 
 /* NULL if the list is full of links that the tree uses. */
 static uint32_t *spare_place(const repair *r, uint32_t node) {
-    uint32_t *list = level_list(r->base, node), *place = free_place(r, node);
-    for (size_t i = r->base->degree; !place && i-- > 0;)
+    uint32_t *list = level_list(r->base, node);
+    const size_t length = list_length(list, r->base->degree);
+    if (length < r->base->degree)
+        return list + length;
+    for (size_t i = length; i-- > 0;)
         if (r->parents[list[i]] != node)
-            place = list + i;
-    return place;
+            return list + i;
+    return NULL;
 }
 
 static annvil_status search_around(const repair *r, uint32_t node) {

@@ -6,7 +6,7 @@
 #include <math.h>
 
 /* Enough points to reuse each panel from the cache. */
-#define GROUP_POINTS (16 * TILE_ROWS)
+#define GROUP_POINTS ((size_t)16 * TILE_ROWS)
 /* Covers the rounding of a float32 distance. */
 #define LIMIT_MARGIN 1.001
 
@@ -37,8 +37,8 @@ annvil_status centre_finder_init(centre_finder *f, const float *centres, size_t 
                          .shape = {.dim = (uint32_t)dim, .dtype = ANNVIL_F32},
                          .scratch_bytes = dim * (sizeof(double) + GROUP_POINTS)};
     f->centres.data = (const uint8_t *)centres;
+    TRY(kernels_choose(&f->kernels, t->err));
     TRY(exact_space_init(&f->space, ANNVIL_L2, &f->shape, &f->shape, t->err));
-    f->kernels = f->space.kernels;
     f->panels = alloc_aligned(divide_up(count, f->kernels->shape.panel_width), sizeof *f->panels);
     f->scratch = alloc_zeroed(t->threads, f->scratch_bytes);
     return f->panels && f->scratch ? encode_centres(f, centres, t->err) : fail_memory(t->err);
