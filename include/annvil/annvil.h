@@ -276,6 +276,27 @@ ANNVIL_API annvil_status annvil_check(const annvil_check_options *options,
                                       const annvil_context *context, annvil_record **record,
                                       annvil_error *err);
 
+/* ---- Why recall is lost, and which setting meets a target ---- */
+
+typedef struct annvil_explain_options {
+    uint32_t size;
+    uint32_t reserved;
+    const char *by; /* a column of the queries, to give recall for each of its values */
+} annvil_explain_options;
+
+/* Gives every missed neighbour one cause, and measures the remedies. The default k is 10. */
+ANNVIL_API annvil_status annvil_explain(const annvil_audit_options *audit, const annvil_explain_options *options, const annvil_context *context, annvil_record **record, annvil_error *err);
+
+typedef struct annvil_tune_options {
+    uint32_t size;
+    uint32_t reserved;
+    double target;     /* a recall, at the audit's one k; the default k is 10 */
+    double max_p99_ms; /* 0: no limit */
+} annvil_tune_options;
+
+/* The audit's settings, if any, are the only values tried. The record passes if the target is met. */
+ANNVIL_API annvil_status annvil_tune(const annvil_audit_options *audit, const annvil_tune_options *options, const annvil_context *context, annvil_record **record, annvil_error *err);
+
 /* ---- Benchmarks: each build runs in a process of its own. ---- */
 
 typedef struct annvil_bench_options {

@@ -4,6 +4,7 @@
 
 #include "base/json.h"
 #include "data/neighbours.h"
+#include "engines/outline.h"
 #include "index/stored.h"
 
 #define MAX_PARAMETERS 8
@@ -22,6 +23,7 @@ typedef struct parameter {
 typedef struct setting {
     uint32_t values[MAX_PARAMETERS];
     uint32_t rerank; /* 0: none. The harness applies it, unless the index reranks_itself */
+    uint32_t exhaustive; /* non-zero: rank every stored code, whatever the values say */
 } setting;
 
 typedef struct engine {
@@ -47,6 +49,14 @@ typedef struct engine {
     bool (*holds)(void *searcher, const void *vector, annvil_dtype dtype, uint32_t dim,
                   uint64_t position);
     void (*searcher_close)(void *searcher);
+    /* The next three may be NULL. The first fills what applies of a zeroed outline. */
+    void (*outline)(const annvil_index *index, index_outline *outline);
+    /* The node at which the query enters a graph's base level. */
+    uint32_t (*entry)(void *searcher, const void *query, annvil_dtype dtype, uint32_t dim);
+    /* Without a graph: whether any effort would have the query consider that position. */
+    bool (*reaches)(void *searcher, const void *query, annvil_dtype dtype, uint64_t position);
+    /* What stands before and after a value of the swept parameter, in the library's own code. */
+    const char *apply[2];
 } engine;
 
 struct annvil_index {
@@ -60,6 +70,7 @@ struct annvil_index {
     setting built;        /* build-time values; 0 where the file does not store one */
     setting usual;        /* what the library searches with once it has loaded the file */
     const char *usual_remark; /* what a user should know about that, or NULL */
+ annvil_error metric_doubt; /* why it seems to be built for another metric; usually empty */
     uint64_t count, removed_count;
     /* NO_NEIGHBOUR where a removed entry lost its key. NULL if they are the rows of its corpus. */
     const uint64_t *keys;
@@ -114,6 +125,10 @@ annvil_status settings_expand(const engine *e, setting base, const char *const *
 annvil_status setting_parse(const engine *e, const char *const *texts, setting *s,
                             annvil_error *err);
 bool setting_is_valid(const engine *e, const setting *s);
+/* The place of the parameter that trades speed for recall, or MAX_PARAMETERS if there is none. */
+size_t effort_slot(const engine *e);
+/* Raises that parameter by about `factor`. False, and no change, if that would make no difference. */
+bool raise_effort(const annvil_index *index, setting *s, uint32_t k, double factor);
 
 typedef struct range_text {
     char text[48];

@@ -53,3 +53,31 @@ void graph_searcher_close(void *opened) {
         walk_free(&((graph_searcher *)opened)->walk);
     free(opened);
 }
+
+uint32_t graph_entry(void *opened, const void *query, annvil_dtype dtype, uint32_t dim) {
+    graph_walk *walk = &((graph_searcher *)opened)->walk;
+    scorer_set_query(&walk->scorer, query, dtype, dim);
+    return walk_entry(walk);
+}
+
+static int level_of(const void *state, uint32_t node) {
+    const graph *g = state;
+    return g->level_of(g, node);
+}
+
+static size_t copy_links(const void *g, uint32_t node, int level, uint32_t *targets) {
+    const link_list list = graph_links(g, node, level);
+    for (size_t i = 0; i < list.length; i++)
+        targets[i] = link_at(g, list, i);
+    return list.length;
+}
+
+void graph_outline(const graph *g, index_outline *outline) {
+    *outline = (index_outline){.state = g,
+                               .nodes = g->node_count,
+                               .entry = g->entry,
+                               .top_level = g->top_level,
+                               .most_links = max_u64(g->base_list_bytes, g->upper_list_bytes) / g->link_bytes,
+                               .level_of = level_of,
+                               .links = copy_links};
+}

@@ -32,3 +32,6 @@ size_t graph_search(void *opened, const void *query, annvil_dtype dtype, uint32_
 bool graph_holds(void *opened, const void *vector, annvil_dtype dtype, uint32_t dim,
                  uint64_t position);
 void graph_searcher_close(void *opened);
+uint32_t graph_entry(void *opened, const void *query, annvil_dtype dtype, uint32_t dim);
+
+void graph_outline(const graph *g, index_outline *outline);

@@ -12,7 +12,9 @@ static annvil_status use_metric(annvil_index *index, annvil_metric metric, task 
     /* The library's cosine is the inner product of vectors that it has scaled to unit length. */
     file->rows.metric = metric == ANNVIL_L2 ? ANNVIL_L2 : ANNVIL_IP;
     file->rows.cast = metric == ANNVIL_COSINE ? CAST_UNIT : CAST_FLOAT32;
-    hnswlib_check_metric(file, metric, index->file.path, t);
+    hnswlib_check_metric(file, metric, index->file.path, &index->metric_doubt);
+if (*index->metric_doubt.message)
+task_warn(t, "%s", index->metric_doubt.message);
     return ANNVIL_OK;
 }
 
@@ -46,6 +48,10 @@ static annvil_status searcher_open(const annvil_index *index, const setting *s, 
     return graph_searcher_open(&file->graph, &file->rows, s, k, opened, err);
 }
 
+static void outline(const annvil_index *index, index_outline *shape) {
+graph_outline(&((const hnswlib_file *)index->state)->graph, shape);
+}
+
 const engine hnswlib_engine = {
     .name = "hnswlib",
     .parameters = GRAPH_PARAMETERS(MAX_EF),
@@ -57,5 +63,8 @@ const engine hnswlib_engine = {
     .searcher_open = searcher_open,
     .search = graph_search,
     .holds = graph_holds,
+.outline = outline,
+.entry = graph_entry,
+.apply = {"index.set_ef(", ")"},
     .searcher_close = graph_searcher_close,
 };

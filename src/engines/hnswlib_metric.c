@@ -55,7 +55,7 @@ static bool plainly_more(size_t disordered, size_t other) {
 }
 
 void hnswlib_check_metric(const hnswlib_file *file, annvil_metric given, const char *path,
-                          task *t) {
+                          annvil_error *doubt) {
     evidence found = {.all_unit = true};
     const uint64_t count = file->graph.node_count, step = divide_up(count, SAMPLED_NODES);
     for (uint64_t node = 0; node < count; node += step)
@@ -65,14 +65,14 @@ void hnswlib_check_metric(const hnswlib_file *file, annvil_metric given, const c
                                                                                   : given;
     const bool could_be_cosine = given == ANNVIL_COSINE && found.all_unit;
     if (fits != given && !(fits == ANNVIL_IP && could_be_cosine))
-        task_warn(t,
+        error_set(doubt,
                   "%s: its edges fit the metric %s, not %s (%zu of %zu sampled pairs are in that "
                   "order); pass --metric %s if it was built with that",
                   path, metric_name(fits), metric_name(given),
                   found.pairs - (fits == ANNVIL_L2 ? found.against_l2 : found.against_ip),
                   found.pairs, metric_name(fits));
     else if (given == ANNVIL_COSINE && !found.all_unit)
-        task_warn(t,
+        error_set(doubt,
                   "%s: its vectors are not of unit length, so it was not built with the metric "
                   "cosine; pass --metric l2 or ip",
                   path);

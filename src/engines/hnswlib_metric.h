@@ -4,5 +4,5 @@
 #include "base/task.h"
 #include "frozen/hnswlib.h"
 
-/* Warns if the file was plainly built under another metric than `given`. */
-void hnswlib_check_metric(const hnswlib_file *file, annvil_metric given, const char *path, task *t);
+/* Writes a sentence if the file was plainly built under another metric than `given`. */
+void hnswlib_check_metric(const hnswlib_file *file, annvil_metric given, const char *path, annvil_error *doubt);

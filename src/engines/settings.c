@@ -3,6 +3,8 @@
 
 #include "base/text.h"
 
+#include <math.h>
+
 #include <strings.h>
 
 #define MAX_RERANK 100000
@@ -190,4 +192,26 @@ json_t *setting_json(const engine *e, const setting *s, bool at_search_time) {
     if (s->rerank)
         json_object_set_new(object, "rerank", json_integer(s->rerank));
     return object;
+}
+
+size_t effort_slot(const engine *e) {
+    size_t slot = 0;
+    while (slot < MAX_PARAMETERS && !e->parameters[slot].sweep)
+        slot++;
+    return slot;
+}
+
+bool raise_effort(const annvil_index *index, setting *s, uint32_t k, double factor) {
+    const size_t slot = effort_slot(index->engine);
+    if (slot == MAX_PARAMETERS)
+        return false;
+    setting raised = index_effective(index, *s, k);
+    const uint64_t before = raised.values[slot];
+    const uint64_t top = min_u64(index->engine->parameters[slot].most, index->count);
+    raised.values[slot] = (uint32_t)min_u64(top, max_u64(before + 1, (uint64_t)lround((double)before * factor)));
+    raised = index_effective(index, raised, k);
+    if (raised.values[slot] <= before)
+        return false;
+    *s = raised;
+    return true;
 }

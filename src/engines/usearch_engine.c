@@ -40,6 +40,10 @@ static annvil_status searcher_open(const annvil_index *index, const setting *s, 
     return graph_searcher_open(&file->graph, &file->rows, s, k, opened, err);
 }
 
+static void outline(const annvil_index *index, index_outline *shape) {
+graph_outline(&((const usearch_state *)index->state)->file.graph, shape);
+}
+
 const engine usearch_engine = {
     .name = "usearch",
     .parameters = GRAPH_PARAMETERS(MAX_EF),
@@ -51,5 +55,8 @@ const engine usearch_engine = {
     .searcher_open = searcher_open,
     .search = graph_search,
     .holds = graph_holds,
+.outline = outline,
+.entry = graph_entry,
+.apply = {"index.expansion_search = ", ""},
     .searcher_close = graph_searcher_close,
 };

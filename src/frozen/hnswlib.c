@@ -107,8 +107,7 @@ static annvil_status locate_node(parser *p, uint32_t node) {
     return ANNVIL_OK;
 }
 
-static int level_of(const parser *p, uint32_t node) {
-    const graph *g = &p->file->graph;
+static int level_of(const graph *g, uint32_t node) {
     return (int)(load_uint(g->bytes + g->upper_offsets[node] - 4, 4) / g->upper_list_bytes);
 }
 
@@ -119,7 +118,7 @@ static annvil_status check_list(parser *p, uint32_t node, int level) {
         return damaged(p, "node %u has %zu links, more than it has room for", node, list.length);
     for (size_t i = 0; i < list.length; i++) {
         const uint32_t target = link_at(g, list, i);
-        if (target >= g->node_count || (level > 0 && level_of(p, target) < level))
+        if (target >= g->node_count || (level > 0 && level_of(g, target) < level))
             return damaged(p, "node %u has a link out of range, to node %u of %u on level %d", node,
                            target, g->node_count, level);
     }
@@ -132,7 +131,8 @@ annvil_status hnswlib_parse(const char *path, const uint8_t *bytes, uint64_t siz
     parser p = {path, cursor_over(bytes, size), file, err, header_of(bytes, size)};
     TRY(parse_header(&p));
     graph *g = &file->graph;
-    g->node_offsets = file->node_offsets = alloc_aligned(g->node_count, sizeof(uint64_t));
+    g->level_of = level_of;
+g->node_offsets = file->node_offsets = alloc_aligned(g->node_count, sizeof(uint64_t));
     g->upper_offsets = file->upper_offsets = alloc_aligned(g->node_count, sizeof(uint64_t));
     file->labels = alloc_aligned(g->node_count, sizeof *file->labels);
     file->deleted = bitset_new(g->node_count);
@@ -143,10 +143,10 @@ annvil_status hnswlib_parse(const char *path, const uint8_t *bytes, uint64_t siz
     if (cursor_left(&p.c) > 0)
         return damaged(&p, "%" PRIu64 " bytes follow the last node", cursor_left(&p.c));
     if (g->node_count > 0 &&
-        (g->entry >= g->node_count || g->top_level < 0 || level_of(&p, g->entry) < g->top_level))
+        (g->entry >= g->node_count || g->top_level < 0 || level_of(g, g->entry) < g->top_level))
         return damaged(&p, "its entry, node %u, is not on the top level", g->entry);
     for (uint32_t node = 0; node < g->node_count; node++)
-        for (int level = level_of(&p, node); level >= 0; level--)
+        for (int level = level_of(g, node); level >= 0; level--)
             TRY(check_list(&p, node, level));
     g->removed = file->deleted_count ? file->deleted : NULL;
     return ANNVIL_OK;

@@ -48,7 +48,7 @@ annvil_status audit_add_point(audit *a, point p, size_t *place) {
     return ANNVIL_OK;
 }
 
-static annvil_status plan_named_settings(audit *a, const uint32_t *ks) {
+annvil_status audit_plan_settings(audit *a, const uint32_t *ks) {
     const study *s = &a->study;
     setting *settings;
     size_t count, place;
@@ -100,7 +100,7 @@ annvil_status audit_plan(audit *a) {
         if (usual_ks[i] > study_rows(&a->study))
             usual_ks[i] = 0;
     const uint32_t *ks = o->ks && *o->ks ? o->ks : usual_ks;
-    return o->settings && *o->settings ? plan_named_settings(a, ks) : plan_default_and_curve(a, ks);
+    return o->settings && *o->settings ? audit_plan_settings(a, ks) : plan_default_and_curve(a, ks);
 }
 
 annvil_status audit_digest(audit *a, const char *path, const json_t **digest) {
@@ -161,9 +161,8 @@ static annvil_status load_into_library(study *s, task *t) {
     return library_load(s->library, s->index, &s->query_rows, t);
 }
 
-annvil_status audit_measure(audit *a) {
-    task *t = &a->task;
-    uint32_t largest_k = 1;
+annvil_status audit_prepare(audit *a, uint32_t largest_k) {
+task *t = &a->task;
     if (a->study.options.search_threads > MAX_THREADS)
         return fail(t->err, ANNVIL_E_USAGE, "threads must be from 1 to %d", MAX_THREADS);
     for (size_t i = 0; i < a->point_count; i++)
@@ -173,11 +172,16 @@ annvil_status audit_measure(audit *a) {
         TRY(load_into_library(&a->study, t));
     TRY(study_find_truth(&a->study, largest_k, t));
     TRY(describe_study(&a->study, a->record->json, t->err));
-    json_t *points = json_array();
-    TRY(json_put(a->record->json, "points", points, t->err));
+    return json_put(a->record->json, "points", json_array(), t->err);
+}
+
+annvil_status audit_measure(audit *a) {
+ task *t = &a->task;
+ TRY(audit_prepare(a, 1));
+ json_t *points = json_object_get(a->record->json, "points");
     a->no_better_than_chance = true;
     for (size_t i = 0; i < a->point_count; i++) {
-        TRY(measure_point(&a->study, &a->points[i], i, a->point_count, points, t));
+        TRY(measure_point(&a->study, &a->points[i], (progress_share){i, a->point_count}, points, NULL, t));
         /* Any k rows at all find k / rows of the truth. */
         const double by_chance = (double)a->points[i].k / (double)study_rows(&a->study);
         a->no_better_than_chance &= json_number_at(json_array_get(points, i), "recall") <

@@ -26,6 +26,11 @@ annvil_status audit_end(audit *a, annvil_status status, annvil_record **record);
 annvil_status audit_add_point(audit *a, point p, size_t *place);
 /* Plans the points that the study's options ask for. */
 annvil_status audit_plan(audit *a);
+/* At each k: the settings that the options name, or else the usual one. */
+annvil_status audit_plan_settings(audit *a, const uint32_t *ks);
+/* Finds the truth, for the planned points and at least `largest_k`, and starts the record. */
+annvil_status audit_prepare(audit *a, uint32_t largest_k);
+/* Prepares, and measures the planned points. */
 annvil_status audit_measure(audit *a);
 
 /* Lists the files read so far in the record, with their hashes. */

@@ -5,8 +5,8 @@
 
 annvil_status join_sample_choose(study *s, annvil_error *err) {
     join_sample *sample = &s->sample;
-    if (s->vector_index)
-        return ANNVIL_OK;
+    if (s->vector_index || !study_sees_inside(s))
+return ANNVIL_OK;
     const uint64_t step = divide_up(s->corpus->rows, JOIN_SAMPLE_ROWS);
     for (uint64_t row = step / 2; row < s->corpus->rows; row += step)
         if (!bitset_has(s->excluded, row))
@@ -15,15 +15,17 @@ annvil_status join_sample_choose(study *s, annvil_error *err) {
     return sample->stored ? ANNVIL_OK : fail_memory(err);
 }
 
-typedef enum likeness { UNLIKE, ALIKE, ALIKE_AT_UNIT_LENGTH } likeness;
+annvil_status row_check_open(row_check *c, const study *s, annvil_error *err) {
+    *c = (row_check){s, NULL, alloc_aligned(padded_dim(s->corpus->dim), sizeof *c->unit)};
+    return c->unit ? s->index->engine->searcher_open(s->index, &s->index->usual, 1, &c->searcher, err) : fail_memory(err);
+}
 
-typedef struct row_check {
-    const study *study;
-    void *searcher;
-    double *unit;
-} row_check;
+void row_check_close(row_check *c) {
+    c->study->index->engine->searcher_close(c->searcher);
+    free(c->unit);
+}
 
-static likeness compare_row(const row_check *c, const void *row, uint64_t position) {
+likeness compare_row(const row_check *c, const void *row, uint64_t position) {
     const annvil_index *index = c->study->index;
     const annvil_vectors *corpus = c->study->corpus;
     const bool alike = index->engine->holds(c->searcher, row, corpus->dtype, corpus->dim, position);
@@ -65,15 +67,13 @@ static uint64_t compare_rows(const row_check *c, join_sample *sample) {
 
 annvil_status join_sample_compare(study *s, task *t) {
     join_sample *sample = &s->sample;
-    const engine *e = s->index->engine;
-    row_check c = {s, NULL, alloc_aligned(padded_dim(s->corpus->dim), sizeof *c.unit)};
-    const annvil_status status =
-        c.unit ? e->searcher_open(s->index, &s->index->usual, 1, &c.searcher, t->err)
-               : fail_memory(t->err);
-    const uint64_t first = status ? 0 : compare_rows(&c, sample);
-    e->searcher_close(c.searcher);
-    free(c.unit);
-    if (sample->unlike)
+    if (sample->count == 0)
+ return ANNVIL_OK;
+row_check c;
+const annvil_status status = row_check_open(&c, s, t->err);
+const uint64_t first = status ? 0 : compare_rows(&c, sample);
+row_check_close(&c);
+if (sample->unlike)
         task_warn(
             t,
             "%s: %zu of %zu sampled rows are not the vectors that the index holds under their "

@@ -10,26 +10,29 @@
 /* The user is there to interrupt an audit, as with annvil's own reader. */
 #define NO_TIME_LIMIT INFINITY
 
-static annvil_status name_library(const library_searcher *s, annvil_status status,
+annvil_status library_blame(const library_searcher *s, annvil_status status,
                                   annvil_error *err) {
     if (status && s->worker.fault && err)
-        error_set(err, "--searcher library: %s: %s", s->command.spec, err->message);
+        error_set(err, "engine %s: %s", s->command.spec, err->message);
     return status;
 }
 
-annvil_status library_start(const annvil_index *index, const char *python, task *t,
-                            library_searcher **searcher) {
-    library_searcher *s = *searcher = alloc_zeroed(1, sizeof *s);
-    if (!s)
-        return fail_memory(t->err);
+annvil_status library_start(const annvil_index *index, const char *python, task *t, library_searcher **searcher) {
     if (strcmp(index_library(index), builtin_file_engine.name) == 0)
         return fail(t->err, ANNVIL_E_USAGE,
                     "%s: is annvil's own index, so there is no other library to search it",
                     index->file.path);
-    s->progress = (worker_progress){"loading", 0, 1};
+    return library_greet(index_library(index), index, python, t, searcher);
+}
+
+annvil_status library_greet(const char *spec, const annvil_index *index, const char *python, task *t, library_searcher **searcher) {
+    library_searcher *s = *searcher = alloc_zeroed(1, sizeof *s);
+    if (!s)
+        return fail_memory(t->err);
+s->progress = (worker_progress){"loading", 0, 1};
     s->worker = (worker){.limits = {NO_TIME_LIMIT, 0}, .progress = &s->progress};
-    TRY(worker_command_parse(&s->command, index_library(index), python, t->err));
-    return name_library(s,
+    TRY(worker_command_parse(&s->command, spec, python, t->err));
+    return library_blame(s,
                         worker_greet(&s->worker, &s->command, index->count, index->dim,
                                      index->metric, t, &s->hello),
                         t->err);
@@ -81,16 +84,28 @@ static annvil_status share_queries(library_searcher *s, const annvil_index *inde
     return status;
 }
 
+static annvil_status build_request(const library_searcher *s, task *t, json_t **request) {
+    char path[PATH_MAX];
+    json_t *corpus;
+    snprintf(path, sizeof path, "%s/corpus.npy", s->folder);
+    TRY(worker_write_vectors(s->corpus, false, path, t, &corpus));
+    *request = json_pack("{ss sO so si si ss}", "op", "build", "build", s->build, "corpus", corpus, "threads", (int)t->threads, "seed", 0, "scratch", s->folder);
+    return ANNVIL_OK;
+}
+
 annvil_status library_load(library_searcher *s, const annvil_index *index,
                            const query_rows *queries, task *t) {
     TRY(temporary_folder(&s->folder, t->err));
     TRY(key_lookup_build(&s->keys, index, t->err));
     TRY(share_queries(s, index, queries, t));
-    json_t *reply;
-    const annvil_status status = worker_call(
-        &s->worker, json_pack("{ss ss}", "op", "open", "path", index->file.path), t, &reply);
-    json_decref(reply);
-    return name_library(s, status, t->err);
+    json_t *request = NULL, *reply;
+    if (s->build)
+        TRY(build_request(s, t, &request));
+    else
+        request = json_pack("{ss ss}", "op", "open", "path", index->file.path);
+    const annvil_status status = worker_call(&s->worker, request, t, &reply);
+json_decref(reply);
+    return library_blame(s, status, t->err);
 }
 
 static annvil_status ask(library_searcher *s, const search_pass *pass, worker_search *search,
@@ -104,7 +119,7 @@ static annvil_status ask(library_searcher *s, const search_pass *pass, worker_se
     const annvil_status status = worker_run_search(&s->worker, search, t);
     json_decref(search->setting);
     search->output = NULL;
-    return name_library(s, status, t->err);
+    return library_blame(s, status, t->err);
 }
 
 /* The time is added to the library's, as if its threads had shared the work. */
@@ -165,6 +180,8 @@ void library_close(library_searcher *searcher) {
         remove_tree(searcher->folder);
     json_decref(searcher->hello);
     json_decref(searcher->queries);
+json_decref(searcher->build);
+free((void *)searcher->search_texts);
     free(searcher->folder);
     free(searcher->keys.entries);
     free(searcher);

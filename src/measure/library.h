@@ -1,4 +1,4 @@
-/* A frozen file, searched by the library that wrote it. */
+/* An audit's index in a worker: a frozen file in the library that wrote it, or an outside engine. */
 #pragma once
 
 #include "engines/worker/worker.h"
@@ -12,8 +12,16 @@ typedef struct library_searcher {
     json_t *hello, *queries;
     char *folder;
     key_lookup keys;
+    /* Of an outside engine. */
+    annvil_vectors *corpus;
+    json_t *build;
+    const char **search_texts;
 } library_searcher;
 
+/* Close `*searcher` whether or not this succeeds. It borrows `spec`. */
+annvil_status library_greet(const char *spec, const annvil_index *index, const char *python, task *t, library_searcher **searcher);
+/* Names the worker in a failure that is its own, and returns the status. */
+annvil_status library_blame(const library_searcher *s, annvil_status status, annvil_error *err);
 /* Loads the library, but not yet the file. Close `*searcher` whether or not this succeeds. */
 annvil_status library_start(const annvil_index *index, const char *python, task *t,
                             library_searcher **searcher);

@@ -74,7 +74,7 @@ static annvil_status time_searches(measurement *m, speed_summary *speed) {
     positions_to_rows(s, m->fetched);
     *speed = summarise_speed(
         &(raw_times){run_seconds, m->query_seconds, TIMED_RUNS, queries, TIMED_RUNS * queries});
-    return s->library ? compare_with_reader(m) : ANNVIL_OK;
+    return s->library && study_sees_inside(s) ? compare_with_reader(m) : ANNVIL_OK;
 }
 
 /* Counts a query's hits and the ties that the truth lists. Where the tie goes on past the end of
@@ -122,17 +122,21 @@ static annvil_status add_to_record(const measurement *m, const recall_summary *r
     const engine *e = s->index->engine;
     annvil_error *err = m->task->err;
     const setting effective = index_effective(s->index, p->setting, m->fetched->k);
-    json_t *entry = json_pack("{ss so so so si sb sb sn sI sn}", "engine", e->name, "build",
-                              setting_json(e, &s->index->built, false), "search",
+    json_t *entry = json_pack("{ss so so so si sb sb sn so sn}", "engine", e->name, "build",
+                              s->library && s->library->build ? json_incref(s->library->build) : setting_json(e, &s->index->built, false), "search",
                               setting_json(e, &p->setting, true), "effective",
                               setting_json(e, &effective, true), "k", (int)p->k, "at_default",
                               p->at_default, "on_curve", p->on_curve, "build_seconds",
-                              "index_bytes", (json_int_t)s->index->file.size, "peak_rss_bytes");
+                              "index_bytes", s->index->file.size ? json_integer((json_int_t)s->index->file.size) : json_null(), "peak_rss_bytes");
     TRY(json_push(points, entry, err));
-    if (s->library)
-        TRY(json_put(entry, "reader_agreement", json_real(m->reader_agreement), err));
+    if (s->library && study_sees_inside(s))
+TRY(json_put(entry, "reader_agreement", json_real(m->reader_agreement), err));
     TRY(point_add_speed(entry, speed, m->pass.threads, err));
     return point_add_recall(entry, recall, m->hits, s->queries->rows, p->k, &s->query_ids, err);
+}
+
+static uint32_t fetched_by(const study *s, const point *p) {
+    return s->index->reranks_itself ? p->k : (uint32_t)point_candidates(s, p);
 }
 
 static annvil_status measure(measurement *m, json_t *points) {
@@ -140,8 +144,7 @@ static annvil_status measure(measurement *m, json_t *points) {
     annvil_error *err = m->task->err;
     const uint64_t queries = s->queries->rows, k = m->point->k;
     const uint64_t rerank = s->index->reranks_itself ? 0 : m->point->setting.rerank;
-    const uint64_t fetch = rerank ? max_u64(k, min_u64(k * rerank, s->index->count)) : k;
-    TRY(neighbours_new(queries, (uint32_t)fetch, &m->fetched, err));
+    TRY(neighbours_new(queries, fetched_by(s, m->point), &m->fetched, err));
     if (rerank)
         TRY(neighbours_new(queries, m->point->k, &m->kept, err));
     m->pass.found = m->fetched;
@@ -159,7 +162,7 @@ static annvil_status measure(measurement *m, json_t *points) {
     return add_to_record(m, &recall, &speed, points);
 }
 
-annvil_status measure_point(study *s, const point *p, size_t done, size_t total, json_t *points,
+annvil_status measure_point(study *s, const point *p, progress_share share, json_t *points, point_answers *answers,
                             task *t) {
     measurement m = {.study = s,
                      .point = p,
@@ -168,17 +171,56 @@ annvil_status measure_point(study *s, const point *p, size_t done, size_t total,
                               .queries = &s->query_rows,
                               .setting = &p->setting,
                               .stage = "measuring",
-                              .passes_done = done * PASSES_PER_POINT,
-                              .passes_in_all = total * PASSES_PER_POINT}};
+                              .passes_done = share.done * PASSES_PER_POINT,
+                              .passes_in_all = share.total * PASSES_PER_POINT}};
     const annvil_status status = measure(&m, points);
-    annvil_neighbours_close(m.fetched);
-    annvil_neighbours_close(m.kept);
+    point_answers own = {m.kept ? m.kept : m.fetched, m.hits, m.hits_with_ties};
+if (m.kept)
+ annvil_neighbours_close(m.fetched);
+if (answers)
+ *answers = own;
+else
+ point_answers_free(&own);
     row_cache_free(&m.candidates);
     row_cache_free(&m.contenders);
     free(m.query_seconds);
-    free(m.hits);
-    free(m.hits_with_ties);
+    
     free(m.scratch);
     free(m.undecided);
+    return status;
+}
+
+void point_answers_free(point_answers *answers) {
+    annvil_neighbours_close(answers->rows);
+    free(answers->hits);
+    free(answers->hits_with_ties);
+    *answers = (point_answers){0};
+}
+
+/* Exact re-ranking keeps every true neighbour that was fetched, so it need not be done. */
+annvil_status try_point(study *s, const point *p, uint32_t *hits, double *seconds, task *t) {
+    measurement m = {.study = s,
+                     .task = t,
+                     .pass = {.index = s->index,
+                              .queries = &s->query_rows,
+                              .setting = &p->setting,
+                              .threads = t->threads,
+                              .stage = "trying",
+                              .passes_in_all = 1}};
+    TRY(neighbours_new(s->queries->rows, fetched_by(s, p), &m.pass.found, t->err));
+    annvil_neighbours *found = m.pass.found;
+    const annvil_neighbours *truth = s->oracle.truth;
+    const annvil_status status = search_all(&m, &m.pass);
+    if (!status)
+        positions_to_rows(s, found);
+    for (size_t query = 0; query < found->queries && !status; query++) {
+        uint64_t *rows = found->ids + query * found->k;
+        const size_t count = sort_unique_u64(rows, found->k);
+        hits[query] = 0;
+        for (size_t rank = 0; rank < p->k; rank++)
+            hits[query] += find_sorted_u64(rows, count, truth->ids[query * truth->k + rank]) < count;
+    }
+    *seconds = m.pass.seconds;
+    annvil_neighbours_close(found);
     return status;
 }

@@ -10,6 +10,26 @@ typedef struct point {
     bool at_default, on_curve; /* which tables of a report show it */
 } point;
 
-/* Appends the measured point to `points`. It is number `done` of `total`, for the progress. */
-annvil_status measure_point(study *s, const point *p, size_t done, size_t total, json_t *points,
+/* How many rows the index is asked for, before any re-ranking. */
+static inline uint64_t point_candidates(const study *s, const point *p) {
+    return max_u64(p->k, min_u64((uint64_t)p->k * p->setting.rerank, s->index->count));
+}
+
+/* A point is number `done` of `total`. */
+typedef struct progress_share {
+    size_t done, total;
+} progress_share;
+
+typedef struct point_answers {
+    annvil_neighbours *rows;
+    uint32_t *hits, *hits_with_ties;
+} point_answers;
+
+void point_answers_free(point_answers *answers);
+
+/* Searches once on all threads, for each query's hits alone. `*seconds` is rough. */
+annvil_status try_point(study *s, const point *p, uint32_t *hits, double *seconds, task *t);
+
+/* Appends the measured point to `points`. `answers` may be NULL. */
+annvil_status measure_point(study *s, const point *p, progress_share share, json_t *points, point_answers *answers,
                             task *t);

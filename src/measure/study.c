@@ -1,5 +1,7 @@
 #include "measure/study.h"
 
+#include "measure/outside.h"
+
 /* Truth goes this far past k, which settles most ties without reading the corpus again. */
 #define EXTRA_DEPTH 16
 
@@ -18,13 +20,31 @@ static annvil_status open_queries(study *s, task *t) {
 
 static annvil_status open_corpus(study *s, task *t) {
     const annvil_audit_options *o = &s->options;
-    const stored_rows *stored = s->index->rows;
     t->role = "corpus";
-    TRY(source_open(o->corpus,
+    return source_open(o->corpus,
                     &(annvil_vectors_options){.column = o->column,
                                               .id_column = o->id_column,
                                               .first_rows = o->first_rows},
-                    t, &s->corpus));
+                    t, &s->corpus);
+}
+
+static annvil_status open_outside_engine(study *s, task *t) {
+    annvil_audit_options *o = &s->options;
+    if (o->corpus)
+        TRY(open_corpus(s, t));
+    s->metric = s->metric || !s->corpus ? s->metric : s->corpus->metric;
+    if (!s->corpus || s->metric < ANNVIL_L2 || s->metric > ANNVIL_IP || o->ids)
+        return fail(t->err, ANNVIL_E_USAGE, "%s: is no file, but an engine; to build it, give --corpus and --metric l2, cosine or ip, and no --ids", o->index);
+    TRY(outside_open(o, s->corpus, s->metric, t, &s->index, &s->library));
+    o->settings = s->library->search_texts;
+    s->rows_repeat = true; /* for all that is known of its answers */
+    return ANNVIL_OK;
+}
+
+static annvil_status fit_corpus(study *s, task *t) {
+    const stored_rows *stored = s->index->rows;
+    if (!s->corpus)
+        TRY(open_corpus(s, t));
     TRY(index_check_queries(s->index, s->corpus, t->err));
     const bool is_packed = s->corpus->dim != s->index->dim;
     if (!s->metric)
@@ -42,27 +62,26 @@ static annvil_status open_corpus(study *s, task *t) {
     return ANNVIL_OK;
 }
 
-/* The queries as the index would have stored them. */
-static annvil_status cast_queries(study *s, task *t) {
-    const bool as_bytes = dtype_is_byte(s->corpus->dtype);
-    const annvil_dtype dtype = as_bytes ? s->corpus->dtype : ANNVIL_F64;
-    const size_t size = s->corpus->dim * dtype_size(dtype);
+
+annvil_status study_cast_queries(const study *s, const stored_rows *rows, void **data, annvil_vectors **cast, task *t) {
+ const bool as_bytes = dtype_is_byte(stored_plain_dtype(rows));
+ const annvil_dtype dtype = as_bytes ? stored_plain_dtype(rows) : ANNVIL_F64;
+ const size_t size = stored_plain_dim(rows) * dtype_size(dtype);
     row_scorer scorer;
-    annvil_status status = scorer_init(&scorer, s->vector_index->rows, t->err);
-    s->cast_rows = alloc_aligned(s->queries->rows, size);
-    if (!status && !s->cast_rows)
+    annvil_status status = scorer_init(&scorer, rows, t->err);
+    *data = alloc_aligned(s->queries->rows, size);
+    if (!status && !*data)
         status = fail_memory(t->err);
     for (uint64_t query = 0; query < s->queries->rows && !status; query++) {
         scorer_set_query(&scorer,
                          (const uint8_t *)s->query_rows.data + query * source_row_bytes(s->queries),
                          s->queries->dtype, s->queries->dim);
-        memcpy((uint8_t *)s->cast_rows + query * size,
+        memcpy((uint8_t *)*data + query * size,
                as_bytes ? (void *)scorer.codes : scorer.query, size);
     }
     scorer_free(&scorer);
     return status ? status
-                  : source_over_memory(s->queries->name, s->cast_rows, s->queries->rows,
-                                       s->corpus->dim, dtype, &s->cast_queries, t->err);
+                  : source_over_memory(s->queries->name, *data, s->queries->rows, stored_plain_dim(rows), dtype, cast, t->err);
 }
 
 /* An index that stores no metric is searched under that of the truth. */
@@ -96,7 +115,7 @@ static annvil_status use_own_vectors(study *s, const replaced_index *replaced, t
                   "%s: the truth comes from its own quantised (%s) vectors, so recall leaves out "
                   "what quantising them lost; pass the original vectors with --corpus",
                   path, stored_type_name(stored->type));
-    TRY(cast_queries(s, t));
+    TRY(study_cast_queries(s, stored, &s->cast_rows, &s->cast_queries, t));
     /* Bits, and bytes under L2, are on another scale than the queries as they came. */
     if (stored->type == STORED_BITS || (dtype_is_byte(s->corpus->dtype) && s->metric == ANNVIL_L2))
         s->exact_queries = s->cast_queries;
@@ -122,16 +141,16 @@ annvil_status study_open(study *s, const annvil_audit_options *options,
                     "some real user queries, or hold rows out with 'annvil data split' and build "
                     "the index from the rest");
     s->metric = (annvil_metric)o->metric;
-    TRY(open_index(s, o->index, t, &s->index));
+    TRY(names_an_engine(o->index) ? open_outside_engine(s, t) : open_index(s, o->index, t, &s->index));
     TRY(open_queries(s, t));
     if (o->searcher > ANNVIL_SEARCHER_LIBRARY)
         return fail(t->err, ANNVIL_E_USAGE, "unknown searcher %u", o->searcher);
-    if (o->searcher == ANNVIL_SEARCHER_LIBRARY)
+    if (o->searcher == ANNVIL_SEARCHER_LIBRARY && !s->library)
         TRY(library_start(s->index, o->python, t, &s->library));
     TRY(source_over_memory(s->queries->name, s->query_rows.data, s->queries->rows, s->queries->dim,
                            s->queries->dtype, &s->loaded_queries, t->err));
     s->exact_queries = s->loaded_queries;
-    TRY(o->corpus ? open_corpus(s, t) : use_own_vectors(s, replaced, t));
+    TRY(o->corpus ? fit_corpus(s, t) : use_own_vectors(s, replaced, t));
     TRY(exact_space_init(&s->space, s->metric, s->corpus, s->exact_queries, t->err));
     TRY(study_join(s, replaced, t));
     TRY(find_shared_ids(&s->corpus_ids, &s->query_ids, s->excluded, &s->shared, t->err));

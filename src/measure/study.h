@@ -55,6 +55,14 @@ annvil_status study_open(study *s, const annvil_audit_options *options,
                          const replaced_index *replaced, task *t);
 annvil_status study_find_truth(study *s, uint32_t largest_k, task *t);
 void study_close(study *s);
+/* The queries as an index would store them, over `*data`. The caller releases both. */
+annvil_status study_cast_queries(const study *s, const stored_rows *rows, void **data, annvil_vectors **cast, task *t);
+
+/* Whether annvil has the index itself, and not just its answers. */
+static inline bool study_sees_inside(const study *s) {
+    return s->index->engine->search != NULL;
+}
+
 
 static inline uint64_t study_rows(const study *s) {
     return s->corpus->rows - s->excluded_count;
@@ -70,3 +78,17 @@ annvil_status study_join(study *s, const replaced_index *replaced, task *t);
 annvil_status join_sample_choose(study *s, annvil_error *err);
 /* Once the oracle has copied the rows out. Warns if the join pairs up different vectors. */
 annvil_status join_sample_compare(study *s, task *t);
+
+typedef enum likeness { UNLIKE, ALIKE, ALIKE_AT_UNIT_LENGTH } likeness;
+
+typedef struct row_check {
+    const study *study;
+    void *searcher;
+    double *unit; /* scratch for one row */
+} row_check;
+
+/* Call row_check_close whether or not this succeeds. */
+annvil_status row_check_open(row_check *c, const study *s, annvil_error *err);
+void row_check_close(row_check *c);
+/* Whether a corpus row is what the index holds at that position, as far as the entry shows. */
+likeness compare_row(const row_check *c, const void *row, uint64_t position);

@@ -11,12 +11,14 @@
 
 #define TAIL 0.025
 #define HALVINGS 50
+#define MOST_VALUES 1e8
 
 /* Sorted values, seen as 1 - value if `mirrored`, and with one more value of 0. */
 typedef struct sample {
     const double *values;
     size_t count;
     bool mirrored;
+double copies; /* of each value */
 } sample;
 
 typedef struct cumulants {
@@ -48,7 +50,7 @@ static cumulants cumulants_at(const sample *x, double t, double s, bool slope_on
     add_weight(&k, -t, s, 1, slope_only);
     for (size_t i = 0, run; i < x->count; i += run) {
         run = run_length(x->values + i, x->count - i);
-        add_weight(&k, (x->mirrored ? 1 - x->values[i] : x->values[i]) - t, s, (double)run,
+        add_weight(&k, (x->mirrored ? 1 - x->values[i] : x->values[i]) - t, s, (double)run * x->copies,
                    slope_only);
     }
     return k;
@@ -67,11 +69,16 @@ static double probability_below(const sample *x, double t) {
     return erfc(-(w + log(u / w) / w) / sqrt(2)) / 2;
 }
 
-static double lower_limit(const sample *x) {
-    double low = 0, high = 0;
+static double expectation(const sample *x) {
+    double sum = 0;
     for (size_t i = 0; i < x->count; i++)
-        high += (x->mirrored ? 1 - x->values[i] : x->values[i]) / (double)(x->count + 1);
-    for (int i = 0; i < HALVINGS && high > 0; i++) {
+        sum += x->mirrored ? 1 - x->values[i] : x->values[i];
+    return sum * x->copies / ((double)x->count * x->copies + 1);
+}
+
+static double lower_limit(const sample *x) {
+    double low = 0, high = expectation(x);
+for (int i = 0; i < HALVINGS && high > 0; i++) {
         const double t = (low + high) / 2;
         *(probability_below(x, t) < TAIL ? &low : &high) = t;
     }
@@ -80,6 +87,26 @@ static double lower_limit(const sample *x) {
 
 interval mean_interval(double *values, size_t count) {
     qsort(values, count, sizeof *values, compare_double);
-    return (interval){lower_limit(&(sample){values, count, false}),
-                      1 - lower_limit(&(sample){values, count, true})};
+    return (interval){lower_limit(&(sample){values, count, false, 1}),
+                      1 - lower_limit(&(sample){values, count, true, 1})};
+}
+
+static bool is_above(const sample *x, double bound, double tail) {
+    return bound <= 0 || (bound < expectation(x) && probability_below(x, bound) < tail);
+}
+
+bool mean_is_above(const double *sorted, size_t count, double bound, double tail) {
+    return is_above(&(sample){sorted, count, false, 1}, bound, tail);
+}
+
+static bool is_decided(const double *sorted, size_t count, double copies, double bound, double tail) {
+    return is_above(&(sample){sorted, count, false, copies}, bound, tail) ||
+           is_above(&(sample){sorted, count, true, copies}, 1 - bound, TAIL);
+}
+
+double values_to_decide(const double *sorted, size_t count, double bound, double tail) {
+    double copies = 1;
+    while (copies * (double)count < MOST_VALUES && !is_decided(sorted, count, copies, bound, tail))
+        copies *= 1.05;
+    return copies * (double)count < MOST_VALUES ? ceil(copies * (double)count) : INFINITY;
 }

@@ -14,6 +14,10 @@ typedef struct interval {
 
 /* A 95% interval for the mean of values in [0, 1], which it sorts. */
 interval mean_interval(double *values, size_t count);
+/* Whether the lower limit that leaves `tail` below it is above the bound. */
+bool mean_is_above(const double *sorted, size_t count, double bound, double tail);
+/* How many values like these would put the mean on one side of the bound. May be infinite. */
+double values_to_decide(const double *sorted, size_t count, double bound, double tail);
 
 #define WORST_QUERIES 5
 

@@ -112,22 +112,15 @@ static annvil_status add_ladder(const annvil_index *index, setting rung, uint32_
     const engine *e = index->engine;
     json_t *ladder = json_array();
     TRY(json_push(ladders, ladder, err));
-    size_t slot = 0;
-    while (slot < MAX_PARAMETERS && !e->parameters[slot].sweep)
-        slot++;
+    const size_t slot = effort_slot(e);
     if (slot == MAX_PARAMETERS)
         return json_push(ladder, setting_json(e, &rung, true), err);
-    const uint32_t top = (uint32_t)min_u64(min_u64(e->parameters[slot].most, index->count),
-                                           max_u64(HIGHEST_RUNG, 16 * (uint64_t)k));
-    uint32_t last = 0;
-    for (rung.values[slot] = 1;;) {
-        rung.values[slot] = index_effective(index, rung, k).values[slot];
-        if (rung.values[slot] <= last)
-            return ANNVIL_OK;
+    rung.values[slot] = 1;
+    rung = index_effective(index, rung, k);
+    do
         TRY(json_push(ladder, setting_json(e, &rung, true), err));
-        last = rung.values[slot];
-        rung.values[slot] = (uint32_t)min_u64(top, max_u64(last + 1, lround(last * RUNG_FACTOR)));
-    }
+    while (rung.values[slot] < max_u64(HIGHEST_RUNG, 16 * (uint64_t)k) && raise_effort(index, &rung, k, RUNG_FACTOR));
+    return ANNVIL_OK;
 }
 
 annvil_status serve_plan(served *s, const json_t *request, json_t *reply) {

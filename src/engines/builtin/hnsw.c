@@ -130,6 +130,37 @@ static void searcher_free(void *searcher) {
     hnsw_searcher_free(searcher);
 }
 
+static uint32_t entry(void *searcher) {
+    return hnsw_entry(searcher);
+}
+
+static int level_of(const void *state, uint32_t node) {
+    const layers *all = state;
+    uint32_t level = 0;
+    while (level + 1 < all->count && node < all->levels[level + 1].count)
+        level++;
+    return (int)level;
+}
+
+static size_t copy_links(const void *state, uint32_t node, int level, uint32_t *targets) {
+    const link_level *on = &((const layers *)state)->levels[level];
+    const size_t length = list_length(level_list(on, node), on->degree);
+    memcpy(targets, level_list(on, node), length * sizeof *targets);
+    return length;
+}
+
+static void outline(const void *own, index_outline *shape) {
+    const hnsw_index *index = own;
+    *shape = (index_outline){.state = &index->layers,
+                             .nodes = index->layers.levels[0].count,
+                             .top_level = (int)index->layers.count - 1,
+                             .most_links = index->layers.levels[0].degree,
+                             .level_of = level_of,
+                             .links = copy_links,
+                             .first_position = index->row_of_node,
+                             .next_position = index->next_twin};
+}
+
 static const char *const bits_names[] = {"bits", NULL};
 static const uint32_t bits_choices[] = {4, 8, 32, 0};
 
@@ -140,6 +171,7 @@ static const variation variations[] = {{{[GRAPH_M] = 2}},
 const builtin builtin_hnsw = {
     .engine = {.name = "hnsw",
                BUILTIN_ENGINE,
+.entry = builtin_entry,
                .make_effective = graph_make_effective,
                .parameters = {[GRAPH_EF] = {ef_names, true, 1, MAX_EF, ef_sweep, .usual = 64,
                                             .help = "candidates that a search keeps"},
@@ -165,4 +197,6 @@ const builtin builtin_hnsw = {
     .searcher_init = searcher_init,
     .search = search,
     .searcher_free = searcher_free,
+.outline = outline,
+.entry = entry,
 };

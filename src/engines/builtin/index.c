@@ -195,3 +195,22 @@ void builtin_searcher_close(void *opened) {
     exact_scorer_free(&searcher->exact);
     free(searcher);
 }
+
+void builtin_outline(const annvil_index *index, index_outline *outline) {
+    const builtin_index *b = index->state;
+    if (b->kind->outline)
+        b->kind->outline(b->own, outline);
+}
+
+uint32_t builtin_entry(void *opened, const void *query, annvil_dtype dtype, uint32_t dim) {
+    (void)dim;
+    builtin_searcher *searcher = opened;
+    exact_scorer_set(&searcher->exact, query, dtype);
+    return searcher->kind->entry(searcher->own);
+}
+
+bool builtin_reaches(void *opened, const void *query, annvil_dtype dtype, uint64_t position) {
+    builtin_searcher *searcher = opened;
+    exact_scorer_set(&searcher->exact, query, dtype);
+    return searcher->kind->reaches(searcher->own, (uint32_t)position);
+}

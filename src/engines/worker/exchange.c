@@ -79,7 +79,7 @@ annvil_status worker_write_vectors(annvil_vectors *source, bool keep_bytes, cons
         status = copy.narrowed ? write_npy(&copy, source, t) : fail_memory(t->err);
     if ((!copy.stream || (ferror(copy.stream) | fclose(copy.stream))) && !status)
         status = fail(t->err, ANNVIL_E_IO,
-                      "%s: cannot be written: %s; set XDG_CACHE_HOME to a folder with room", path,
+                      "%s: cannot be written: %s; make room there", path,
                       strerror(errno));
     free(copy.narrowed);
     TRY(status);

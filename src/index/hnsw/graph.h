@@ -17,7 +17,9 @@ typedef struct graph {
     uint32_t count_mask;
     size_t link_bytes, base_list_bytes, upper_list_bytes;
     const uint64_t *removed; /* walked through, but not returned; NULL if there are none */
-    /* Faults of old writers, which their answers depend on. */
+    int (*level_of)(const struct graph *g, uint32_t node);
+const uint8_t *level_table; /* for that function */
+/* Faults of old writers, which their answers depend on. */
     bool returns_removed_seed, stops_before_full;
 } graph;
 
@@ -73,3 +75,5 @@ annvil_status walk_init(graph_walk *walk, const graph *g, const stored_rows *row
 void walk_free(graph_walk *walk);
 /* Searches for the scorer's query, and leaves up to ef results, best first. Allocates nothing. */
 void walk_search(graph_walk *walk);
+/* The node at which that search would enter level 0. */
+uint32_t walk_entry(const graph_walk *walk);

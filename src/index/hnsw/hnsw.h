@@ -48,3 +48,5 @@ annvil_status hnsw_searcher_init(hnsw_searcher *s, const hnsw_index *index, cons
 void hnsw_searcher_free(hnsw_searcher *s);
 /* For the exact scorer's query. */
 void hnsw_search(hnsw_searcher *s, best_rows best);
+/* The node at which that search would enter level 0. */
+uint32_t hnsw_entry(hnsw_searcher *s);

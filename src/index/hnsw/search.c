@@ -108,15 +108,24 @@ static void offer_rescored(const hnsw_searcher *s, estimate_units units, best_ro
     }
 }
 
-void hnsw_search(hnsw_searcher *s, best_rows best) {
+static uint64_t descend(const hnsw_searcher *s) {
     const layers *all = &s->index->layers;
+    uint64_t entry = beam_key(&s->beam, 0);
+    for (uint32_t level = all->count - 1; level > 0; level--)
+        entry = beam_descend(&s->beam, &all->levels[level], entry);
+    return entry;
+}
+
+uint32_t hnsw_entry(hnsw_searcher *s) {
+    aim(s);
+    return pooled_node(descend(s));
+}
+
+void hnsw_search(hnsw_searcher *s, best_rows best) {
     beam *walk = &s->beam;
     const estimate_units units = aim(s);
-    uint64_t entry = beam_key(walk, 0);
-    for (uint32_t level = all->count - 1; level > 0; level--)
-        entry = beam_descend(walk, &all->levels[level], entry);
-    beam_search(walk, &all->levels[0], entry);
-    const comparison how = walk->query.comparison;
+    beam_search(walk, &s->index->layers.levels[0], descend(s));
+const comparison how = walk->query.comparison;
     if (s->index->codes.data && (how == COMPARE_UNSIGNED_BYTES || how == COMPARE_SIGNED_BYTES) &&
         ranked_distance(walk->pool[walk->count - 1]) < EXACT_IN_FLOAT32)
         offer_as_measured(s, best);

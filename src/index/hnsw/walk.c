@@ -86,6 +86,10 @@ static candidate descend(const graph_walk *walk) {
     return best;
 }
 
+uint32_t walk_entry(const graph_walk *walk) {
+return descend(walk).node;
+}
+
 /* Without a branch, which would be mispredicted half of the time. */
 static inline void visit(graph_walk *walk, uint32_t node) {
     walk->trail[walk->trail_count] = node;

@@ -15,6 +15,7 @@ typedef struct ivfpq_index {
     uint8_t *codes;
     float *biases;
     uint32_t *row_of_slot;
+uint32_t *slot_of_row; /* NULL until ivfpq_locate_rows */
 } ivfpq_index;
 
 static inline size_t code_bytes_of(const codebook *book) {
@@ -68,3 +69,5 @@ void ivfpq_searcher_free(ivfpq_searcher *s);
 /* Both are for the exact scorer's query. */
 void ivfpq_search(ivfpq_searcher *s, best_rows best);
 bool ivfpq_codes_match(ivfpq_searcher *s, uint32_t row);
+/* ivfpq_codes_match needs this first. The caller frees `slot_of_row`. */
+annvil_status ivfpq_locate_rows(ivfpq_index *index, uint64_t rows, annvil_error *err);

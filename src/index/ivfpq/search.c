@@ -126,12 +126,22 @@ static size_t parts_that_differ(const ivfpq_searcher *s, size_t list, size_t slo
     return differ;
 }
 
+annvil_status ivfpq_locate_rows(ivfpq_index *index, uint64_t rows, annvil_error *err) {
+    index->slot_of_row = alloc_zeroed(rows, sizeof *index->slot_of_row);
+    if (!index->slot_of_row)
+        return fail_memory(err);
+    for (uint32_t slot = 0; slot < index->first_blocks[index->list_count] * BLOCK_ROWS; slot++)
+        if (isfinite(index->biases[slot]))
+            index->slot_of_row[index->row_of_slot[slot]] = slot;
+    return ANNVIL_OK;
+}
+
 /* A copy that was rounded on its way may cross a few boundaries between words. */
 bool ivfpq_codes_match(ivfpq_searcher *s, uint32_t row) {
     const ivfpq_index *index = s->index;
-    for (size_t list = 0, slot = 0; list < index->list_count; list++)
-        for (; slot < (size_t)index->first_blocks[list + 1] * BLOCK_ROWS; slot++)
-            if (index->row_of_slot[slot] == row && isfinite(index->biases[slot]))
-                return parts_that_differ(s, list, slot) <= index->book.parts / 8;
-    return false;
+    const uint32_t slot = index->slot_of_row[row];
+    size_t list = 0;
+    while (list < index->list_count && index->first_blocks[list + 1] <= slot / BLOCK_ROWS)
+        list++;
+    return list < index->list_count && parts_that_differ(s, list, slot) <= index->book.parts / 8;
 }

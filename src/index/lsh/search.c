@@ -129,3 +129,28 @@ void lsh_search(lsh_searcher *s, best_rows best) {
     }
     score_candidates(s, best);
 }
+
+/* A plane has two sides, but on a line only the nearer of the cells beside the query's is tried. */
+bool lsh_reaches(lsh_searcher *s, uint32_t row) {
+    const lsh_index *index = s->index;
+    const plain_rows *rows = &s->exact->rows;
+    if (index->metric != ANNVIL_L2)
+        return true;
+    centre_query(s->centring, s->exact, s->centred);
+    lsh_project(index, s->exact->kernels, s->centred, s->projections);
+    for (size_t hash = 0; hash < (size_t)index->tables * index->hashes; hash++)
+        s->cells[hash] = lsh_cell_of(index, hash, s->projections[hash]);
+    for (size_t i = 0; i < rows->dim; i++)
+        s->centred[i] = (float)(scalar_at(rows->data + row * rows->stride, rows->dtype, i) - s->centring->mean[i]);
+    lsh_project(index, s->exact->kernels, s->centred, s->projections);
+    for (size_t table = 0, hash = 0; table < index->tables; table++) {
+        bool within = true;
+        for (size_t i = 0; i < index->hashes; i++, hash++) {
+            const uint64_t move = lsh_cell_of(index, hash, s->projections[hash]).key - s->cells[hash].key;
+            within &= move == 0 || move == s->cells[hash].step;
+        }
+        if (within)
+            return true;
+    }
+    return false;
+}

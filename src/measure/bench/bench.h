@@ -6,6 +6,7 @@
 #include "engines/worker/worker.h"
 #include "measure/audit.h"
 #include "measure/key_lookup.h"
+#include "measure/named_settings.h"
 #include "measure/reference.h"
 
 #define LEAST_FAIR_BUDGET 10
@@ -109,9 +110,6 @@ annvil_status plan_builds(bench *b, entrant *e, worker *greeted, bool *used);
 annvil_status grid_named(const bench *b, const entrant *e, bool *used, json_t *named);
 /* Every combination of those lists, as a new array of settings. */
 annvil_status grid_expand(const json_t *lists, json_t **settings, annvil_error *err);
-/* The declaration of the parameter with that name or alias, or NULL. */
-const json_t *grid_find_parameter(const json_t *hello, const char *name);
-bool list_has(const json_t *list, const json_t *value);
 
 /* ---- journal.c ---- */
 

@@ -7,56 +7,6 @@
 
 #define MOST_SETTINGS 10000
 
-bool list_has(const json_t *list, const json_t *value) {
-    size_t i = 0;
-    while (i < json_array_size(list) && !json_equal(json_array_get(list, i), value))
-        i++;
-    return i < json_array_size(list);
-}
-
-static bool is_name(const json_t *known, const char *name) {
-    return json_is_string(known) && strcasecmp(json_string_value(known), name) == 0;
-}
-
-const json_t *grid_find_parameter(const json_t *hello, const char *name) {
-    size_t i, j;
-    json_t *declared, *alias;
-    json_array_foreach(json_object_get(hello, "parameters"), i, declared) {
-        bool matches = is_name(json_object_get(declared, "name"), name);
-        json_array_foreach(json_object_get(declared, "aliases"), j, alias) {
-            matches |= is_name(alias, name);
-        }
-        if (matches && json_string_at(declared, "name") && json_string_at(declared, "at"))
-            return declared;
-    }
-    return NULL;
-}
-
-/* A number or a boolean if it reads as one, and otherwise text. */
-static json_t *value_of(const char *text, size_t length) {
-    json_t *value = json_loadb(text, length, JSON_DECODE_ANY, NULL);
-    if (json_is_number(value) || json_is_boolean(value))
-        return value;
-    json_decref(value);
-    return json_stringn(text, length);
-}
-
-static annvil_status add_values(const char *text, json_t *values, annvil_error *err) {
-    for (const char *at = strchr(text, '='); *at;) {
-        at += 1 + strspn(at + 1, " ");
-        const size_t length = strcspn(at, ",");
-        json_t *value = length ? value_of(at, length) : NULL;
-        if (!value)
-            return fail(err, ANNVIL_E_USAGE, "'%s' has a value that is empty, or not UTF-8", text);
-        if (list_has(values, value))
-            json_decref(value);
-        else
-            TRY(json_push(values, value, err));
-        at += length;
-    }
-    return ANNVIL_OK;
-}
-
 /* Takes the texts that start with the entrant's name, or else those that name no engine. */
 static annvil_status collect(const bench *b, const entrant *e, bool own, bool *used,
                              json_t *lists) {
@@ -72,13 +22,13 @@ static annvil_status collect(const bench *b, const entrant *e, bool own, bool *u
             continue;
         char name[128];
         snprintf(name, sizeof name, "%.*s", (int)(length - prefix), *text + prefix);
-        const json_t *declared = grid_find_parameter(e->hello, name);
+        const json_t *declared = find_declared(e->hello, name);
         if (!declared)
             continue;
         const char *known = json_string_at(declared, "name");
         if (!json_object_get(lists, known))
             TRY(json_put(lists, known, json_array(), err));
-        TRY(add_values(*text, json_object_get(lists, known), err));
+        TRY(add_named_values(*text, json_object_get(lists, known), err));
         *used = true;
     }
     return ANNVIL_OK;
@@ -89,8 +39,8 @@ static annvil_status sort_by_time(const entrant *e, json_t *lists, json_t *named
     const char *name;
     json_t *values;
     json_object_foreach(lists, name, values) {
-        const json_t *at = json_object_get(grid_find_parameter(e->hello, name), "at");
-        TRY(json_put(json_object_get(named, is_name(at, "build") ? "build" : "search"), name,
+        const char *at = json_string_at(find_declared(e->hello, name), "at");
+        TRY(json_put(json_object_get(named, strcmp(at, "build") == 0 ? "build" : "search"), name,
                      json_incref(values), err));
     }
     return ANNVIL_OK;

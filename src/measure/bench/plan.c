@@ -117,7 +117,7 @@ static annvil_status fill_in(planning *p, json_t *partial, size_t *settings) {
 /* A build sweep of a graph crosses these two, where --set leaves them open. */
 static annvil_status name_sweep_values(planning *p, json_t *lists) {
     const json_t *hello = p->entrant->hello;
-    if (!grid_find_parameter(hello, "M") || !grid_find_parameter(hello, "ef_construction"))
+    if (!find_declared(hello, "M") || !find_declared(hello, "ef_construction"))
         return ANNVIL_OK;
     json_t *usual = json_pack("{s[iii] s[iii]}", "M", 8, 16, 32, "ef_construction", 64, 128, 256);
     const bool added = json_object_update_missing(lists, usual) == 0;
