@@ -58,7 +58,13 @@ function drawAxes(plot, frame) {
 
 function drawTarget(target, { x, right, top, bottom }) {
   return [
-    svg("rect", { class: "enough", x: x(target), y: top, width: right - x(target), height: bottom - top }),
+    svg("rect", {
+      class: "enough",
+      x: x(target),
+      y: top,
+      width: right - x(target),
+      height: bottom - top,
+    }),
     svg("path", { class: "target", d: `M${x(target)} ${top}V${bottom}` }),
   ];
 }
@@ -99,10 +105,19 @@ function followPointer(picture, spots, show) {
 // Each of plot.spots has a point, its x and y, and whether it is joined, faint or ringed.
 function scatter(plot, width, height) {
   const longest = Math.max(...plot.y.ticks.map((tick) => plot.y.label(tick).length));
-  const frame = { left: longest * CHARACTER_WIDTH + 12, right: width - 18, top: 26, bottom: height - 44 };
+  const frame = {
+    left: longest * CHARACTER_WIDTH + 12,
+    right: width - 18,
+    top: 26,
+    bottom: height - 44,
+  };
   frame.x = (value) => frame.left + plot.x.place(value) * (frame.right - frame.left);
   frame.y = (value) => frame.bottom - plot.y.place(value) * (frame.bottom - frame.top);
-  const spots = plot.spots.map((spot) => ({ ...spot, left: frame.x(spot.x), top: frame.y(spot.y) }));
+  const spots = plot.spots.map((spot) => ({
+    ...spot,
+    left: frame.x(spot.x),
+    top: frame.y(spot.y),
+  }));
   const engines = [...new Set(spots.map((spot) => spot.point.engine))].sort((a, b) => b - a);
   const picture = svg(
     "svg",
@@ -117,7 +132,10 @@ function scatter(plot, width, height) {
 // Drawn at its real size, and again when that changes, so that the text never shrinks.
 const plotOf = new WeakMap();
 const resizing = new ResizeObserver((changes) => {
-  for (const { target, contentRect: { width, height } } of changes)
+  for (const {
+    target,
+    contentRect: { width, height },
+  } of changes)
     if (width > 0) target.replaceChildren(scatter(plotOf.get(target), width, height));
 });
 
@@ -127,4 +145,3 @@ function chart(plot) {
   resizing.observe(box);
   return box;
 }
-

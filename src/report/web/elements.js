@@ -99,7 +99,11 @@ function showTooltip(event, engine, subtitle, facts) {
   tooltip.replaceChildren(
     engineName(engine),
     html("p", { class: "setting" }, subtitle),
-    html("dl", {}, facts.map(([name, value]) => [html("dt", {}, name), html("dd", {}, value)])),
+    html(
+      "dl",
+      {},
+      facts.map(([name, value]) => [html("dt", {}, name), html("dd", {}, value)]),
+    ),
   );
   tooltip.hidden = false;
   const place = (at, size, room) =>
@@ -122,4 +126,3 @@ const hovering = (show, hide = hideTooltip) => ({
   pointerdown: show,
   pointerleave: (event) => event.pointerType === "touch" || hide(),
 });
-
