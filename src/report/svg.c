@@ -31,11 +31,11 @@ typedef struct panel {
 } panel;
 
 static double x_of(const panel *p, double recall) {
-    return LEFT + axis_place(&p->x, recall) * (RIGHT - LEFT);
+    return (double)LEFT + axis_place(&p->x, recall) * (RIGHT - LEFT);
 }
 
 static double y_of(const panel *p, double qps) {
-    return BOTTOM - axis_place(&p->y, qps) * (BOTTOM - TOP);
+    return (double)BOTTOM - axis_place(&p->y, qps) * (BOTTOM - TOP);
 }
 
 static void put_text(FILE *out, double x, double y, const char *attributes, const char *text) {

@@ -27,7 +27,7 @@ from made_up import (
     setting,
     sweep,
 )
-from support import ANNVIL, annvil, edit_json, record, refused
+from support import ANNVIL, annvil, edit_json, record, refused, vectors
 
 SVG = "{http://www.w3.org/2000/svg}"
 EVERY_FORMAT = ["--markdown", "r.md", "--html", "r.html", "--csv", "r.csv", "--svg", "r.svg"]
@@ -431,6 +431,22 @@ def test_the_speed_of_our_reader_is_never_a_librarys(shipped):
         "index.usearch (annvil's reader)",
         "index.usearch (record.json)",
     }
+
+
+def test_a_real_benchmark(tmp_path):
+    corpus, queries = vectors(500), vectors(20, seed=1)
+    np.save("corpus.npy", corpus)
+    np.save("queries.npy", queries)
+    words = ["bench", "--corpus", "corpus.npy", "--queries", "queries.npy", "--metric", "l2"]
+    words += ["--engine", "flat", "-o", "run.json", "--ann-benchmarks", "results", *EVERY_FORMAT]
+    for flags, saying in [(["--dry-run"], "What would run"), ([], "flat reaches")]:
+        assert saying in annvil(*words, *flags, XDG_CACHE_HOME=str(tmp_path)).stdout
+        assert saying in annvil("report", "run.json").stdout
+    (path,) = Path("results").rglob("*.hdf5")
+    with h5py.File(path) as file:
+        found = corpus[file["neighbors"][()]]
+        expected = np.linalg.norm(found - queries[:, None], axis=2)
+        np.testing.assert_allclose(file["distances"], expected, rtol=1e-5)
 
 
 def members(value):
