@@ -48,9 +48,10 @@ static void write_engine_fact(page *p, const json_t *record, const json_t *engin
     const char *name = json_string_at(engine, "name"), *version = text_at(engine, "version", "");
     const char *library = text_at(engine, "library", "an unnamed library");
     const double count = json_number_at(engine, "configurations");
-    const label who = searched_by_reader(record, name)
-                          ? label_of("searched by annvil's reader, not by %s", library)
-                          : label_of("%s%s%s", library, *version ? " " : "", version);
+    const label who =
+        searched_by_reader(record, name)
+            ? label_of("searched by annvil's reader, not by %s", index_producer(engine))
+            : label_of("%s%s%s", library, *version ? " " : "", version);
     page_fact(p, "engine", "%s: %s%s%s", name, who.text,
               count > 0 ? label_of(", %.0f configuration%s", count, plural(count)).text : "",
               is_set(engine, "batches") ? ", QPS from batched calls" : "");

@@ -118,10 +118,14 @@ const json_t *engine_entry(const json_t *record, const char *name) {
     return json_object_get(record, "index");
 }
 
+const char *index_producer(const json_t *engine) {
+    return text_at(engine, "written_by", text_at(engine, "library", "annvil"));
+}
+
 bool searched_by_reader(const json_t *record, const char *name) {
     const json_t *engine = engine_entry(record, name);
     return strcmp(text_at(engine, "searcher", ""), "builtin") == 0 &&
-           strcmp(text_at(engine, "library", "annvil"), "annvil") != 0;
+           strcmp(index_producer(engine), "annvil") != 0;
 }
 
 label engine_label(const json_t *record, const char *name) {

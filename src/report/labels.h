@@ -28,6 +28,8 @@ label data_label(const json_t *record);
 
 /* Who searched: the record's `index`, or the engine's entry in `engines`. May be NULL. */
 const json_t *engine_entry(const json_t *record, const char *name);
+/* The library that wrote its index. */
+const char *index_producer(const json_t *engine);
 /* Whether annvil's reader searched another library's file, at a speed that is not that library's.
  */
 bool searched_by_reader(const json_t *record, const char *name);

@@ -134,6 +134,8 @@ static const rule rules[] = {
     {"failures.*.kind", TEXT, BENCH, 0},
     {"failures.*.reason", TEXT, BENCH, 0},
     {"sets.*.name", TEXT, FACTS, 0},
+    {"sets.*.metric", TEXT, FACTS, 0},
+    {"sets.*.origin", TEXT, FACTS, 0},
     {"set.name", TEXT, FACTS, 0},
     {"planned.*.engine", TEXT, BENCH, 0},
     {"planned.*.k", COUNT, BENCH, 0},

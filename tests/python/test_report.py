@@ -449,6 +449,13 @@ def test_a_real_benchmark(tmp_path):
         np.testing.assert_allclose(file["distances"], expected, rtol=1e-5)
 
 
+def test_a_frozen_file_in_a_benchmark_is_searched_by_our_reader(shipped, tmp_path):
+    words = ["bench", "--engine", *shipped.inputs, "--metric", "cosine", "--set", "ef=500"]
+    text = annvil(*words, XDG_CACHE_HOME=str(tmp_path)).stdout
+    assert "searched by annvil's reader, not by usearch" in text
+    assert "index.usearch (annvil's reader) reaches" in text
+
+
 def members(value):
     """Each container and key in a record, but for the later items of a list."""
     keys = list(value) if isinstance(value, dict) else range(min(len(value), 1))

@@ -83,7 +83,7 @@ def test_what_a_truth_file_cannot_show_is_null(run):
     unmeasured = "recall_with_ties recall_ann_benchmarks distance_ratio engine threads qps"
     for key in [*unmeasured.split(), "build_seconds", "index_bytes", "peak_rss_bytes"]:
         assert got[key] is None
-    assert got["latency_ms"] == {"p50": None, "p95": None, "p99": None}
+    assert got["latency_ms"] == {"p50": None, "p95": None, "p99": None, "p999": None}
     assert got["faults"]["unknown_ids"] is None
 
 

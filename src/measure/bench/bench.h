@@ -37,6 +37,7 @@ typedef struct entrant {
     /* Of a frozen file. */
     key_lookup keys;
     uint64_t *row_of_position, absent_rows;
+    const char *written_by; /* the library of an index file, or NULL */
 } entrant;
 
 /* What is saved as it finishes. Each list holds objects that name their `engine` and `build`. */
