@@ -211,6 +211,13 @@ ANNVIL_API annvil_status annvil_engines_help(char **text, annvil_error *err);
 
 /* ---- Audits and gates. A missed floor is a result, not an error. ---- */
 
+/* Who searches a frozen file. */
+typedef enum annvil_searcher_kind {
+    ANNVIL_SEARCHER_DEFAULT = 0, /* the one that a lock names, and otherwise the built-in */
+    ANNVIL_SEARCHER_BUILTIN = 1,
+    ANNVIL_SEARCHER_LIBRARY = 2 /* the one that wrote it, in a Python process */
+} annvil_searcher_kind;
+
 typedef struct annvil_audit_options {
     uint32_t size;
     uint32_t metric; /* of the truth; an annvil_metric */
@@ -229,6 +236,9 @@ typedef struct annvil_audit_options {
     uint32_t search_threads;                    /* for the timed runs; default 1 */
     uint32_t allow_shared_ids;                  /* measure even if queries are corpus rows */
     uint64_t first_rows;                        /* of the corpus */
+    const char *python; /* that has the library; default: $ANNVIL_PYTHON, or python3 */
+    uint32_t searcher;  /* an annvil_searcher_kind */
+    uint32_t reserved;
 } annvil_audit_options;
 
 ANNVIL_API annvil_status annvil_audit(const annvil_audit_options *options,
@@ -237,10 +247,11 @@ ANNVIL_API annvil_status annvil_audit(const annvil_audit_options *options,
 
 typedef struct annvil_freeze_options {
     uint32_t size;
-    uint32_t accept;      /* allow an existing floor to be lowered or dropped */
-    const char *lock;     /* default: annvil.lock.json */
-    const double *margin; /* floor = measured - margin; default 0.04 */
-    const char *split;    /* how the queries were held out, in words */
+    uint32_t accept;       /* allow an existing floor to be lowered or dropped */
+    const char *lock;      /* default: annvil.lock.json */
+    const double *margin;  /* floor = measured - margin; default 0.04 */
+    const char *split;     /* how the queries were held out, in words */
+    const char *reference; /* a saved build sweep, to keep in the lock, ungated */
 } annvil_freeze_options;
 
 /* If a floor would be lowered without `accept`, the lock is left alone and the record fails. */
@@ -256,9 +267,48 @@ typedef struct annvil_check_options {
     const char *index; /* a rebuilt index to hold to the floors */
     const char *ids;   /* the rebuilt index's id map, if it is new too */
     uint64_t memory_bytes;
+    const char *python; /* as in an audit */
+    uint32_t searcher;  /* an annvil_searcher_kind */
+    uint32_t reserved;
 } annvil_check_options;
 
 ANNVIL_API annvil_status annvil_check(const annvil_check_options *options,
+                                      const annvil_context *context, annvil_record **record,
+                                      annvil_error *err);
+
+/* ---- Benchmarks: each build runs in a process of its own. ---- */
+
+typedef struct annvil_bench_options {
+    uint32_t size;
+    uint32_t metric;     /* an annvil_metric */
+    const char *dataset; /* a standard set's name or a whole set's path, in place of the next two */
+    const char *corpus, *queries;
+    const char *column, *id_column;             /* of the corpus, and of queries that have them */
+    const char *query_column, *query_id_column; /* of the queries alone */
+    const char *const *engines; /* NULL-terminated, each [LABEL=]SPEC; default: the built-in ones */
+    const char *const *settings; /* NULL-terminated, each [ENGINE.]NAME=V1,V2,... */
+    const uint32_t *ks;          /* ends with 0; default: 10 */
+    const uint32_t *clients;     /* numbers of concurrent clients; ends with 0 */
+    const double *rates;         /* arrivals in a second; ends with 0 */
+    const char *python;          /* that runs the libraries; default: $ANNVIL_PYTHON, or python3 */
+    uint64_t first_rows;         /* of the corpus */
+    uint64_t max_queries;        /* default: 1,000 */
+    uint64_t seed;
+    uint64_t memory_bytes;       /* budget of the exact search */
+    uint64_t memory_limit_bytes; /* of an engine's process; default: none */
+    double timeout_seconds;      /* of one build or run; default: an hour */
+    uint32_t budget;             /* configurations for each engine and k; default: 15 */
+    uint32_t runs;               /* the fewest timed runs; default: 3 */
+    uint32_t build_sweep;        /* vary the build alone, and search at the usual setting */
+    uint32_t keep_answers;       /* in the record, for annvil_record_export */
+    uint32_t dry_run;            /* list what would be measured */
+    uint32_t fresh;              /* discard an interrupted run, which would otherwise go on */
+    uint32_t allow_shared_ids;   /* measure even if queries are corpus rows */
+    uint32_t reserved;
+} annvil_bench_options;
+
+/* An engine that fails is a result, not an error, so the record may have no points. */
+ANNVIL_API annvil_status annvil_bench(const annvil_bench_options *options,
                                       const annvil_context *context, annvil_record **record,
                                       annvil_error *err);
 
@@ -334,6 +384,22 @@ ANNVIL_API annvil_status annvil_split(annvil_vectors *vectors, const annvil_spli
                                       const annvil_context *context, annvil_record **record,
                                       annvil_error *err);
 
+/* The standard data sets, and which of them are on this machine. */
+ANNVIL_API annvil_status annvil_data_list(const annvil_context *context, annvil_record **record,
+                                          annvil_error *err);
+
+typedef struct annvil_fetch_options {
+    uint32_t size;
+    uint32_t reserved;
+    uint64_t first_rows; /* of the corpus; default: all */
+    const char *mirror;  /* an address that serves the files; default: $ANNVIL_MIRROR */
+} annvil_fetch_options;
+
+/* Downloads a standard set to the cache folder, going on from where an earlier call stopped. */
+ANNVIL_API annvil_status annvil_data_fetch(const char *name, const annvil_fetch_options *options,
+                                           const annvil_context *context, annvil_record **record,
+                                           annvil_error *err);
+
 /* ---- Records ---- */
 
 typedef enum annvil_report {
@@ -341,9 +407,16 @@ typedef enum annvil_report {
     ANNVIL_REPORT_TEXT = 1,
     ANNVIL_REPORT_MARKDOWN = 2,
     ANNVIL_REPORT_JUNIT = 3,
-    ANNVIL_REPORT_TERMINAL = 4 /* the text, with colour and bars */
+    ANNVIL_REPORT_TERMINAL = 4, /* the text, with colour and bars */
+    ANNVIL_REPORT_HTML = 5,
+    ANNVIL_REPORT_CSV = 6,
+    ANNVIL_REPORT_SVG = 7 /* recall against speed */
 } annvil_report;
 
+/* Reads saved records, whose `paths` end with NULL. Several must be of the same data, and become
+ * one record with all of their points. */
+ANNVIL_API annvil_status annvil_record_open(const char *const *paths, const annvil_context *context,
+                                            annvil_record **record, annvil_error *err);
 /* Non-zero unless the record holds a gate that failed. */
 ANNVIL_API int annvil_record_passed(const annvil_record *record);
 ANNVIL_API uint32_t annvil_record_points(const annvil_record *record);
@@ -356,6 +429,9 @@ ANNVIL_API annvil_status annvil_record_render(const annvil_record *record, annvi
                                               char **text, annvil_error *err);
 ANNVIL_API annvil_status annvil_record_save(const annvil_record *record, annvil_report format,
                                             const char *path, annvil_error *err);
+/* Writes ann-benchmarks' result files under `folder`, from a record that kept its answers. */
+ANNVIL_API annvil_status annvil_record_export(const annvil_record *record, const char *folder,
+                                              annvil_error *err);
 /* Replaces an earlier JUnit or Markdown report at `path`, which would otherwise go on saying that
  * all is well, by one that says why nothing was measured. Leaves any other file alone. */
 ANNVIL_API annvil_status annvil_report_failure(const char *message, annvil_report format,

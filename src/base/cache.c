@@ -1,0 +1,64 @@
+#include "base/cache.h"
+
+#include "base/text.h"
+
+#include <errno.h>
+#include <ftw.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+annvil_status make_folders(const char *path, annvil_error *err) {
+    char part[PATH_MAX];
+    for (size_t length = 1; length <= strlen(path); length++) {
+        if (path[length] && path[length] != '/')
+            continue;
+        snprintf(part, sizeof part, "%.*s", (int)length, path);
+        if (mkdir(part, 0777) != 0 && !path_is_folder(part))
+            return fail(err, ANNVIL_E_IO, "%s: cannot be made a folder: %s", part, strerror(errno));
+    }
+    return ANNVIL_OK;
+}
+
+annvil_status cache_folder(const char *relative, bool create, char **path, annvil_error *err) {
+    const char *root = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
+    *path = NULL;
+    if (!(root && *root) && !(home && *home))
+        return fail(err, ANNVIL_E_IO, "there is no cache folder; set XDG_CACHE_HOME to one");
+    *path = root && *root ? text_format("%s/annvil/%s", root, relative)
+                          : text_format("%s/.cache/annvil/%s", home, relative);
+    if (!*path)
+        return fail_memory(err);
+    annvil_error problem;
+    if (create && make_folders(*path, &problem))
+        return fail(err, ANNVIL_E_IO, "%s; set XDG_CACHE_HOME to a folder that can be written",
+                    problem.message);
+    return ANNVIL_OK;
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place) {
+    (void)status;
+    (void)kind;
+    (void)place;
+    remove(path);
+    return 0;
+}
+
+void remove_tree(const char *path) {
+    enum { OPEN_FOLDERS = 16 };
+    nftw(path, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+}
+
+annvil_status temporary_folder(char **path, annvil_error *err) {
+    const char *parent = getenv("TMPDIR");
+    parent = parent && *parent ? parent : P_tmpdir;
+    *path = path_join(parent, "annvil-XXXXXX");
+    if (*path && mkdtemp(*path))
+        return ANNVIL_OK;
+    error_set(err, "%s: no folder can be made there: %s; set TMPDIR", parent, strerror(errno));
+    free(*path);
+    *path = NULL;
+    return ANNVIL_E_IO;
+}
