@@ -98,7 +98,8 @@ static int remove_folder(const char *path) {
     DIR *folder = opendir(path);
     if (folder) {
         const int descriptor = dirfd(folder);
-        for (const char *name; descriptor >= 0 && (name = next_file(folder));)
+        for (const char *name = next_file(folder); name && descriptor >= 0;
+             name = next_file(folder))
             unlinkat(descriptor, name, 0);
         closedir(folder);
     }

@@ -28,22 +28,27 @@ static void grow_tree(repair *r, uint32_t parent, uint32_t node) {
     }
 }
 
-static uint32_t *free_place(const repair *r, uint32_t node) {
-    uint32_t *list = level_list(r->base, node);
-    const size_t length = list_length(list, r->base->degree);
-    return length < r->base->degree ? list + length : NULL;
+static bool has_free_place(const repair *r, uint32_t node) {
+    return level_list(r->base, node)[r->base->degree - 1] == NO_LINK;
 }
 
-/* NULL if the list is full of links that the tree uses. */
-static uint32_t *spare_place(const repair *r, uint32_t node) {
-    uint32_t *list = level_list(r->base, node);
-    const size_t length = list_length(list, r->base->degree);
-    if (length < r->base->degree)
-        return list + length;
-    for (size_t i = length; i-- > 0;)
+/* The degree, if the list is full of links that the tree uses. */
+static size_t spare_place(const repair *r, uint32_t node) {
+    const uint32_t *list = level_list(r->base, node);
+    if (has_free_place(r, node))
+        return list_length(list, r->base->degree);
+    for (size_t i = r->base->degree; i-- > 0;)
         if (r->parents[list[i]] != node)
-            return list + i;
-    return NULL;
+            return i;
+    return r->base->degree;
+}
+
+static bool has_spare_place(const repair *r, uint32_t node) {
+    return spare_place(r, node) < r->base->degree;
+}
+
+static void add_link(const repair *r, uint32_t from, uint32_t to) {
+    level_list(r->base, from)[spare_place(r, from)] = to;
 }
 
 static annvil_status search_around(const repair *r, uint32_t node) {
@@ -53,18 +58,20 @@ static annvil_status search_around(const repair *r, uint32_t node) {
 }
 
 /* The pool holds nodes of the tree alone, since the search began at its root. */
+static uint32_t choose_parent(const repair *r) {
+    const uint64_t *pool = r->beam->pool;
+    for (size_t i = 0; i < r->beam->count; i++)
+        if (has_free_place(r, pooled_node(pool[i])))
+            return pooled_node(pool[i]);
+    for (size_t i = 0; i < r->beam->count; i++)
+        if (has_spare_place(r, pooled_node(pool[i])))
+            return pooled_node(pool[i]);
+    return r->queue[r->queued - 1]; /* the newest node of the tree is a leaf, so it has one */
+}
+
 static void adopt(repair *r, uint32_t node) {
-    const size_t count = r->beam->count;
-    uint32_t parent = 0, *place = NULL;
-    for (size_t i = 0; i < 2 * count && !place; i++) {
-        parent = pooled_node(r->beam->pool[i % count]);
-        place = i < count ? free_place(r, parent) : spare_place(r, parent);
-    }
-    if (!place) { /* the newest node of the tree is a leaf, so it has one */
-        parent = r->queue[r->queued - 1];
-        place = spare_place(r, parent);
-    }
-    *place = node;
+    const uint32_t parent = choose_parent(r);
+    add_link(r, parent, node);
     grow_tree(r, parent, node);
 }
 
@@ -94,14 +101,14 @@ static size_t spread_ways_back(const repair *r) {
 /* A node without a spare place is left to its children in the tree. */
 static annvil_status add_ways_back(const repair *r) {
     for (uint32_t node = 0; node < r->base->count; node++) {
-        if (bitset_has(r->leads_back, node) || finds_way_back(r, node) || !spare_place(r, node))
+        if (bitset_has(r->leads_back, node) || finds_way_back(r, node) || !has_spare_place(r, node))
             continue;
         TRY(search_around(r, node));
         uint32_t target = 0;
         for (size_t i = r->beam->count; i-- > 0;)
             if (bitset_has(r->leads_back, pooled_node(r->beam->pool[i])))
                 target = pooled_node(r->beam->pool[i]);
-        *spare_place(r, node) = target;
+        add_link(r, node, target);
         bitset_add(r->leads_back, node);
     }
     return ANNVIL_OK;
