@@ -55,6 +55,9 @@ typedef enum option_id {
     OPT_PYTHON,
     OPT_KEEP_ANSWERS,
     OPT_REFERENCE,
+    OPT_BY,
+    OPT_TARGET,
+    OPT_MAX_P99,
     OPT_MEMORY,
     OPT_THREADS,
     OPT_SEED,
@@ -104,20 +107,26 @@ typedef struct command {
 } command;
 
 extern const command audit_command, freeze_command, check_command, truth_command, search_command,
-    score_command, build_command, bench_command, report_command, demo_command;
+    score_command, build_command, bench_command, explain_command, tune_command, report_command,
+    demo_command;
 
 extern const command data_info_command, data_convert_command, data_split_command, data_list_command,
     data_fetch_command;
 
 #define NEIGHBOUR_FORMATS "a file ending in .ivecs, .npy, .bin, .hdf5, .csv or .parquet"
 
-#define AUDIT_OPTIONS                                                                         \
+#define INPUT_OPTIONS                                                                         \
     {.id = OPT_QUERIES}, {.id = OPT_CORPUS}, {.id = OPT_DATASET}, {.id = OPT_FIRST},          \
         {.id = OPT_IDS}, {.id = OPT_CORPUS_IDS}, {.id = OPT_DELETED}, {.id = OPT_THRESHOLDS}, \
         {.id = OPT_METRIC, .help = "of the truth: l2, cosine, ip or hamming (the index's)"},  \
-        {.id = OPT_K, .help = "each gets a search of its own (1,10,100)"}, {.id = OPT_SET},   \
         {.id = OPT_COLUMN}, {.id = OPT_ID_COLUMN}, {.id = OPT_QUERY_COLUMN},                  \
-        {.id = OPT_QUERY_ID_COLUMN}, {.id = OPT_ALLOW_SHARED_IDS}, MEASURE_OPTIONS
+        {.id = OPT_QUERY_ID_COLUMN}, {                                                        \
+        .id = OPT_ALLOW_SHARED_IDS                                                            \
+    }
+
+#define AUDIT_OPTIONS                                                                 \
+    INPUT_OPTIONS, {.id = OPT_K, .help = "each gets a search of its own (1,10,100)"}, \
+        {.id = OPT_SET}, MEASURE_OPTIONS
 
 #define REPORT_OPTIONS                                                           \
     {.id = OPT_JSON}, {.id = OPT_MARKDOWN}, {.id = OPT_HTML}, {.id = OPT_CSV}, { \

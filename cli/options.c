@@ -78,6 +78,10 @@ static const struct option {
     [OPT_KEEP_ANSWERS] = {"--keep-answers", NULL, NULL, "keep each query's results in the record"},
     [OPT_REFERENCE] = {"--reference", NULL, "RECORD",
                        "attach this record of 'bench --build-sweep', ungated"},
+    [OPT_BY] = {"--by", NULL, "COLUMN", "also give recall by this column of the queries"},
+    [OPT_TARGET] = {"--target", NULL, "RECALL", "the recall to meet, such as 0.95"},
+    [OPT_MAX_P99] = {"--max-p99", "--p99", "MS",
+                     "the p99 latency to stay within, in milliseconds (none)"},
     [OPT_MEMORY] = {"--memory", NULL, "SIZE", "budget of the exact search, as in 128M or 2G"},
     [OPT_THREADS] = {"--threads", NULL, "N", "threads to use (all)"},
     [OPT_SEED] = {"--seed", NULL, "N", "for random choices, of which this command makes none"},
@@ -223,12 +227,18 @@ static bool take_value(option_id id, const char *value, arguments *args) {
         args->reals[id] = strtod(value, &stop);
         return !*stop || REJECT("--margin takes a number such as 0.04, not '%s'", value);
     case OPT_FLOOR:
+    case OPT_TARGET:
         args->reals[id] = strtod(value, &stop);
-        return !*stop || REJECT("--floor takes a recall such as 0.95, not '%s'", value);
+        return !*stop ||
+               REJECT("%s takes a recall such as 0.95, not '%s'", options[id].name, value);
     case OPT_TIMEOUT:
         args->reals[id] = strtod(value, &stop);
         return (!*stop && args->reals[id] > 0) ||
                REJECT("--timeout takes seconds above 0, not '%s'", value);
+    case OPT_MAX_P99:
+        args->reals[id] = strtod(value, &stop);
+        return ((!*stop || strcmp(stop, "ms") == 0) && args->reals[id] > 0) ||
+               REJECT("--max-p99 takes milliseconds above 0, not '%s'", value);
     case OPT_BUDGET:
     case OPT_RUNS:
         return (parse_whole(value, &end, UINT32_MAX, &args->numbers[id]) && !*end &&

@@ -285,7 +285,10 @@ typedef struct annvil_explain_options {
 } annvil_explain_options;
 
 /* Gives every missed neighbour one cause, and measures the remedies. The default k is 10. */
-ANNVIL_API annvil_status annvil_explain(const annvil_audit_options *audit, const annvil_explain_options *options, const annvil_context *context, annvil_record **record, annvil_error *err);
+ANNVIL_API annvil_status annvil_explain(const annvil_audit_options *audit,
+                                        const annvil_explain_options *options,
+                                        const annvil_context *context, annvil_record **record,
+                                        annvil_error *err);
 
 typedef struct annvil_tune_options {
     uint32_t size;
@@ -294,8 +297,12 @@ typedef struct annvil_tune_options {
     double max_p99_ms; /* 0: no limit */
 } annvil_tune_options;
 
-/* The audit's settings, if any, are the only values tried. The record passes if the target is met. */
-ANNVIL_API annvil_status annvil_tune(const annvil_audit_options *audit, const annvil_tune_options *options, const annvil_context *context, annvil_record **record, annvil_error *err);
+/* The audit's settings, if any, are the only values tried. The record passes if the target is met.
+ */
+ANNVIL_API annvil_status annvil_tune(const annvil_audit_options *audit,
+                                     const annvil_tune_options *options,
+                                     const annvil_context *context, annvil_record **record,
+                                     annvil_error *err);
 
 /* ---- Benchmarks: each build runs in a process of its own. ---- */
 

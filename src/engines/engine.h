@@ -22,7 +22,7 @@ typedef struct parameter {
 /* One value for each of an engine's parameters. */
 typedef struct setting {
     uint32_t values[MAX_PARAMETERS];
-    uint32_t rerank; /* 0: none. The harness applies it, unless the index reranks_itself */
+    uint32_t rerank;     /* 0: none. The harness applies it, unless the index reranks_itself */
     uint32_t exhaustive; /* non-zero: rank every stored code, whatever the values say */
 } setting;
 
@@ -69,8 +69,8 @@ struct annvil_index {
     annvil_metric metric; /* its own; unknown only in an index that was opened to be described */
     setting built;        /* build-time values; 0 where the file does not store one */
     setting usual;        /* what the library searches with once it has loaded the file */
-    const char *usual_remark; /* what a user should know about that, or NULL */
- annvil_error metric_doubt; /* why it seems to be built for another metric; usually empty */
+    const char *usual_remark;  /* what a user should know about that, or NULL */
+    annvil_error metric_doubt; /* why it seems to be built for another metric; usually empty */
     uint64_t count, removed_count;
     /* NO_NEIGHBOUR where a removed entry lost its key. NULL if they are the rows of its corpus. */
     const uint64_t *keys;
@@ -127,7 +127,8 @@ annvil_status setting_parse(const engine *e, const char *const *texts, setting *
 bool setting_is_valid(const engine *e, const setting *s);
 /* The place of the parameter that trades speed for recall, or MAX_PARAMETERS if there is none. */
 size_t effort_slot(const engine *e);
-/* Raises that parameter by about `factor`. False, and no change, if that would make no difference. */
+/* Raises that parameter by about `factor`. False, and no change, if that would make no difference.
+ */
 bool raise_effort(const annvil_index *index, setting *s, uint32_t k, double factor);
 
 typedef struct range_text {

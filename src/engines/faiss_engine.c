@@ -15,8 +15,8 @@ typedef struct faiss_searcher {
     transformer transformer;
     row_finder finder; /* one of these two is in use */
     list_scan scan;
-row_set entries; /* the file's, but without their graphs in an exhaustive search */
-inverted_lists lists;
+    row_set entries; /* the file's, but without their graphs in an exhaustive search */
+    inverted_lists lists;
     uint32_t k;
 } faiss_searcher;
 
@@ -82,13 +82,15 @@ static annvil_status searcher_open(const annvil_index *index, const setting *s, 
     faiss_searcher *searcher = *opened = alloc_aligned(1, sizeof *searcher);
     if (!searcher)
         return fail_memory(err);
-    *searcher = (faiss_searcher){.file = file, .entries = file->entries, .lists = file->lists, .k = k};
+    *searcher =
+        (faiss_searcher){.file = file, .entries = file->entries, .lists = file->lists, .k = k};
     searcher->entries.has_graph &= !s->exhaustive;
     searcher->lists.centroids.has_graph &= !s->exhaustive;
     TRY(transformer_init(&searcher->transformer, &file->transforms, file->dim, err));
     if (file->has_lists)
         return list_scan_init(&searcher->scan, &searcher->lists, &file->entries.rows,
-                              s->exhaustive ? SIZE_MAX : s->values[LISTS_NPROBE], s->values[QUANTIZER_EF], err);
+                              s->exhaustive ? SIZE_MAX : s->values[LISTS_NPROBE],
+                              s->values[QUANTIZER_EF], err);
     return finder_init(&searcher->finder, &searcher->entries, s->values[GRAPH_EF], k, err);
 }
 
@@ -114,7 +116,8 @@ static bool holds(void *opened, const void *vector, annvil_dtype dtype, uint32_t
 static uint32_t entry(void *opened, const void *query, annvil_dtype dtype, uint32_t dim) {
     faiss_searcher *searcher = opened;
     graph_walk *walk = &searcher->finder.walk;
-    scorer_set_query(&walk->scorer, transformer_apply(&searcher->transformer, query, dtype, dim), ANNVIL_F32, searcher->entries.rows.dim);
+    scorer_set_query(&walk->scorer, transformer_apply(&searcher->transformer, query, dtype, dim),
+                     ANNVIL_F32, searcher->entries.rows.dim);
     return walk_entry(walk);
 }
 
@@ -125,7 +128,8 @@ static uint64_t list_size(const void *starts, uint64_t list) {
 static void outline(const annvil_index *index, index_outline *shape) {
     const faiss_file *file = &((const faiss_state *)index->state)->file;
     if (file->has_lists)
-        *shape = (index_outline){file->lists.starts, .lists = file->lists.centroids.count, .list_size = list_size};
+        *shape = (index_outline){file->lists.starts, .lists = file->lists.centroids.count,
+                                 .list_size = list_size};
     else if (file->entries.has_graph)
         graph_outline(&file->entries.graph, shape);
 }
@@ -146,7 +150,8 @@ static void searcher_close(void *opened) {
     .searcher_open = searcher_open, .search = search, .holds = holds,              \
     .searcher_close = searcher_close, .outline = outline, .entry = entry
 
-#define APPLY(name) .apply = {"faiss.ParameterSpace().set_index_parameter(index, \"" name "\", ", ")"}
+#define APPLY(name) \
+    .apply = {"faiss.ParameterSpace().set_index_parameter(index, \"" name "\", ", ")"}
 
 static const char *const quantizer_ef_names[] = {"quantizer_ef", "quantizer_efSearch", NULL};
 
@@ -156,8 +161,10 @@ static const char *const quantizer_ef_names[] = {"quantizer_ef", "quantizer_efSe
     [LISTS_NLIST] = {.names = nlist_names}, [LISTS_PQ_M] = {.names = pq_m_names}
 
 const engine faiss_engine = {EVERY_KIND};
-static const engine graph_kind = {EVERY_KIND, APPLY("efSearch"), .parameters = GRAPH_PARAMETERS(INT32_MAX)};
+static const engine graph_kind = {EVERY_KIND, APPLY("efSearch"),
+                                  .parameters = GRAPH_PARAMETERS(INT32_MAX)};
 static const engine lists_kind = {EVERY_KIND, APPLY("nprobe"), .parameters = {LIST_PARAMETERS}};
 static const engine lists_under_graph_kind = {
-    EVERY_KIND, APPLY("nprobe"), .parameters = {LIST_PARAMETERS, [QUANTIZER_EF] = {quantizer_ef_names, .at_search_time = true,
+    EVERY_KIND, APPLY("nprobe"),
+    .parameters = {LIST_PARAMETERS, [QUANTIZER_EF] = {quantizer_ef_names, .at_search_time = true,
                                                       .least = 1, .most = INT32_MAX}}};

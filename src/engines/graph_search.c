@@ -77,7 +77,8 @@ void graph_outline(const graph *g, index_outline *outline) {
                                .nodes = g->node_count,
                                .entry = g->entry,
                                .top_level = g->top_level,
-                               .most_links = max_u64(g->base_list_bytes, g->upper_list_bytes) / g->link_bytes,
+                               .most_links =
+                                   max_u64(g->base_list_bytes, g->upper_list_bytes) / g->link_bytes,
                                .level_of = level_of,
                                .links = copy_links};
 }

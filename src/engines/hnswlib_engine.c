@@ -13,8 +13,8 @@ static annvil_status use_metric(annvil_index *index, annvil_metric metric, task 
     file->rows.metric = metric == ANNVIL_L2 ? ANNVIL_L2 : ANNVIL_IP;
     file->rows.cast = metric == ANNVIL_COSINE ? CAST_UNIT : CAST_FLOAT32;
     hnswlib_check_metric(file, metric, index->file.path, &index->metric_doubt);
-if (*index->metric_doubt.message)
-task_warn(t, "%s", index->metric_doubt.message);
+    if (*index->metric_doubt.message)
+        task_warn(t, "%s", index->metric_doubt.message);
     return ANNVIL_OK;
 }
 
@@ -49,7 +49,7 @@ static annvil_status searcher_open(const annvil_index *index, const setting *s, 
 }
 
 static void outline(const annvil_index *index, index_outline *shape) {
-graph_outline(&((const hnswlib_file *)index->state)->graph, shape);
+    graph_outline(&((const hnswlib_file *)index->state)->graph, shape);
 }
 
 const engine hnswlib_engine = {
@@ -63,8 +63,8 @@ const engine hnswlib_engine = {
     .searcher_open = searcher_open,
     .search = graph_search,
     .holds = graph_holds,
-.outline = outline,
-.entry = graph_entry,
-.apply = {"index.set_ef(", ")"},
+    .outline = outline,
+    .entry = graph_entry,
+    .apply = {"index.set_ef(", ")"},
     .searcher_close = graph_searcher_close,
 };

@@ -208,7 +208,8 @@ bool raise_effort(const annvil_index *index, setting *s, uint32_t k, double fact
     setting raised = index_effective(index, *s, k);
     const uint64_t before = raised.values[slot];
     const uint64_t top = min_u64(index->engine->parameters[slot].most, index->count);
-    raised.values[slot] = (uint32_t)min_u64(top, max_u64(before + 1, (uint64_t)lround((double)before * factor)));
+    raised.values[slot] =
+        (uint32_t)min_u64(top, max_u64(before + 1, (uint64_t)lround((double)before * factor)));
     raised = index_effective(index, raised, k);
     if (raised.values[slot] <= before)
         return false;

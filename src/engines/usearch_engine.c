@@ -41,7 +41,7 @@ static annvil_status searcher_open(const annvil_index *index, const setting *s, 
 }
 
 static void outline(const annvil_index *index, index_outline *shape) {
-graph_outline(&((const usearch_state *)index->state)->file.graph, shape);
+    graph_outline(&((const usearch_state *)index->state)->file.graph, shape);
 }
 
 const engine usearch_engine = {
@@ -55,8 +55,8 @@ const engine usearch_engine = {
     .searcher_open = searcher_open,
     .search = graph_search,
     .holds = graph_holds,
-.outline = outline,
-.entry = graph_entry,
-.apply = {"index.expansion_search = ", ""},
+    .outline = outline,
+    .entry = graph_entry,
+    .apply = {"index.expansion_search = ", ""},
     .searcher_close = graph_searcher_close,
 };

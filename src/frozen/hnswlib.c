@@ -132,7 +132,7 @@ annvil_status hnswlib_parse(const char *path, const uint8_t *bytes, uint64_t siz
     TRY(parse_header(&p));
     graph *g = &file->graph;
     g->level_of = level_of;
-g->node_offsets = file->node_offsets = alloc_aligned(g->node_count, sizeof(uint64_t));
+    g->node_offsets = file->node_offsets = alloc_aligned(g->node_count, sizeof(uint64_t));
     g->upper_offsets = file->upper_offsets = alloc_aligned(g->node_count, sizeof(uint64_t));
     file->labels = alloc_aligned(g->node_count, sizeof *file->labels);
     file->deleted = bitset_new(g->node_count);

@@ -177,7 +177,7 @@ static annvil_status parse_head(parser *p) {
 }
 
 static int node_level(const graph *g, uint32_t node) {
-return (int16_t)load_uint(g->level_table + 2 * (size_t)node, 2);
+    return (int16_t)load_uint(g->level_table + 2 * (size_t)node, 2);
 }
 
 static int level_of(const parser *p, uint64_t node) {
@@ -206,8 +206,8 @@ static annvil_status parse_graph_header(parser *p) {
     g->node_count = (uint32_t)count;
     g->entry = (uint32_t)entry;
     g->top_level = (int)top;
-g->level_of = node_level;
-g->level_table = p->levels;
+    g->level_of = node_level;
+    g->level_table = p->levels;
     g->base_list_bytes = 4 + base * g->link_bytes;
     g->upper_list_bytes = 4 + upper * g->link_bytes;
     return ANNVIL_OK;

@@ -162,7 +162,7 @@ static annvil_status load_into_library(study *s, task *t) {
 }
 
 annvil_status audit_prepare(audit *a, uint32_t largest_k) {
-task *t = &a->task;
+    task *t = &a->task;
     if (a->study.options.search_threads > MAX_THREADS)
         return fail(t->err, ANNVIL_E_USAGE, "threads must be from 1 to %d", MAX_THREADS);
     for (size_t i = 0; i < a->point_count; i++)
@@ -176,12 +176,13 @@ task *t = &a->task;
 }
 
 annvil_status audit_measure(audit *a) {
- task *t = &a->task;
- TRY(audit_prepare(a, 1));
- json_t *points = json_object_get(a->record->json, "points");
+    task *t = &a->task;
+    TRY(audit_prepare(a, 1));
+    json_t *points = json_object_get(a->record->json, "points");
     a->no_better_than_chance = true;
     for (size_t i = 0; i < a->point_count; i++) {
-        TRY(measure_point(&a->study, &a->points[i], (progress_share){i, a->point_count}, points, NULL, t));
+        TRY(measure_point(&a->study, &a->points[i], (progress_share){i, a->point_count}, points,
+                          NULL, t));
         /* Any k rows at all find k / rows of the truth. */
         const double by_chance = (double)a->points[i].k / (double)study_rows(&a->study);
         a->no_better_than_chance &= json_number_at(json_array_get(points, i), "recall") <

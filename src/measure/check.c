@@ -263,6 +263,16 @@ static annvil_status plan_point(check *c, const json_t *locked, size_t *place) {
     return audit_add_point(&c->audit, p, place);
 }
 
+static annvil_status suggest_explain(const check *c, const json_t *floors, json_t *gate) {
+    size_t i = 0;
+    while (json_is_true(json_object_get(json_array_get(floors, i), "passed")))
+        i++;
+    char *line = explain_command_line(c->inputs, json_array_get(floors, i));
+    json_t *text = line ? json_text(line) : NULL;
+    free(line);
+    return json_put(gate, "explain_command", text, c->audit.task.err);
+}
+
 static annvil_status hold_floors(check *c) {
     json_t *record = c->audit.record->json, *floors = json_array(), *locked;
     annvil_error *err = c->audit.task.err;
@@ -290,6 +300,8 @@ static annvil_status hold_floors(check *c) {
     json_t *reference = json_object_get(c->lock.json, "reference");
     if (reference)
         TRY(json_put(record, "reference", json_incref(reference), err));
+    if (!all_held)
+        TRY(suggest_explain(c, floors, gate));
     return json_put(gate, "passed", json_boolean(all_held), err);
 }
 

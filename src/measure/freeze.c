@@ -250,8 +250,9 @@ static annvil_status run_freeze(freeze *f, const annvil_audit_options *audit_opt
     for (const char *const *other = a->task.context.outputs; other && *other; other++)
         TRY(output_check_distinct(path, *other, err));
     TRY(study_open(&a->study, audit_options, NULL, &a->task));
-if (!study_sees_inside(&a->study))
- return fail(err, ANNVIL_E_USAGE, "%s: is an engine, and only a file can be frozen", a->study.options.index);
+    if (!study_sees_inside(&a->study))
+        return fail(err, ANNVIL_E_USAGE, "%s: is an engine, and only a file can be frozen",
+                    a->study.options.index);
     TRY(task_protect_inputs(&a->task, path));
     TRY(read_old_lock(f));
     if (f->options.reference)

@@ -6,7 +6,7 @@
 annvil_status join_sample_choose(study *s, annvil_error *err) {
     join_sample *sample = &s->sample;
     if (s->vector_index || !study_sees_inside(s))
-return ANNVIL_OK;
+        return ANNVIL_OK;
     const uint64_t step = divide_up(s->corpus->rows, JOIN_SAMPLE_ROWS);
     for (uint64_t row = step / 2; row < s->corpus->rows; row += step)
         if (!bitset_has(s->excluded, row))
@@ -17,7 +17,9 @@ return ANNVIL_OK;
 
 annvil_status row_check_open(row_check *c, const study *s, annvil_error *err) {
     *c = (row_check){s, NULL, alloc_aligned(padded_dim(s->corpus->dim), sizeof *c->unit)};
-    return c->unit ? s->index->engine->searcher_open(s->index, &s->index->usual, 1, &c->searcher, err) : fail_memory(err);
+    return c->unit
+               ? s->index->engine->searcher_open(s->index, &s->index->usual, 1, &c->searcher, err)
+               : fail_memory(err);
 }
 
 void row_check_close(row_check *c) {
@@ -68,12 +70,12 @@ static uint64_t compare_rows(const row_check *c, join_sample *sample) {
 annvil_status join_sample_compare(study *s, task *t) {
     join_sample *sample = &s->sample;
     if (sample->count == 0)
- return ANNVIL_OK;
-row_check c;
-const annvil_status status = row_check_open(&c, s, t->err);
-const uint64_t first = status ? 0 : compare_rows(&c, sample);
-row_check_close(&c);
-if (sample->unlike)
+        return ANNVIL_OK;
+    row_check c;
+    const annvil_status status = row_check_open(&c, s, t->err);
+    const uint64_t first = status ? 0 : compare_rows(&c, sample);
+    row_check_close(&c);
+    if (sample->unlike)
         task_warn(
             t,
             "%s: %zu of %zu sampled rows are not the vectors that the index holds under their "

@@ -10,14 +10,14 @@
 /* The user is there to interrupt an audit, as with annvil's own reader. */
 #define NO_TIME_LIMIT INFINITY
 
-annvil_status library_blame(const library_searcher *s, annvil_status status,
-                                  annvil_error *err) {
+annvil_status library_blame(const library_searcher *s, annvil_status status, annvil_error *err) {
     if (status && s->worker.fault && err)
         error_set(err, "engine %s: %s", s->command.spec, err->message);
     return status;
 }
 
-annvil_status library_start(const annvil_index *index, const char *python, task *t, library_searcher **searcher) {
+annvil_status library_start(const annvil_index *index, const char *python, task *t,
+                            library_searcher **searcher) {
     if (strcmp(index_library(index), builtin_file_engine.name) == 0)
         return fail(t->err, ANNVIL_E_USAGE,
                     "%s: is annvil's own index, so there is no other library to search it",
@@ -25,17 +25,18 @@ annvil_status library_start(const annvil_index *index, const char *python, task 
     return library_greet(index_library(index), index, python, t, searcher);
 }
 
-annvil_status library_greet(const char *spec, const annvil_index *index, const char *python, task *t, library_searcher **searcher) {
+annvil_status library_greet(const char *spec, const annvil_index *index, const char *python,
+                            task *t, library_searcher **searcher) {
     library_searcher *s = *searcher = alloc_zeroed(1, sizeof *s);
     if (!s)
         return fail_memory(t->err);
-s->progress = (worker_progress){"loading", 0, 1};
+    s->progress = (worker_progress){"loading", 0, 1};
     s->worker = (worker){.limits = {NO_TIME_LIMIT, 0}, .progress = &s->progress};
     TRY(worker_command_parse(&s->command, spec, python, t->err));
     return library_blame(s,
-                        worker_greet(&s->worker, &s->command, index->count, index->dim,
-                                     index->metric, t, &s->hello),
-                        t->err);
+                         worker_greet(&s->worker, &s->command, index->count, index->dim,
+                                      index->metric, t, &s->hello),
+                         t->err);
 }
 
 const char *library_version(const library_searcher *searcher) {
@@ -89,7 +90,8 @@ static annvil_status build_request(const library_searcher *s, task *t, json_t **
     json_t *corpus;
     snprintf(path, sizeof path, "%s/corpus.npy", s->folder);
     TRY(worker_write_vectors(s->corpus, false, path, t, &corpus));
-    *request = json_pack("{ss sO so si si ss}", "op", "build", "build", s->build, "corpus", corpus, "threads", (int)t->threads, "seed", 0, "scratch", s->folder);
+    *request = json_pack("{ss sO so si si ss}", "op", "build", "build", s->build, "corpus", corpus,
+                         "threads", (int)t->threads, "seed", 0, "scratch", s->folder);
     return ANNVIL_OK;
 }
 
@@ -104,7 +106,7 @@ annvil_status library_load(library_searcher *s, const annvil_index *index,
     else
         request = json_pack("{ss ss}", "op", "open", "path", index->file.path);
     const annvil_status status = worker_call(&s->worker, request, t, &reply);
-json_decref(reply);
+    json_decref(reply);
     return library_blame(s, status, t->err);
 }
 
@@ -180,8 +182,8 @@ void library_close(library_searcher *searcher) {
         remove_tree(searcher->folder);
     json_decref(searcher->hello);
     json_decref(searcher->queries);
-json_decref(searcher->build);
-free((void *)searcher->search_texts);
+    json_decref(searcher->build);
+    free((void *)searcher->search_texts);
     free(searcher->folder);
     free(searcher->keys.entries);
     free(searcher);

@@ -1,4 +1,5 @@
-/* An audit's index in a worker: a frozen file in the library that wrote it, or an outside engine. */
+/* An audit's index in a worker: a frozen file in the library that wrote it, or an outside engine.
+ */
 #pragma once
 
 #include "engines/worker/worker.h"
@@ -19,7 +20,8 @@ typedef struct library_searcher {
 } library_searcher;
 
 /* Close `*searcher` whether or not this succeeds. It borrows `spec`. */
-annvil_status library_greet(const char *spec, const annvil_index *index, const char *python, task *t, library_searcher **searcher);
+annvil_status library_greet(const char *spec, const annvil_index *index, const char *python,
+                            task *t, library_searcher **searcher);
 /* Names the worker in a failure that is its own, and returns the status. */
 annvil_status library_blame(const library_searcher *s, annvil_status status, annvil_error *err);
 /* Loads the library, but not yet the file. Close `*searcher` whether or not this succeeds. */

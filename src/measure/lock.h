@@ -37,3 +37,7 @@ void lock_close(lock *l);
 
 annvil_status lock_validate(const lock *l, annvil_error *err);
 bool is_jammi_cache(const char *folder);
+
+/* The command that explains a floor's `k` and `search`, as a shell takes it. The caller frees it.
+ */
+char *explain_command_line(annvil_audit_options inputs, const json_t *floor);

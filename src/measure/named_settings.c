@@ -52,4 +52,3 @@ annvil_status add_named_values(const char *text, json_t *values, annvil_error *e
     }
     return ANNVIL_OK;
 }
-

@@ -32,7 +32,8 @@ static uint32_t whole_at(const json_t *setting, const char *name) {
 /* The parameter that the ladder climbs gets a sweep, which about doubles at each step. */
 static void take_ladder(outside_engine *o, parameter *p, const json_t *ladder) {
     const uint32_t first = whole_at(json_array_get(ladder, 0), p->names[0]);
-    const uint32_t last = whole_at(json_array_get(ladder, json_array_size(ladder) - 1), p->names[0]);
+    const uint32_t last =
+        whole_at(json_array_get(ladder, json_array_size(ladder) - 1), p->names[0]);
     if (*o->sweep || first == 0 || last <= first)
         return;
     for (uint64_t value = first, i = 0; value <= last && i < MOST_SWEPT; value *= 2)
@@ -79,7 +80,8 @@ static annvil_status split_settings(library_searcher *s, const char *const *text
         char name[128];
         snprintf(name, sizeof name, "%.*s", (int)strcspn(*texts, "="), *texts);
         const json_t *declared = find_declared(s->hello, name);
-        if (!declared || !strchr(*texts, '=') || strcmp(json_string_at(declared, "at"), "build") != 0) {
+        if (!declared || !strchr(*texts, '=') ||
+            strcmp(json_string_at(declared, "at"), "build") != 0) {
             *kept++ = *texts;
             continue;
         }

@@ -122,15 +122,18 @@ static annvil_status add_to_record(const measurement *m, const recall_summary *r
     const engine *e = s->index->engine;
     annvil_error *err = m->task->err;
     const setting effective = index_effective(s->index, p->setting, m->fetched->k);
-    json_t *entry = json_pack("{ss so so so si sb sb sn so sn}", "engine", e->name, "build",
-                              s->library && s->library->build ? json_incref(s->library->build) : setting_json(e, &s->index->built, false), "search",
-                              setting_json(e, &p->setting, true), "effective",
-                              setting_json(e, &effective, true), "k", (int)p->k, "at_default",
-                              p->at_default, "on_curve", p->on_curve, "build_seconds",
-                              "index_bytes", s->index->file.size ? json_integer((json_int_t)s->index->file.size) : json_null(), "peak_rss_bytes");
+    json_t *entry =
+        json_pack("{ss so so so si sb sb sn so sn}", "engine", e->name, "build",
+                  s->library && s->library->build ? json_incref(s->library->build)
+                                                  : setting_json(e, &s->index->built, false),
+                  "search", setting_json(e, &p->setting, true), "effective",
+                  setting_json(e, &effective, true), "k", (int)p->k, "at_default", p->at_default,
+                  "on_curve", p->on_curve, "build_seconds", "index_bytes",
+                  s->index->file.size ? json_integer((json_int_t)s->index->file.size) : json_null(),
+                  "peak_rss_bytes");
     TRY(json_push(points, entry, err));
     if (s->library && study_sees_inside(s))
-TRY(json_put(entry, "reader_agreement", json_real(m->reader_agreement), err));
+        TRY(json_put(entry, "reader_agreement", json_real(m->reader_agreement), err));
     TRY(point_add_speed(entry, speed, m->pass.threads, err));
     return point_add_recall(entry, recall, m->hits, s->queries->rows, p->k, &s->query_ids, err);
 }
@@ -162,8 +165,8 @@ static annvil_status measure(measurement *m, json_t *points) {
     return add_to_record(m, &recall, &speed, points);
 }
 
-annvil_status measure_point(study *s, const point *p, progress_share share, json_t *points, point_answers *answers,
-                            task *t) {
+annvil_status measure_point(study *s, const point *p, progress_share share, json_t *points,
+                            point_answers *answers, task *t) {
     measurement m = {.study = s,
                      .point = p,
                      .task = t,
@@ -175,16 +178,16 @@ annvil_status measure_point(study *s, const point *p, progress_share share, json
                               .passes_in_all = share.total * PASSES_PER_POINT}};
     const annvil_status status = measure(&m, points);
     point_answers own = {m.kept ? m.kept : m.fetched, m.hits, m.hits_with_ties};
-if (m.kept)
- annvil_neighbours_close(m.fetched);
-if (answers)
- *answers = own;
-else
- point_answers_free(&own);
+    if (m.kept)
+        annvil_neighbours_close(m.fetched);
+    if (answers)
+        *answers = own;
+    else
+        point_answers_free(&own);
     row_cache_free(&m.candidates);
     row_cache_free(&m.contenders);
     free(m.query_seconds);
-    
+
     free(m.scratch);
     free(m.undecided);
     return status;
@@ -218,7 +221,8 @@ annvil_status try_point(study *s, const point *p, uint32_t *hits, double *second
         const size_t count = sort_unique_u64(rows, found->k);
         hits[query] = 0;
         for (size_t rank = 0; rank < p->k; rank++)
-            hits[query] += find_sorted_u64(rows, count, truth->ids[query * truth->k + rank]) < count;
+            hits[query] +=
+                find_sorted_u64(rows, count, truth->ids[query * truth->k + rank]) < count;
     }
     *seconds = m.pass.seconds;
     annvil_neighbours_close(found);

@@ -31,5 +31,5 @@ void point_answers_free(point_answers *answers);
 annvil_status try_point(study *s, const point *p, uint32_t *hits, double *seconds, task *t);
 
 /* Appends the measured point to `points`. `answers` may be NULL. */
-annvil_status measure_point(study *s, const point *p, progress_share share, json_t *points, point_answers *answers,
-                            task *t);
+annvil_status measure_point(study *s, const point *p, progress_share share, json_t *points,
+                            point_answers *answers, task *t);

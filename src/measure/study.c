@@ -22,10 +22,10 @@ static annvil_status open_corpus(study *s, task *t) {
     const annvil_audit_options *o = &s->options;
     t->role = "corpus";
     return source_open(o->corpus,
-                    &(annvil_vectors_options){.column = o->column,
-                                              .id_column = o->id_column,
-                                              .first_rows = o->first_rows},
-                    t, &s->corpus);
+                       &(annvil_vectors_options){.column = o->column,
+                                                 .id_column = o->id_column,
+                                                 .first_rows = o->first_rows},
+                       t, &s->corpus);
 }
 
 static annvil_status open_outside_engine(study *s, task *t) {
@@ -34,7 +34,10 @@ static annvil_status open_outside_engine(study *s, task *t) {
         TRY(open_corpus(s, t));
     s->metric = s->metric || !s->corpus ? s->metric : s->corpus->metric;
     if (!s->corpus || s->metric < ANNVIL_L2 || s->metric > ANNVIL_IP || o->ids)
-        return fail(t->err, ANNVIL_E_USAGE, "%s: is no file, but an engine; to build it, give --corpus and --metric l2, cosine or ip, and no --ids", o->index);
+        return fail(t->err, ANNVIL_E_USAGE,
+                    "%s: is no file, but an engine; to build it, give --corpus and --metric l2, "
+                    "cosine or ip, and no --ids",
+                    o->index);
     TRY(outside_open(o, s->corpus, s->metric, t, &s->index, &s->library));
     o->settings = s->library->search_texts;
     s->rows_repeat = true; /* for all that is known of its answers */
@@ -62,11 +65,11 @@ static annvil_status fit_corpus(study *s, task *t) {
     return ANNVIL_OK;
 }
 
-
-annvil_status study_cast_queries(const study *s, const stored_rows *rows, void **data, annvil_vectors **cast, task *t) {
- const bool as_bytes = dtype_is_byte(stored_plain_dtype(rows));
- const annvil_dtype dtype = as_bytes ? stored_plain_dtype(rows) : ANNVIL_F64;
- const size_t size = stored_plain_dim(rows) * dtype_size(dtype);
+annvil_status study_cast_queries(const study *s, const stored_rows *rows, void **data,
+                                 annvil_vectors **cast, task *t) {
+    const bool as_bytes = dtype_is_byte(stored_plain_dtype(rows));
+    const annvil_dtype dtype = as_bytes ? stored_plain_dtype(rows) : ANNVIL_F64;
+    const size_t size = stored_plain_dim(rows) * dtype_size(dtype);
     row_scorer scorer;
     annvil_status status = scorer_init(&scorer, rows, t->err);
     *data = alloc_aligned(s->queries->rows, size);
@@ -76,12 +79,13 @@ annvil_status study_cast_queries(const study *s, const stored_rows *rows, void *
         scorer_set_query(&scorer,
                          (const uint8_t *)s->query_rows.data + query * source_row_bytes(s->queries),
                          s->queries->dtype, s->queries->dim);
-        memcpy((uint8_t *)*data + query * size,
-               as_bytes ? (void *)scorer.codes : scorer.query, size);
+        memcpy((uint8_t *)*data + query * size, as_bytes ? (void *)scorer.codes : scorer.query,
+               size);
     }
     scorer_free(&scorer);
     return status ? status
-                  : source_over_memory(s->queries->name, *data, s->queries->rows, stored_plain_dim(rows), dtype, cast, t->err);
+                  : source_over_memory(s->queries->name, *data, s->queries->rows,
+                                       stored_plain_dim(rows), dtype, cast, t->err);
 }
 
 /* An index that stores no metric is searched under that of the truth. */
@@ -141,7 +145,8 @@ annvil_status study_open(study *s, const annvil_audit_options *options,
                     "some real user queries, or hold rows out with 'annvil data split' and build "
                     "the index from the rest");
     s->metric = (annvil_metric)o->metric;
-    TRY(names_an_engine(o->index) ? open_outside_engine(s, t) : open_index(s, o->index, t, &s->index));
+    TRY(names_an_engine(o->index) ? open_outside_engine(s, t)
+                                  : open_index(s, o->index, t, &s->index));
     TRY(open_queries(s, t));
     if (o->searcher > ANNVIL_SEARCHER_LIBRARY)
         return fail(t->err, ANNVIL_E_USAGE, "unknown searcher %u", o->searcher);

@@ -56,13 +56,13 @@ annvil_status study_open(study *s, const annvil_audit_options *options,
 annvil_status study_find_truth(study *s, uint32_t largest_k, task *t);
 void study_close(study *s);
 /* The queries as an index would store them, over `*data`. The caller releases both. */
-annvil_status study_cast_queries(const study *s, const stored_rows *rows, void **data, annvil_vectors **cast, task *t);
+annvil_status study_cast_queries(const study *s, const stored_rows *rows, void **data,
+                                 annvil_vectors **cast, task *t);
 
 /* Whether annvil has the index itself, and not just its answers. */
 static inline bool study_sees_inside(const study *s) {
     return s->index->engine->search != NULL;
 }
-
 
 static inline uint64_t study_rows(const study *s) {
     return s->corpus->rows - s->excluded_count;

@@ -1,4 +1,5 @@
-/* annvil_tune: lays an index's settings out as ladders, has them searched, and gives the verdict. */
+/* annvil_tune: lays an index's settings out as ladders, has them searched, and gives the verdict.
+ */
 #include "measure/explain/explain.h"
 #include "score/tuning.h"
 
@@ -67,7 +68,8 @@ static annvil_status add_ladders(tuner *u, const setting *named, size_t count, u
     if (effort_count * factor_count < count || factor_count > MOST_LADDERS)
         return fail(u->audit.task.err, ANNVIL_E_USAGE,
                     "tune takes distinct values of the effort, up to %d of rerank, and one of any "
-                    "other parameter", MOST_LADDERS);
+                    "other parameter",
+                    MOST_LADDERS);
     u->efforts_are_named = *efforts != 0;
     u->search.stride = u->efforts_are_named ? 1 : RUNGS_PER_DOUBLING;
     if (*factors == 0 && reranking_can_help(s))
@@ -114,8 +116,9 @@ static annvil_status run_trial(void *state, size_t ladder, size_t rung, uint32_t
     const point p = point_at(u, ladder, rung);
     TRY(try_point(s, &p, hits, seconds, &u->audit.task));
     return json_push(json_object_get(u->json, "trials"),
-                     json_pack("{so sf}", "search", setting_json(s->index->engine, &p.setting, true),
-                               "recall", mean_recall(hits, s->queries->rows, p.k)),
+                     json_pack("{so sf}", "search",
+                               setting_json(s->index->engine, &p.setting, true), "recall",
+                               mean_recall(hits, s->queries->rows, p.k)),
                      u->audit.task.err);
 }
 
@@ -172,12 +175,12 @@ static annvil_status choose(tuner *u) {
     if (!best)
         return conclude(u, "not reachable", json_pack("{ss}", "cause", "latency"), NULL);
     const bool caller_reranks = chosen.setting.rerank > 1 && !s->index->reranks_itself;
-    return conclude(u, "met",
-                    json_pack("{so so}", "apply", line_to_apply(s->index, &chosen.setting),
-                              "rerank_candidates",
-                              caller_reranks ? json_integer((json_int_t)point_candidates(s, &chosen))
-                                             : json_null()),
-                    best);
+    return conclude(
+        u, "met",
+        json_pack("{so so}", "apply", line_to_apply(s->index, &chosen.setting), "rerank_candidates",
+                  caller_reranks ? json_integer((json_int_t)point_candidates(s, &chosen))
+                                 : json_null()),
+        best);
 }
 
 static point best_trial(const tuner *u) {
@@ -218,7 +221,8 @@ static annvil_status give_up(tuner *u, const ceiling *c) {
     double *recalls = tuning_recalls(search, c->answers.hits);
     const interval bounds = mean_interval(recalls, search->queries);
     TRY(json_put(u->json, "ceiling",
-                 json_pack("{sf s[ff]}", "recall", mean_recall(c->answers.hits, search->queries, search->k),
+                 json_pack("{sf s[ff]}", "recall",
+                           mean_recall(c->answers.hits, search->queries, search->k),
                            "recall_interval", bounds.low, bounds.high),
                  u->audit.task.err));
     if (bounds.high >= search->target) {

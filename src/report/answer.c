@@ -68,6 +68,10 @@ char *answer_sentence(const view *v) {
     const json_t *first = json_array_get(json_object_get(v->record, "points"), 0);
     if (is_command(v->record, "check"))
         return check_answer(v->record);
+    if (is_command(v->record, "explain"))
+        return explain_answer(v->record);
+    if (is_command(v->record, "tune"))
+        return tune_answer(v->record);
     if (is_command(v->record, "score") && first)
         return text_format("%s has a recall@%.0f of %.4f.",
                            path_name(text_at(json_object_get(v->record, "results"), "path", "")),

@@ -95,13 +95,17 @@ static void bar_cell(page *p, double recall) {
     page_cell(p, "%s", bar);
 }
 
+/* Rounded outwards, so that the printed interval still covers. */
+label interval_label(const json_t *point) {
+    return label_of("%.4f-%.4f",
+                    floor(pair_item(point, "recall_interval", 0) * 1e4 + SAVING_ERROR) / 1e4,
+                    fabs(ceil(pair_item(point, "recall_interval", 1) * 1e4 - SAVING_ERROR)) / 1e4);
+}
+
 void recall_cells(page *p, const json_t *point) {
     page_cell(p, "%.0f", json_number_at(point, "k"));
     page_cell(p, "%.4f", json_number_at(point, "recall"));
-    /* Rounded outwards, so that the printed interval still covers. */
-    page_cell(p, "%.4f-%.4f",
-              floor(pair_item(point, "recall_interval", 0) * 1e4 + SAVING_ERROR) / 1e4,
-              fabs(ceil(pair_item(point, "recall_interval", 1) * 1e4 - SAVING_ERROR)) / 1e4);
+    page_cell(p, "%s", interval_label(point).text);
 }
 
 static void write_point(page *p, const json_t *point, bool with_ties, bool with_agreement) {
@@ -314,6 +318,10 @@ static void write_check(page *p, const json_t *record, const json_t *gate) {
     }
     page_end_table(p);
     write_reference(p, json_object_get(record, "reference"));
+    if (json_string_at(gate, "explain_command")) {
+        page_line(p, TONE_HEADING, "To see why, run");
+        page_code(p, json_string_at(gate, "explain_command"));
+    }
     if (missed)
         page_line(p, TONE_BAD, "FAIL: %zu of %zu floors missed", missed, json_array_size(floors));
     else
@@ -336,8 +344,16 @@ void write_index_details(page *p, const view *v) {
         write_check(p, v->record, gate);
         return;
     }
-    write_audit(p, json_object_get(v->record, "points"));
-    write_curves(p, v);
+    const json_t *points = json_object_get(v->record, "points");
+    if (is_command(v->record, "explain")) {
+        write_explanation(p, v->record);
+    } else if (is_command(v->record, "tune")) {
+        write_points(p, points, "on_curve", "Settings that were timed");
+        write_tuning(p, v->record);
+    } else {
+        write_audit(p, points);
+        write_curves(p, v);
+    }
     if (is_command(v->record, "freeze"))
         write_freeze(p, gate);
     else if (p->format != ANNVIL_REPORT_HTML)

@@ -12,13 +12,18 @@ static const struct {
     const char *meaning, *remedy;
 } causes[CAUSES] = {
     [CAUSE_TIES] = {"an equally close row came in its place", "nothing is lost but the tie-break"},
-    [CAUSE_MISSING] = {"it is in the corpus, and not in the index", "add those rows, or list them in --deleted"},
-    [CAUSE_STALE] = {"its stored vector is wrong, or a wrong one displaced it", "mend the id map, or rebuild the index from this corpus"},
+    [CAUSE_MISSING] = {"it is in the corpus, and not in the index",
+                       "add those rows, or list them in --deleted"},
+    [CAUSE_STALE] = {"its stored vector is wrong, or a wrong one displaced it",
+                     "mend the id map, or rebuild the index from this corpus"},
     [CAUSE_FILTER] = {"it was dropped by filtering after the search", "filter during the search"},
-    [CAUSE_UNREACHABLE] = {"no path leads to it from where the query enters", "rebuild the index; no setting reaches those rows"},
-    [CAUSE_COMPRESSION] = {"even a scan of all that is stored ranks it too low", "re-rank more candidates, or store finer codes"},
+    [CAUSE_UNREACHABLE] = {"no path leads to it from where the query enters",
+                           "rebuild the index; no setting reaches those rows"},
+    [CAUSE_COMPRESSION] = {"even a scan of all that is stored ranks it too low",
+                           "re-rank more candidates, or store finer codes"},
     [CAUSE_EFFORT] = {"a wider search would find it", "search with more effort"},
-    [CAUSE_UNKNOWN] = {"the engine cannot be seen from inside", "save the index to a file, and explain that"},
+    [CAUSE_UNKNOWN] = {"the engine cannot be seen from inside",
+                       "save the index to a file, and explain that"},
 };
 
 const char *cause_meaning(const char *name) {
@@ -48,11 +53,10 @@ static label remedy_label(const json_t *remedy, const json_t *point) {
     const bool reranks = json_object_del(changed, "rerank") == 0;
     const label effort = json_object_size(changed) ? setting_label(changed) : (label){""};
     json_decref(changed);
-    const label action =
-        reranks ? label_of("re-ranking %s candidates%s%s",
-                           count_label(json_number_at(remedy, "candidates")).text,
-                           *effort.text ? " at " : "", effort.text)
-                : label_of("raising the effort to %s", effort.text);
+    const label action = reranks ? label_of("re-ranking %s candidates%s%s",
+                                            count_label(json_number_at(remedy, "candidates")).text,
+                                            *effort.text ? " at " : "", effort.text)
+                                 : label_of("raising the effort to %s", effort.text);
     const double qps = json_number_at(remedy, "qps");
     return label_of("%s gives %.4f, at %s QPS (%.1f times the time for a query)", action.text,
                     json_number_at(remedy, "recall"), amount_label(qps).text,
@@ -84,7 +88,9 @@ static void write_waterfall(page *p, const json_t *point) {
     const double recall = json_number_at(point, "recall");
     const double floor = fmax(recall - (1 - recall) / 2, 0), span = fmax(1 - floor, 1e-9);
     double level = 1;
-    fputs("<div class=\"waterfall\" role=\"img\" aria-label=\"From exact search down to this recall\">\n", p->out);
+    fputs("<div class=\"waterfall\" role=\"img\" aria-label=\"From exact search down to this "
+          "recall\">\n",
+          p->out);
     for (int step = -1; step <= CAUSES; step++) {
         const bool is_total = step < 0 || step == CAUSES;
         const double size = is_total ? level : loss_of(point, step);
@@ -94,7 +100,9 @@ static void write_waterfall(page *p, const json_t *point) {
         fprintf(p->out,
                 "<span>%s</span><div><i class=\"%s\" style=\"left:%.2f%%;width:%.2f%%\"></i></div>"
                 "<b>%s%.4f</b>\n",
-                step < 0 ? "exact search" : is_total ? "recall" : cause_name(step),
+                step < 0   ? "exact search"
+                : is_total ? "recall"
+                           : cause_name(step),
                 is_total ? "total" : "loss", 100 * (start - floor) / span,
                 100 * (level - start) / span, is_total ? "" : "&minus;", fabs(size));
         level = is_total ? level : start;
@@ -105,7 +113,8 @@ static void write_waterfall(page *p, const json_t *point) {
 void write_losses(page *p, const json_t *point) {
     const double recall = json_number_at(point, "recall");
     page_line(p, TONE_HEADING, "Where recall@%.0f goes (%s): %.4f is left",
-              json_number_at(point, "k"), setting_label(json_object_get(point, "search")).text, recall);
+              json_number_at(point, "k"), setting_label(json_object_get(point, "search")).text,
+              recall);
     if (recall == 1)
         return;
     if (p->format == ANNVIL_REPORT_HTML)
@@ -146,7 +155,8 @@ static void write_advice(page *p, const json_t *explain, const json_t *point) {
             page_line(p, TONE_HEADING, "What no setting recovers");
         any = true;
         page_item(p, label_of("For %s (%.4f), %s.", cause_name(which), loss_of(point, which),
-                              causes[which].remedy).text);
+                              causes[which].remedy)
+                         .text);
     }
 }
 
@@ -170,11 +180,13 @@ static void write_health(page *p, const json_t *health) {
     else
         page_fact(p, "vectors", "not checked: missing and stale rows show only with --corpus");
     if (json_is_object(lists))
-        page_fact(p, "lists", "%s, of which %s are empty; %s entries on average and %s at most, an imbalance of %.2f",
-                  count_label(json_number_at(lists, "count")).text,
-                  count_label(json_number_at(lists, "empty")).text,
-                  amount_label(json_number_at(lists, "mean")).text,
-                  count_label(json_number_at(lists, "largest")).text, json_number_at(lists, "imbalance"));
+        page_fact(
+            p, "lists",
+            "%s, of which %s are empty; %s entries on average and %s at most, an imbalance of %.2f",
+            count_label(json_number_at(lists, "count")).text,
+            count_label(json_number_at(lists, "empty")).text,
+            amount_label(json_number_at(lists, "mean")).text,
+            count_label(json_number_at(lists, "largest")).text, json_number_at(lists, "imbalance"));
     size_t i;
     json_t *level;
     json_array_foreach(json_object_get(health, "levels"), i, level) {
@@ -201,7 +213,8 @@ static void write_hardest(page *p, const json_t *explain) {
     const json_t *hardest = json_object_get(explain, "hardest");
     if (json_array_size(hardest) == 0)
         return;
-    page_line(p, TONE_HEADING, "Hardest queries; low contrast and high dimension make one hard for any index");
+    page_line(p, TONE_HEADING,
+              "Hardest queries; low contrast and high dimension make one hard for any index");
     page_columns(p, "<query|recall|<main cause|relative contrast|intrinsic dimension");
     size_t i;
     json_t *query;

@@ -117,7 +117,9 @@ static void write_script(page *p, const view *v) {
 }
 
 void write_html(page *p, const view *v) {
-    const bool is_timed = v->standings.contest_count > 0;
+    /* These two measure a few points, which make no curve. */
+    const bool is_timed = v->standings.contest_count > 0 && !is_command(v->record, "explain") &&
+                          !is_command(v->record, "tune");
     const bool verdict_first = is_command(v->record, "check");
     write_head(p, v->record,
                text_at(json_object_get(v->record, "results"), "path", data_label(v->record).text));

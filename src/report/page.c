@@ -56,6 +56,11 @@ void page_line(page *p, tone t, const char *format, ...) {
     free(text);
 }
 
+void page_code(const page *p, const char *text) {
+    static const wrapping code = {{"  ", ""}, {"  ", ""}, {"\n> ", ""}, {"<pre>", "</pre>"}};
+    put_wrapped(p, &code, text);
+}
+
 void page_item(const page *p, const char *text) {
     static const wrapping item = {
         {"  - ", ""}, {"  - ", ""}, {"\n- ", ""}, {"<p class=\"item\">", "</p>"}};

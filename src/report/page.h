@@ -23,6 +23,8 @@ void page_text(const page *p, const char *text);
 void page_line(page *p, tone t, const char *format, ...) PRINTF_LIKE(3);
 /* An item of a list. */
 void page_item(const page *p, const char *text);
+/* A line to copy. */
+void page_code(const page *p, const char *text);
 /* A labelled fact. */
 void page_fact(page *p, const char *label, const char *format, ...) PRINTF_LIKE(3);
 
@@ -44,6 +46,8 @@ typedef struct view {
 /* A dash where the figure is null. */
 void figure_cell(page *p, const json_t *object, const char *key, double scale, int decimals);
 void amount_cell(page *p, const json_t *object, const char *key, double scale);
+/* "0.9258-0.9408" */
+label interval_label(const json_t *point);
 /* Three cells: k, recall and its interval. */
 void recall_cells(page *p, const json_t *point);
 void write_worst_queries(page *p, const json_t *point);
@@ -69,6 +73,15 @@ void write_index_facts(page *p, const json_t *record);
 /* What follows the rankings. */
 void write_bench_details(page *p, const view *v);
 void write_index_details(page *p, const view *v);
+
+/* ---- explain and tune. The answers are the caller's to free. ---- */
+
+const char *cause_meaning(const char *name);
+char *explain_answer(const json_t *record);
+char *tune_answer(const json_t *record);
+void write_losses(page *p, const json_t *point);
+void write_explanation(page *p, const json_t *record);
+void write_tuning(page *p, const json_t *record);
 
 /* ---- Documents ---- */
 

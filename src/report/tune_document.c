@@ -7,10 +7,11 @@
 
 static char *met_answer(const json_t *record, const label *goal) {
     const json_t *choice = json_object_get(record, "choice");
-    return text_format("Met: the cheapest setting for %s is %s, with %.4f (95%% interval %s) at %s QPS.",
-                       goal->text, setting_label(json_object_get(choice, "search")).text,
-                       json_number_at(choice, "recall"), interval_label(choice).text,
-                       amount_label(json_number_at(choice, "qps")).text);
+    return text_format(
+        "Met: the cheapest setting for %s is %s, with %.4f (95%% interval %s) at %s QPS.",
+        goal->text, setting_label(json_object_get(choice, "search")).text,
+        json_number_at(choice, "recall"), interval_label(choice).text,
+        amount_label(json_number_at(choice, "qps")).text);
 }
 
 static char *too_slow_answer(const json_t *record, const label *goal) {
@@ -33,7 +34,8 @@ static label rough_count(double count) {
 
 char *tune_answer(const json_t *record) {
     const json_t *tune = json_object_get(record, "tune"), *top = json_object_get(tune, "ceiling");
-    const label goal = label_of("a recall@%.0f of %g", json_number_at(tune, "k"), json_number_at(tune, "target"));
+    const label goal =
+        label_of("a recall@%.0f of %g", json_number_at(tune, "k"), json_number_at(tune, "target"));
     const char *cause = json_string_at(tune, "cause");
     const double more = json_number_at(tune, "more_queries");
     if (json_is_object(json_object_get(record, "choice")))
@@ -46,8 +48,9 @@ char *tune_answer(const json_t *record) {
         return text_format("Not reachable: %s, short of %s. The main cause is %s: %s.", best.text,
                            goal.text, cause, cause_meaning(cause));
     if (more < 1)
-        return text_format("Undecided: %s, so close to %s that no number of queries is likely to decide it.",
-                           best.text, goal.text);
+        return text_format(
+            "Undecided: %s, so close to %s that no number of queries is likely to decide it.",
+            best.text, goal.text);
     return text_format("Undecided: %s, against %s. About %s more queries would decide it.",
                        best.text, goal.text, rough_count(more).text);
 }
@@ -66,6 +69,7 @@ void write_tuning(page *p, const json_t *record) {
         page_code(p, json_string_at(tune, "apply"));
     if (candidates > 0)
         page_line(p, TONE_PLAIN,
-                  "Ask the index for %.0f results, score those against the original vectors, and keep the best %.0f.",
+                  "Ask the index for %.0f results, score those against the original vectors, and "
+                  "keep the best %.0f.",
                   candidates, json_number_at(tune, "k"));
 }

@@ -18,7 +18,7 @@ typedef struct sample {
     const double *values;
     size_t count;
     bool mirrored;
-double copies; /* of each value */
+    double copies; /* of each value */
 } sample;
 
 typedef struct cumulants {
@@ -50,8 +50,8 @@ static cumulants cumulants_at(const sample *x, double t, double s, bool slope_on
     add_weight(&k, -t, s, 1, slope_only);
     for (size_t i = 0, run; i < x->count; i += run) {
         run = run_length(x->values + i, x->count - i);
-        add_weight(&k, (x->mirrored ? 1 - x->values[i] : x->values[i]) - t, s, (double)run * x->copies,
-                   slope_only);
+        add_weight(&k, (x->mirrored ? 1 - x->values[i] : x->values[i]) - t, s,
+                   (double)run * x->copies, slope_only);
     }
     return k;
 }
@@ -78,7 +78,7 @@ static double expectation(const sample *x) {
 
 static double lower_limit(const sample *x) {
     double low = 0, high = expectation(x);
-for (int i = 0; i < HALVINGS && high > 0; i++) {
+    for (int i = 0; i < HALVINGS && high > 0; i++) {
         const double t = (low + high) / 2;
         *(probability_below(x, t) < TAIL ? &low : &high) = t;
     }
@@ -99,7 +99,8 @@ bool mean_is_above(const double *sorted, size_t count, double bound, double tail
     return is_above(&(sample){sorted, count, false, 1}, bound, tail);
 }
 
-static bool is_decided(const double *sorted, size_t count, double copies, double bound, double tail) {
+static bool is_decided(const double *sorted, size_t count, double copies, double bound,
+                       double tail) {
     return is_above(&(sample){sorted, count, false, copies}, bound, tail) ||
            is_above(&(sample){sorted, count, true, copies}, 1 - bound, TAIL);
 }

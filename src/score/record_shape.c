@@ -19,7 +19,9 @@ enum {
     VERIFY = 16,
     BENCH = 32,
     FACTS = 64,
-    OF_INDEX = AUDIT | FREEZE | CHECK,
+    EXPLAIN = 128,
+    TUNE = 256,
+    OF_INDEX = AUDIT | FREEZE | CHECK | EXPLAIN | TUNE,
     TIMED = OF_INDEX | BENCH,
     SCORED = TIMED | SCORE,
     MEASURED = SCORED | VERIFY,
@@ -110,7 +112,15 @@ static const rule rules[] = {
     {"points.*.per_query.neighbors.*", NUMBER, BENCH, 0},
     {"points.*.per_query.distances.*", NUMBER, 0, BENCH},
     {"points.*.per_query.seconds.*", AMOUNT, BENCH, 0},
-    {"gate", OBJECT, FREEZE | CHECK | VERIFY, SCORE},
+    {"points.*.loss", OBJECT, EXPLAIN, TUNE},
+    {"explain", OBJECT, EXPLAIN, 0},
+    {"explain.point", AMOUNT, EXPLAIN, 0},
+    {"explain.findings.*.sentence", TEXT, EXPLAIN, 0},
+    {"explain.remedies.*.search", OBJECT, EXPLAIN, 0},
+    {"explain.remedies.*.qps", SPEED, EXPLAIN, 0},
+    {"tune", OBJECT, TUNE, 0},
+    {"tune.target", SHARE, TUNE, 0},
+    {"gate", OBJECT, FREEZE | CHECK | VERIFY | TUNE, SCORE},
     {"gate.passed", FLAG, ALL, 0},
     {"gate.lock", TEXT, FREEZE | CHECK, 0},
     {"gate.floors", LIST, FREEZE | CHECK | SCORE, 0},
@@ -229,8 +239,8 @@ static bool obeys(walk *w, const json_t *value, const char *path) {
 }
 
 static unsigned kind_of(const char *command) {
-    static const char *const commands[] = {"audit",  "freeze", "check", "score",
-                                           "verify", "bench",  "build"};
+    static const char *const commands[] = {"audit", "freeze", "check",   "score", "verify",
+                                           "bench", "build",  "explain", "tune"};
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         if (strcmp(command, commands[i]) == 0)
             return 1U << i;

@@ -119,7 +119,8 @@ static annvil_status add_ladder(const annvil_index *index, setting rung, uint32_
     rung = index_effective(index, rung, k);
     do
         TRY(json_push(ladder, setting_json(e, &rung, true), err));
-    while (rung.values[slot] < max_u64(HIGHEST_RUNG, 16 * (uint64_t)k) && raise_effort(index, &rung, k, RUNG_FACTOR));
+    while (rung.values[slot] < max_u64(HIGHEST_RUNG, 16 * (uint64_t)k) &&
+           raise_effort(index, &rung, k, RUNG_FACTOR));
     return ANNVIL_OK;
 }
 

@@ -46,10 +46,10 @@ typedef struct builtin {
     void (*searcher_free)(void *searcher);
     /* Set by an engine that can do without the stored rows, and so re-ranks only if asked to. */
     bool (*codes_match)(void *searcher, uint32_t row);
-/* As those of `engine`, for the exact scorer's query. Each may be NULL. */
-void (*outline)(const void *own, index_outline *outline);
-uint32_t (*entry)(void *searcher);
-bool (*reaches)(void *searcher, uint32_t row);
+    /* As those of `engine`, for the exact scorer's query. Each may be NULL. */
+    void (*outline)(const void *own, index_outline *outline);
+    uint32_t (*entry)(void *searcher);
+    bool (*reaches)(void *searcher, uint32_t row);
 } builtin;
 
 extern const builtin builtin_hnsw, builtin_ivfpq, builtin_lsh, builtin_flat;
@@ -71,9 +71,10 @@ void builtin_outline(const annvil_index *index, index_outline *outline);
 uint32_t builtin_entry(void *opened, const void *query, annvil_dtype dtype, uint32_t dim);
 bool builtin_reaches(void *opened, const void *query, annvil_dtype dtype, uint64_t position);
 
-#define BUILTIN_ENGINE                                                                   \
-    .library = "annvil", .close = builtin_close, .searcher_open = builtin_searcher_open, \
-    .search = builtin_search, .holds = builtin_holds, .searcher_close = builtin_searcher_close, .outline = builtin_outline
+#define BUILTIN_ENGINE                                                                          \
+    .library = "annvil", .close = builtin_close, .searcher_open = builtin_searcher_open,        \
+    .search = builtin_search, .holds = builtin_holds, .searcher_close = builtin_searcher_close, \
+    .outline = builtin_outline
 
 /* Whether every one of the values is below `bound`. */
 bool all_below(const uint32_t *values, uint64_t count, uint64_t bound);

@@ -171,7 +171,7 @@ static const variation variations[] = {{{[GRAPH_M] = 2}},
 const builtin builtin_hnsw = {
     .engine = {.name = "hnsw",
                BUILTIN_ENGINE,
-.entry = builtin_entry,
+               .entry = builtin_entry,
                .make_effective = graph_make_effective,
                .parameters = {[GRAPH_EF] = {ef_names, true, 1, MAX_EF, ef_sweep, .usual = 64,
                                             .help = "candidates that a search keeps"},
@@ -197,6 +197,6 @@ const builtin builtin_hnsw = {
     .searcher_init = searcher_init,
     .search = search,
     .searcher_free = searcher_free,
-.outline = outline,
-.entry = entry,
+    .outline = outline,
+    .entry = entry,
 };

@@ -79,12 +79,12 @@ static annvil_status load(builtin_index *b, void *own) {
         !rises_to(index->first_blocks, plan.list_count + 1, slots / BLOCK_ROWS) ||
         !all_below(index->row_of_slot, slots, h->count))
         return index_damaged(reader, "a list leads nowhere");
-return b->rows.data ? ANNVIL_OK : ivfpq_locate_rows(index, h->count, reader->err);
+    return b->rows.data ? ANNVIL_OK : ivfpq_locate_rows(index, h->count, reader->err);
 }
 
 static void unload(void *own) {
     free((void *)((ivfpq_index *)own)->book.starts);
-free(((ivfpq_index *)own)->slot_of_row);
+    free(((ivfpq_index *)own)->slot_of_row);
 }
 
 static annvil_status searcher_init(void *searcher, const builtin_index *b,
@@ -93,7 +93,8 @@ static annvil_status searcher_init(void *searcher, const builtin_index *b,
     const bool reranks = s->rerank && b->rows.data;
     const uint64_t fetch = min_u64((uint64_t)k * (reranks ? s->rerank : 1), b->reader.header.count);
     return ivfpq_searcher_init(searcher, (const void *)b->own, &b->centring, exact,
-                               s->exhaustive ? SIZE_MAX : s->values[LISTS_NPROBE], fetch, reranks, err);
+                               s->exhaustive ? SIZE_MAX : s->values[LISTS_NPROBE], fetch, reranks,
+                               err);
 }
 
 static void search(void *searcher, best_rows best) {
@@ -118,7 +119,8 @@ static uint64_t list_size(const void *own, uint64_t list) {
 }
 
 static void outline(const void *own, index_outline *shape) {
-    *shape = (index_outline){own, .lists = ((const ivfpq_index *)own)->list_count, .list_size = list_size};
+    *shape = (index_outline){own, .lists = ((const ivfpq_index *)own)->list_count,
+                             .list_size = list_size};
 }
 
 static const char *const pq_bits_names[] = {"pq_bits", "nbits", "bits", NULL};
@@ -155,5 +157,5 @@ const builtin builtin_ivfpq = {
     .search = search,
     .searcher_free = searcher_free,
     .codes_match = codes_match,
-.outline = outline,
+    .outline = outline,
 };

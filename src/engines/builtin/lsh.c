@@ -80,7 +80,7 @@ static void search(void *searcher, best_rows best) {
 }
 
 static bool reaches(void *searcher, uint32_t row) {
-return lsh_reaches(searcher, row);
+    return lsh_reaches(searcher, row);
 }
 
 static void searcher_free(void *searcher) {
@@ -98,7 +98,7 @@ static const variation variations[] = {
 const builtin builtin_lsh = {
     .engine = {.name = "lsh",
                BUILTIN_ENGINE,
-.reaches = builtin_reaches,
+               .reaches = builtin_reaches,
                .make_effective = make_effective,
                .parameters = {[PROBES] = {probes_names, true, 1, 65536, probes_sweep, .usual = 16,
                                           .help = "buckets that a search opens, for each table"},
@@ -120,5 +120,5 @@ const builtin builtin_lsh = {
     .searcher_init = searcher_init,
     .search = search,
     .searcher_free = searcher_free,
-.reaches = reaches,
+    .reaches = reaches,
 };

@@ -78,8 +78,7 @@ annvil_status worker_write_vectors(annvil_vectors *source, bool keep_bytes, cons
     if (copy.stream)
         status = copy.narrowed ? write_npy(&copy, source, t) : fail_memory(t->err);
     if ((!copy.stream || (ferror(copy.stream) | fclose(copy.stream))) && !status)
-        status = fail(t->err, ANNVIL_E_IO,
-                      "%s: cannot be written: %s; make room there", path,
+        status = fail(t->err, ANNVIL_E_IO, "%s: cannot be written: %s; make room there", path,
                       strerror(errno));
     free(copy.narrowed);
     TRY(status);

@@ -64,7 +64,7 @@ static annvil_status check_links(faiss_parser *p, const layout *l, const graph *
 }
 
 static int level_of(const graph *g, uint32_t node) {
-return (int)load_uint(g->level_table + 4 * (size_t)node, 4) - 1;
+    return (int)load_uint(g->level_table + 4 * (size_t)node, 4) - 1;
 }
 
 static annvil_status parse_graph(faiss_parser *p, uint64_t count, graph *g) {
@@ -76,8 +76,8 @@ static annvil_status parse_graph(faiss_parser *p, uint64_t count, graph *g) {
     l.links = faiss_read_array(p, 4);
     *g = (graph){.node_count = (uint32_t)count, .bytes = l.links.items, .link_bytes = 4};
     g->level_of = level_of;
-g->level_table = l.level_counts.items;
-g->entry = (uint32_t)faiss_read_uint(p, 4);
+    g->level_table = l.level_counts.items;
+    g->entry = (uint32_t)faiss_read_uint(p, 4);
     g->top_level = (int32_t)faiss_read_uint(p, 4);
     p->file->ef_construction = (uint32_t)faiss_read_uint(p, 4);
     p->file->ef_search = (uint32_t)faiss_read_uint(p, 4);

@@ -18,8 +18,8 @@ typedef struct graph {
     size_t link_bytes, base_list_bytes, upper_list_bytes;
     const uint64_t *removed; /* walked through, but not returned; NULL if there are none */
     int (*level_of)(const struct graph *g, uint32_t node);
-const uint8_t *level_table; /* for that function */
-/* Faults of old writers, which their answers depend on. */
+    const uint8_t *level_table; /* for that function */
+                                /* Faults of old writers, which their answers depend on. */
     bool returns_removed_seed, stops_before_full;
 } graph;
 

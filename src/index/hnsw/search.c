@@ -125,7 +125,7 @@ void hnsw_search(hnsw_searcher *s, best_rows best) {
     beam *walk = &s->beam;
     const estimate_units units = aim(s);
     beam_search(walk, &s->index->layers.levels[0], descend(s));
-const comparison how = walk->query.comparison;
+    const comparison how = walk->query.comparison;
     if (s->index->codes.data && (how == COMPARE_UNSIGNED_BYTES || how == COMPARE_SIGNED_BYTES) &&
         ranked_distance(walk->pool[walk->count - 1]) < EXACT_IN_FLOAT32)
         offer_as_measured(s, best);

@@ -87,7 +87,7 @@ static candidate descend(const graph_walk *walk) {
 }
 
 uint32_t walk_entry(const graph_walk *walk) {
-return descend(walk).node;
+    return descend(walk).node;
 }
 
 /* Without a branch, which would be mispredicted half of the time. */

@@ -15,7 +15,7 @@ typedef struct ivfpq_index {
     uint8_t *codes;
     float *biases;
     uint32_t *row_of_slot;
-uint32_t *slot_of_row; /* NULL until ivfpq_locate_rows */
+    uint32_t *slot_of_row; /* NULL until ivfpq_locate_rows */
 } ivfpq_index;
 
 static inline size_t code_bytes_of(const codebook *book) {

@@ -141,12 +141,14 @@ bool lsh_reaches(lsh_searcher *s, uint32_t row) {
     for (size_t hash = 0; hash < (size_t)index->tables * index->hashes; hash++)
         s->cells[hash] = lsh_cell_of(index, hash, s->projections[hash]);
     for (size_t i = 0; i < rows->dim; i++)
-        s->centred[i] = (float)(scalar_at(rows->data + row * rows->stride, rows->dtype, i) - s->centring->mean[i]);
+        s->centred[i] = (float)(scalar_at(rows->data + row * rows->stride, rows->dtype, i) -
+                                s->centring->mean[i]);
     lsh_project(index, s->exact->kernels, s->centred, s->projections);
     for (size_t table = 0, hash = 0; table < index->tables; table++) {
         bool within = true;
         for (size_t i = 0; i < index->hashes; i++, hash++) {
-            const uint64_t move = lsh_cell_of(index, hash, s->projections[hash]).key - s->cells[hash].key;
+            const uint64_t move =
+                lsh_cell_of(index, hash, s->projections[hash]).key - s->cells[hash].key;
             within &= move == 0 || move == s->cells[hash].step;
         }
         if (within)

@@ -117,8 +117,8 @@ static bool is_candidate(const query_case *c, const scanned_row *at, uint32_t tr
     if (!at || c->candidates >= d->scan->k)
         return at != NULL;
     const double *stored = d->scan->distances + c->query * d->scan->k;
-    const bool truly_ties = c->k < d->study->oracle.truth->k &&
-                            c->true_distances[true_rank] == c->true_distances[c->k];
+    const bool truly_ties =
+        c->k < d->study->oracle.truth->k && c->true_distances[true_rank] == c->true_distances[c->k];
     return truly_ties ? stored[at->rank] <= stored[c->candidates - 1]
                       : stored[at->rank] < stored[c->candidates];
 }
@@ -139,6 +139,7 @@ static cause cause_of(const query_case *c, uint32_t true_rank) {
         return CAUSE_UNREACHABLE;
     if (!is_candidate(c, at, true_rank))
         return CAUSE_COMPRESSION;
+    /* An index without an effort is its own exhaustive scan, so it differs only by rounding. */
     return effort_slot(d->study->index->engine) < MAX_PARAMETERS ? CAUSE_EFFORT : CAUSE_COMPRESSION;
 }
 

@@ -40,7 +40,7 @@ annvil_status diagnose(const diagnosis *d, const point *p, const point_answers *
 /* The point's `loss`, which sums to 1 - recall. */
 json_t *losses_json(const losses *lost, uint64_t queries, uint32_t k);
 
-#define EACH_POSITION(d, row, position)                                       \
+#define EACH_POSITION(d, row, position)                                            \
     for (uint64_t position = (d)->first_position[row]; (position) != NO_NEIGHBOUR; \
          (position) = (d)->next_position[position])
 

@@ -8,17 +8,22 @@
 #define TRACING_EFFORT 4
 #define TELLING_GAIN 0.005
 
-#define FIND(kind, ...)                                                                       \
-    json_push(json_object_get(x->json, "findings"),                                           \
-              (error_set(&sentence, __VA_ARGS__),                                             \
+#define FIND(kind, ...)                                                                      \
+    json_push(json_object_get(x->json, "findings"),                                          \
+              (error_set(&sentence, __VA_ARGS__),                                            \
                json_pack("{ss so}", "kind", kind, "sentence", json_text(sentence.message))), \
               x->task->err)
 
 static annvil_status recall_under(const explanation *x, annvil_metric metric, double *recall) {
     const study *s = x->study;
     const uint32_t k = x->point.k;
-    const oracle_job job = {s->corpus,  s->loaded_queries, metric, k, s->options.memory_bytes,
-                            s->excluded, .excluded_count = s->excluded_count};
+    const oracle_job job = {s->corpus,
+                            s->loaded_queries,
+                            metric,
+                            k,
+                            s->options.memory_bytes,
+                            s->excluded,
+                            .excluded_count = s->excluded_count};
     oracle_result other;
     uint64_t *scratch = alloc_aligned(2 * (uint64_t)k, sizeof *scratch), hits = 0;
     if (!scratch)
@@ -118,8 +123,9 @@ static void locate_rows(const study *s, tracing *t, uint32_t candidates) {
         const void *vector = (const uint8_t *)t->vectors + i * source_row_bytes(s->corpus);
         uint64_t positions[TRACED_CANDIDATES];
         double distances[TRACED_CANDIDATES];
-        const size_t count = min_u64(candidates, s->index->engine->search(t->searcher, vector, s->corpus->dtype,
-                                                      s->corpus->dim, positions, distances));
+        const size_t count =
+            min_u64(candidates, s->index->engine->search(t->searcher, vector, s->corpus->dtype,
+                                                         s->corpus->dim, positions, distances));
         size_t at = 0;
         while (at < count && compare_row(&t->check, vector, positions[at]) == UNLIKE)
             at++;

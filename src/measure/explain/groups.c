@@ -14,7 +14,8 @@ static json_t *cell_json(const cell *value) {
     if (value->type == CELL_INTEGER && value->number <= (long double)INT64_MAX)
         return json_integer((json_int_t)value->number);
     if (value->type != CELL_TEXT)
-        return value->type && isfinite(value->number) ? json_real((double)value->number) : json_null();
+        return value->type && isfinite(value->number) ? json_real((double)value->number)
+                                                      : json_null();
     char *text = strndup(value->text, value->length);
     json_t *made = text ? json_text(text) : NULL;
     free(text);
@@ -47,7 +48,8 @@ static int by_value(const void *left, const void *right) {
     if (json_is_integer(a) && json_is_integer(b))
         return (json_integer_value(a) > json_integer_value(b)) -
                (json_integer_value(a) < json_integer_value(b));
-    const double x = json_number_value(a) + json_is_true(a), y = json_number_value(b) + json_is_true(b);
+    const double x = json_number_value(a) + json_is_true(a),
+                 y = json_number_value(b) + json_is_true(b);
     return (x > y) - (x < y);
 }
 
@@ -61,7 +63,8 @@ static json_t *describe_group(const member *first, size_t count, uint32_t k, dou
     const member *last = first + count - 1;
     return json_pack("{sO sO* sI sf s[ff]}", "value", first->value, "up_to",
                      by_value(first, last) ? last->value : NULL, "queries", (json_int_t)count,
-                     "recall", sum / ((double)count * k), "recall_interval", bounds.low, bounds.high);
+                     "recall", sum / ((double)count * k), "recall_interval", bounds.low,
+                     bounds.high);
 }
 
 static annvil_status add_groups(const member *all, size_t count, uint32_t k, double *recalls,

@@ -22,7 +22,8 @@ static double relative_contrast(const explanation *x, const row_cache *sample, s
     const annvil_neighbours *truth = s->oracle.truth;
     double sum = 0;
     for (size_t i = 0; i < sample->count; i++)
-        sum += plain_distance(s, row_cache_distance(sample, &s->prepared_queries, query, sample->rows[i]));
+        sum += plain_distance(
+            s, row_cache_distance(sample, &s->prepared_queries, query, sample->rows[i]));
     const double last = plain_distance(s, truth->distances[query * truth->k + x->point.k - 1]);
     return last > 0 ? sum / (double)sample->count / last : NAN;
 }
@@ -100,7 +101,8 @@ static annvil_status list_hardest(const explanation *x, const difficulty *d) {
 
 annvil_status describe_hardest(const explanation *x) {
     const size_t queries = x->study->queries->rows;
-    difficulty d = {alloc_aligned(queries, sizeof(double)), alloc_aligned(queries, sizeof(double)), {0}};
+    difficulty d = {
+        alloc_aligned(queries, sizeof(double)), alloc_aligned(queries, sizeof(double)), {0}};
     annvil_status status =
         d.contrasts && d.dimensions ? measure_difficulty(x, &d) : fail_memory(x->task->err);
     if (!status)

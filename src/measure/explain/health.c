@@ -60,7 +60,8 @@ annvil_status describe_health(const explanation *x) {
         (double)index->removed_count / (double)max_u64(index->count, 1), "missing_rows",
         x->study->vector_index ? json_null() : json_integer((json_int_t)x->study->rows_without_key),
         "checked_entries", (json_int_t)d->checked_count, "stale_entries",
-        d->checked_count ? json_integer((json_int_t)d->stale_count) : json_null(), "levels", "lists");
+        d->checked_count ? json_integer((json_int_t)d->stale_count) : json_null(), "levels",
+        "lists");
     TRY(json_put(x->json, "health", health, err));
     if (d->outline.nodes)
         TRY(describe_levels(&d->outline, health, x->task));

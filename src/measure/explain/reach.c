@@ -118,9 +118,10 @@ static annvil_status check_query(reach *r, size_t query) {
     for (uint32_t rank = 0; rank < d->k; rank++) {
         bool any = false;
         EACH_POSITION(d, s->oracle.truth->ids[query * s->oracle.truth->k + rank], position) {
-            any |= !reached ? e->reaches(r->searcher, vector, s->queries->dtype, position)
-                            : bitset_has(reached, r->node_of_position ? r->node_of_position[position]
-                                                                      : position);
+            any |= !reached
+                       ? e->reaches(r->searcher, vector, s->queries->dtype, position)
+                       : bitset_has(reached,
+                                    r->node_of_position ? r->node_of_position[position] : position);
         }
         if (!any)
             bitset_add(d->unreachable, query * d->k + rank);

@@ -23,9 +23,9 @@ bool reranking_can_help(const study *s) {
     const annvil_index *index = s->index;
     if (index->reranks_itself)
         return true;
-    const bool is_exact = index->rows && (index->rows_are_lossless ||
-                                          index->rows->type == STORED_F32 ||
-                                          index->rows->type == STORED_F64);
+    const bool is_exact =
+        index->rows && (index->rows_are_lossless || index->rows->type == STORED_F32 ||
+                        index->rows->type == STORED_F64);
     return !s->vector_index && !is_exact;
 }
 
@@ -34,7 +34,8 @@ annvil_status search_with_effort(study *s, const point *p, point_answers *answer
     if (!raise_effort(s->index, &harder.setting, p->k, OUTSIDE_EFFORT))
         return ANNVIL_OK;
     json_t *unused = json_array();
-    const annvil_status status = measure_point(s, &harder, (progress_share){0, 1}, unused, answers, t);
+    const annvil_status status =
+        measure_point(s, &harder, (progress_share){0, 1}, unused, answers, t);
     json_decref(unused);
     return status;
 }
@@ -81,7 +82,8 @@ static annvil_status choose_remedies(remedies *r) {
     const double all = (double)x->study->queries->rows * x->point.k;
     const double effort = (double)x->lost.total[CAUSE_EFFORT] / all;
     const uint64_t ordering = x->lost.total[CAUSE_COMPRESSION] + x->lost.total[CAUSE_UNKNOWN];
-    const bool reranks = ordering > 0 && (!x->study->vector_index || x->study->index->reranks_itself);
+    const bool reranks =
+        ordering > 0 && (!x->study->vector_index || x->study->index->reranks_itself);
     point p = x->point;
     double recall = r->recall;
     if (effort > 0)
