@@ -1,7 +1,7 @@
 """A worker that answers by exact search, and then misbehaves as its settings say.
 
 It shares no code with annvil, so it also shows that docs/workers.md is enough to write one.
-Its argument is a JSON object with `builds` and `ladders`, and optionally `hello` and `log`.
+Its argument is a JSON object with `builds` and `ladders`, and optionally `hello` and `search`.
 """
 
 import json
@@ -78,7 +78,8 @@ def answer(request):
         hello = {"protocol": 1, "library": "scripted", "version": "1", "parameters": parameters}
         return hello | {"builds": script.get("builds", [{}])} | script.get("hello", {})
     if request["op"] == "plan":
-        return {"build": request["build"], "search": {}, "ladders": script.get("ladders", [[{}]])}
+        plan = {"build": request["build"], "search": script.get("search", {})}
+        return plan | {"ladders": script.get("ladders", [[{}]])}
     if request["op"] == "build":
         misbehave(request["build"].get("build_fault"))
         corpus = vectors(request["corpus"])

@@ -1,0 +1,128 @@
+/* A seeded simulation of the whole search for a setting, on indexes whose true recall is known. */
+#include "c/unit.h"
+
+#include "base/random.h"
+#include "score/tuning.h"
+
+#include <math.h>
+
+#define RUNS 400
+#define RUNGS 40
+#define TARGET 0.95
+#define MOST_HITS 10000
+
+typedef struct scenario {
+    const char *name;
+    size_t queries;
+    uint32_t k;
+    size_t ladders;
+    double ceiling;    /* the true recall at the top of the last ladder */
+    double decay;      /* of the rest of the loss, from one rung to the next */
+    double together;   /* the share of queries that lose all of their neighbours or none */
+    bool unrelated;    /* every trial draws afresh, as if the engine's answers varied */
+    bool ladders_tie;  /* each has the same ceiling, and draws of its own */
+} scenario;
+
+static const scenario scenarios[] = {
+    {"slow rise, few queries", 100, 10, 1, 1, 0.93, 0.1, false, false},
+    {"slow rise", 1000, 10, 1, 1, 0.93, 0.1, false, false},
+    {"plateau just short, few queries", 100, 10, 1, 0.9499, 0.6, 0, false, false},
+    {"plateau just short", 1000, 10, 1, 0.9499, 0.6, 0, false, false},
+    {"plateau just short, whole queries lost", 1000, 10, 1, 0.9499, 0.6, 1, false, false},
+    {"plateau just short, varying answers", 1000, 1, 1, 0.9499, 0.6, 0, true, false},
+    {"five unrelated plateaus just short", 1000, 1, 5, 0.9499, 0.6, 0, false, true},
+    {"headroom", 1000, 10, 1, 0.97, 0.8, 0.1, false, false},
+    {"headroom, k = 1", 1000, 1, 1, 0.97, 0.8, 0, false, false},
+    {"headroom, whole queries lost", 1000, 10, 1, 0.97, 0.8, 1, false, false},
+    {"headroom only with re-ranking", 1000, 10, 5, 0.97, 0.8, 0.1, false, false},
+    {"headroom only with re-ranking, k = 1", 1000, 1, 5, 0.97, 0.8, 0, false, false},
+};
+
+typedef struct world {
+    const scenario *scenario;
+    uint64_t random;
+    size_t drawn_for, trials;
+    double needs[MOST_HITS]; /* a neighbour is found where the true recall is above this */
+} world;
+
+static double true_recall(const scenario *s, size_t ladder, size_t rung) {
+    const double top = s->ceiling - (s->ladders_tie ? 0 : 0.015 * (double)(s->ladders - 1 - ladder));
+    return top - 0.3 * pow(s->decay, (double)rung);
+}
+
+static double uniform(uint64_t *random) {
+    return (double)(random_next(random) >> 11) * 0x1p-53;
+}
+
+static void draw_queries(world *w) {
+    const scenario *s = w->scenario;
+    for (double *query = w->needs; query < w->needs + s->queries * s->k; query += s->k) {
+        const bool together = uniform(&w->random) < s->together;
+        for (size_t i = 0; i < s->k; i++)
+            query[i] = together && i > 0 ? query[0] : uniform(&w->random);
+    }
+}
+
+static annvil_status simulate(void *state, size_t ladder, size_t rung, uint32_t *hits,
+                              double *seconds) {
+    world *w = state;
+    const scenario *s = w->scenario;
+    if (s->unrelated || (s->ladders_tie && ladder != w->drawn_for))
+        draw_queries(w);
+    w->drawn_for = ladder;
+    w->trials++;
+    const double recall = true_recall(s, ladder, rung);
+    for (size_t query = 0; query < s->queries; query++) {
+        hits[query] = 0;
+        for (size_t i = 0; i < s->k; i++)
+            hits[query] += w->needs[query * s->k + i] < recall;
+    }
+    *seconds = pow(1.1, (double)rung) + (double)ladder;
+    return ANNVIL_OK;
+}
+
+typedef struct tally {
+    int met, wrongly;
+} tally;
+
+/* A run counts as wrong if any ladder's choice is, whichever the timing would then prefer. */
+static void run_once(world *w, tally *counts) {
+    const scenario *s = w->scenario;
+    tuning t = {TARGET, s->k, s->queries, s->ladders, .stride = 7, .run = simulate, .state = w};
+    for (size_t ladder = 0; ladder < s->ladders; ladder++)
+        t.ladders[ladder].rungs = RUNGS;
+    draw_queries(w);
+    assert_int_equal(tuning_search(&t, NULL), ANNVIL_OK);
+    if (!tuning_is_met(&t))
+        assert_int_equal(tuning_persist(&t), ANNVIL_OK);
+    bool wrong = false;
+    for (size_t ladder = 0; ladder < s->ladders; ladder++)
+        wrong |= t.ladders[ladder].chosen < RUNGS &&
+                 true_recall(s, ladder, t.ladders[ladder].chosen) < TARGET;
+    counts->met += tuning_is_met(&t);
+    counts->wrongly += wrong;
+    tuning_free(&t);
+}
+
+static void test_met_is_rarely_wrong_and_usually_said_with_headroom(void **state) {
+    (void)state;
+    static world w;
+    for (const scenario *s = scenarios; s < scenarios + COUNT_OF(scenarios); s++) {
+        tally counts = {0};
+        w = (world){.scenario = s, .random = 1 + (uint64_t)(s - scenarios)};
+        for (int run = 0; run < RUNS; run++)
+            run_once(&w, &counts);
+        print_message("%-42s met %5.1f%%, wrongly %3.1f%%, %4.1f trials\n", s->name,
+                      100.0 * counts.met / RUNS, 100.0 * counts.wrongly / RUNS,
+                      (double)w.trials / RUNS);
+        assert_true(counts.wrongly <= 0.05 * RUNS);
+        if (s->queries >= 1000 && s->ceiling >= TARGET + 0.02 - 1e-9)
+            assert_true(counts.met >= 0.8 * RUNS);
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_met_is_rarely_wrong_and_usually_said_with_headroom)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
