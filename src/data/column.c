@@ -55,7 +55,7 @@ static bool holds_cells(const struct ArrowSchema *column) {
 }
 
 static annvil_status visit_cells(const table *tab, const char *name, uint64_t rows,
-                                 cell_visitor *visit, void *state, annvil_error *err) {
+                                 column_visitor *visit, void *state, annvil_error *err) {
     column_cursor c = {.table = tab, .batch_rows = CELL_BATCH_ROWS};
     TRY(table_require(tab, name, holds_cells, "numbers, strings or booleans", &c.column, err));
     if (tab->rows != rows)
@@ -74,7 +74,7 @@ static annvil_status visit_cells(const table *tab, const char *name, uint64_t ro
 }
 
 annvil_status column_each_cell(const char *path, const char *name, uint64_t rows,
-                               cell_visitor *visit, void *state, task *t) {
+                               column_visitor *visit, void *state, task *t) {
     input_file file = {0};
     table tab = {0};
     const char *member;

@@ -17,7 +17,7 @@ typedef struct cell {
 cell_type column_cell_type(const struct ArrowSchema *column);
 annvil_status column_cell_at(column_cursor *c, uint64_t row, cell *value, annvil_error *err);
 
-typedef annvil_status cell_visitor(void *state, uint64_t row, const cell *value, annvil_error *err);
+typedef annvil_status column_visitor(void *state, uint64_t row, const cell *value, annvil_error *err);
 /* Visits the named column of the table at `path`, which must have `rows`. */
 annvil_status column_each_cell(const char *path, const char *name, uint64_t rows,
-                               cell_visitor *visit, void *state, task *t);
+                               column_visitor *visit, void *state, task *t);

@@ -5,6 +5,7 @@
 #include "score/loss.h"
 
 #include <math.h>
+#include <string.h>
 
 #define MOST_GROUPS_SHOWN 50
 

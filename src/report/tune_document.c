@@ -4,6 +4,7 @@
 #include "base/text.h"
 
 #include <math.h>
+#include <string.h>
 
 static char *met_answer(const json_t *record, const label *goal) {
     const json_t *choice = json_object_get(record, "choice");

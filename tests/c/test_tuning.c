@@ -50,16 +50,12 @@ static double true_recall(const scenario *s, size_t ladder, size_t rung) {
     return top - 0.3 * pow(s->decay, (double)rung);
 }
 
-static double uniform(uint64_t *random) {
-    return (double)(random_next(random) >> 11) * 0x1p-53;
-}
-
 static void draw_queries(world *w) {
     const scenario *s = w->scenario;
     for (double *query = w->needs; query < w->needs + s->queries * s->k; query += s->k) {
-        const bool together = uniform(&w->random) < s->together;
+        const bool together = random_unit(&w->random) < s->together;
         for (size_t i = 0; i < s->k; i++)
-            query[i] = together && i > 0 ? query[0] : uniform(&w->random);
+            query[i] = together && i > 0 ? query[0] : random_unit(&w->random);
     }
 }
 
