@@ -55,6 +55,8 @@ typedef enum option_id {
     OPT_PYTHON,
     OPT_KEEP_ANSWERS,
     OPT_REFERENCE,
+    OPT_TOLERANCE,
+    OPT_SPEED_TOLERANCE,
     OPT_MEMORY,
     OPT_THREADS,
     OPT_SEED,
@@ -104,7 +106,7 @@ typedef struct command {
 } command;
 
 extern const command audit_command, freeze_command, check_command, truth_command, search_command,
-    score_command, build_command, bench_command, report_command, demo_command;
+    score_command, build_command, bench_command, report_command, compare_command, demo_command;
 
 extern const command data_info_command, data_convert_command, data_split_command, data_list_command,
     data_fetch_command;

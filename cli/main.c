@@ -4,11 +4,23 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const command *const commands[] = {
-    &audit_command,     &freeze_command,     &check_command,        &truth_command,
-    &search_command,    &score_command,      &build_command,        &bench_command,
-    &report_command,    &data_info_command,  &data_convert_command, &data_split_command,
-    &data_list_command, &data_fetch_command, &demo_command,         NULL};
+static const command *const commands[] = {&audit_command,
+                                          &freeze_command,
+                                          &check_command,
+                                          &truth_command,
+                                          &search_command,
+                                          &score_command,
+                                          &build_command,
+                                          &bench_command,
+                                          &report_command,
+                                          &compare_command,
+                                          &data_info_command,
+                                          &data_convert_command,
+                                          &data_split_command,
+                                          &data_list_command,
+                                          &data_fetch_command,
+                                          &demo_command,
+                                          NULL};
 
 static void print_overview(FILE *out) {
     fputs("annvil measures the recall that an approximate nearest-neighbour index gives up.\n\n"

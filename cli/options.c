@@ -78,6 +78,9 @@ static const struct option {
     [OPT_KEEP_ANSWERS] = {"--keep-answers", NULL, NULL, "keep each query's results in the record"},
     [OPT_REFERENCE] = {"--reference", NULL, "RECORD",
                        "attach this record of 'bench --build-sweep', ungated"},
+    [OPT_TOLERANCE] = {"--tolerance", NULL, "X", "recall that may be lost (0.01)"},
+    [OPT_SPEED_TOLERANCE] = {"--speed-tolerance", NULL, "X",
+                             "share of the QPS that may be lost at equal recall (0.1)"},
     [OPT_MEMORY] = {"--memory", NULL, "SIZE", "budget of the exact search, as in 128M or 2G"},
     [OPT_THREADS] = {"--threads", NULL, "N", "threads to use (all)"},
     [OPT_SEED] = {"--seed", NULL, "N", "for random choices, of which this command makes none"},
@@ -225,6 +228,11 @@ static bool take_value(option_id id, const char *value, arguments *args) {
     case OPT_FLOOR:
         args->reals[id] = strtod(value, &stop);
         return !*stop || REJECT("--floor takes a recall such as 0.95, not '%s'", value);
+    case OPT_TOLERANCE:
+    case OPT_SPEED_TOLERANCE:
+        args->reals[id] = strtod(value, &stop);
+        return !*stop ||
+               REJECT("%s takes a number such as 0.05, not '%s'", options[id].name, value);
     case OPT_TIMEOUT:
         args->reals[id] = strtod(value, &stop);
         return (!*stop && args->reals[id] > 0) ||

@@ -350,6 +350,21 @@ ANNVIL_API annvil_status annvil_verify(const annvil_score_options *options,
                                        const annvil_context *context, annvil_record **record,
                                        annvil_error *err);
 
+/* ---- Two records, query by query. A regression is a result, not an error. ---- */
+
+typedef struct annvil_compare_options {
+    uint32_t size;
+    uint32_t reserved;
+    const char *old_record, *new_record; /* paths of saved records */
+    const double *tolerance;             /* recall that may be lost; default 0.01 */
+    const double *speed_tolerance;       /* share of the QPS that may be lost; default 0.1 */
+} annvil_compare_options;
+
+/* Records of different data, or with nothing to compare, are ANNVIL_E_MISMATCH. */
+ANNVIL_API annvil_status annvil_compare(const annvil_compare_options *options,
+                                        const annvil_context *context, annvil_record **record,
+                                        annvil_error *err);
+
 /* ---- Files of vectors ---- */
 
 /* Describes a vector file, a data set or an index. */

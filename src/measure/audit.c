@@ -1,6 +1,7 @@
 #include "measure/audit.h"
 
 #include "measure/lock.h"
+#include "score/identity.h"
 
 #define CURVE_K 10
 #define CURVE_RERANK 4
@@ -173,6 +174,7 @@ annvil_status audit_measure(audit *a) {
         TRY(load_into_library(&a->study, t));
     TRY(study_find_truth(&a->study, largest_k, t));
     TRY(describe_study(&a->study, a->record->json, t->err));
+    TRY(record_identify(a->record->json, &a->study.query_ids, a->study.oracle.truth, t->err));
     json_t *points = json_array();
     TRY(json_put(a->record->json, "points", points, t->err));
     a->no_better_than_chance = true;

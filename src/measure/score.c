@@ -2,6 +2,7 @@
 #include "measure/audit.h"
 #include "measure/lock.h"
 #include "measure/scoring.h"
+#include "score/identity.h"
 
 /* A pattern in this many results is no accident. */
 #define BEYOND_CHANCE 30
@@ -177,6 +178,7 @@ static annvil_status score(scoring *s, const annvil_score_options *options, audi
     TRY(scoring_prepare(s, t));
     TRY(refuse_off_by_one(s, t->err));
     TRY(describe(s, record, t->err));
+    TRY(record_identify(record, s->query_ids, s->sheet.exact, t->err));
     json_t *points = json_array();
     TRY(json_put(record, "points", points, t->err));
     TRY(add_points(s, points, t));

@@ -1,6 +1,7 @@
 /* Renders a record, and nothing else: no report ever asks an engine. */
 #include "base/output.h"
 #include "base/text.h"
+#include "report/compare.h"
 #include "report/facts.h"
 #include "score/record.h"
 
@@ -11,8 +12,10 @@ static annvil_status check_format(const char *command, annvil_report format, ann
     const bool is_timed = text_is_one_of(command, timed);
     if ((unsigned)format > ANNVIL_REPORT_SVG)
         return fail(err, ANNVIL_E_USAGE, "unknown report format %u", (unsigned)format);
-    if (format == ANNVIL_REPORT_JUNIT && strcmp(command, "check") != 0)
-        return fail(err, ANNVIL_E_USAGE, "only a check can be written as JUnit XML");
+    if (format == ANNVIL_REPORT_JUNIT && strcmp(command, "check") != 0 &&
+        strcmp(command, "compare") != 0)
+        return fail(err, ANNVIL_E_USAGE,
+                    "only a check or a comparison can be written as JUnit XML");
     if (format == ANNVIL_REPORT_SVG && !is_timed)
         return fail(err, ANNVIL_E_USAGE, "a record of '%s' has no speeds to plot as SVG", command);
     if ((format == ANNVIL_REPORT_HTML || format == ANNVIL_REPORT_CSV) && !is_timed &&
@@ -30,7 +33,9 @@ static annvil_status render_view(const view *v, annvil_report format, char **tex
     page p = {.out = open_memstream(text, &size), .format = format};
     if (!p.out)
         return fail_memory(err);
-    if (format == ANNVIL_REPORT_JUNIT)
+    if (strcmp(command, "compare") == 0)
+        write_comparison(&p, v->record);
+    else if (format == ANNVIL_REPORT_JUNIT)
         write_junit(p.out, v->record);
     else if (format == ANNVIL_REPORT_HTML)
         write_html(&p, v);

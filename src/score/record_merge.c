@@ -37,7 +37,7 @@ static const json_t *next_hash(const json_t *record, const char *role, size_t *a
     return NULL;
 }
 
-static bool same_files(const json_t *a, const json_t *b, const char *role) {
+bool same_files(const json_t *a, const json_t *b, const char *role) {
     size_t at_a = 0, at_b = 0;
     for (;;) {
         const json_t *hash = next_hash(a, role, &at_a);
@@ -64,6 +64,12 @@ static annvil_status check_mergeable(const merger *m, const json_t *record, cons
     for (size_t i = 0; i < COUNT_OF(roles) && !differs; i++)
         if (!same_files(m->first, record, roles[i]))
             differs = roles[i];
+    const json_t *ours = member(m->first, "data", "fingerprint"),
+                 *theirs = member(record, "data", "fingerprint");
+    if (!differs && json_is_string(ours) && json_is_string(theirs) && !same(ours, theirs)) {
+        differs = "true nearest distances";
+        what = "";
+    }
     if (differs)
         return fail(m->task->err, ANNVIL_E_FORMAT,
                     "%s: is of other data than %s (they differ in %s%s%s); report each alone", path,

@@ -23,7 +23,8 @@ enum {
     TIMED = OF_INDEX | BENCH,
     SCORED = TIMED | SCORE,
     MEASURED = SCORED | VERIFY,
-    ALL = MEASURED | FACTS
+    COMPARE = 1 << 15,
+    ALL = MEASURED | FACTS | COMPARE
 };
 
 typedef enum shape {
@@ -133,6 +134,9 @@ static const rule rules[] = {
     {"failures.*.engine", TEXT, BENCH, 0},
     {"failures.*.kind", TEXT, BENCH, 0},
     {"failures.*.reason", TEXT, BENCH, 0},
+    {"gate", OBJECT, COMPARE, 0},
+    {"pairs", LIST, COMPARE, 0},
+    {"query_ids.*", TEXT, SCORED, 0},
     {"sets.*.name", TEXT, FACTS, 0},
     {"set.name", TEXT, FACTS, 0},
     {"planned.*.engine", TEXT, BENCH, 0},
@@ -232,6 +236,8 @@ static unsigned kind_of(const char *command) {
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         if (strcmp(command, commands[i]) == 0)
             return 1U << i;
+    if (strcmp(command, "compare") == 0)
+        return COMPARE;
     return strncmp(command, "data ", 5) == 0 ? FACTS : 0;
 }
 

@@ -8,6 +8,7 @@ COMMANDS = [
     "truth",
     "search",
     "score",
+    "compare",
     "data info",
     "data convert",
     "data split",

@@ -88,10 +88,12 @@ static annvil_status take_options(bench *b, const annvil_bench_options *given) {
 static annvil_status name_run(bench *b, char key[SHA256_HEX]) {
     const annvil_bench_options *o = &b->options;
     const json_t *record = b->audit.record->json;
-    json_t *parts = json_pack("[iOOO ibfII]", JOURNAL_VERSION, b->data.identity, b->loads,
-                              json_object_get(record, "machine"), (int)o->runs,
-                              o->keep_answers != 0, o->timeout_seconds, (json_int_t)o->seed,
-                              (json_int_t)o->memory_limit_bytes),
+    /* A restarted container is a new host, and should still go on. */
+    json_t *machine = json_copy(json_object_get(record, "machine"));
+    json_object_del(machine, "host");
+    json_t *parts = json_pack("[iOOo ibfII]", JOURNAL_VERSION, b->data.identity, b->loads, machine,
+                              (int)o->runs, o->keep_answers != 0, o->timeout_seconds,
+                              (json_int_t)o->seed, (json_int_t)o->memory_limit_bytes),
            *input;
     bool complete = true;
     size_t i;

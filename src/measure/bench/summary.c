@@ -1,6 +1,8 @@
 /* The record of a benchmark, with every way in which the run fell short of the protocol. */
 #include "measure/bench/bench.h"
 
+#include "score/identity.h"
+
 #include <math.h>
 
 /* Of one entrant's serial points at one k. */
@@ -165,5 +167,6 @@ annvil_status bench_describe(bench *b) {
                    b->task->err));
     for (size_t i = 0; i < b->entrant_count; i++)
         TRY(json_push(engines, describe_entrant(b, &b->entrants[i]), b->task->err));
+    TRY(record_identify(record, &b->data.ref.query_ids, b->data.truth.truth, b->task->err));
     return o->dry_run ? describe_plan(b, record) : list_departures(b, departures);
 }

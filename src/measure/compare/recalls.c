@@ -1,0 +1,143 @@
+/* The change in recall of each pair of points, query by query, and the points that have no pair. */
+#include "measure/compare/compare.h"
+
+/* Keeps the record of a large sweep small. The count of such queries is always complete. */
+#define LISTED_QUERIES 100
+
+typedef struct loss {
+    size_t query;
+    double old_hits, new_hits;
+} loss;
+
+typedef struct scratch {
+    double *differences;
+    loss *losses;
+    bool *new_is_paired;
+} scratch;
+
+static int worst_first(const void *left, const void *right) {
+    const loss *a = left, *b = right;
+    const double more = (b->old_hits - b->new_hits) - (a->old_hits - a->new_hits);
+    if (more != 0)
+        return more > 0 ? 1 : -1;
+    return (a->query > b->query) - (a->query < b->query);
+}
+
+static json_t *describe_point(const side *s, size_t place) {
+    const json_t *entry = json_array_get(s->points, place);
+    json_t *described = describe_series(entry);
+    if (!json_merge(described,
+                    json_pack("{sI sO? sO? sO}", "point", (json_int_t)place, "build",
+                              json_object_get(entry, "build"), "search",
+                              json_object_get(entry, "search"), "recall",
+                              json_object_get(entry, "recall")),
+                    NULL))
+        return described;
+    json_decref(described);
+    return NULL;
+}
+
+static annvil_status list_losses(const record_pair *c, loss *losses, size_t count, double k,
+                                 json_t *list) {
+    const json_t *ids = json_object_get(c->new.record, "query_ids");
+    if (!json_is_array(ids))
+        ids = json_object_get(c->old.record, "query_ids");
+    qsort(losses, count, sizeof *losses, worst_first);
+    for (const loss *l = losses; l < losses + min_u64(count, LISTED_QUERIES); l++)
+        TRY(json_push(list,
+                      json_pack("{sI ss? sf sf}", "row", (json_int_t)l->query, "id",
+                                json_string_value(json_array_get(ids, l->query)), "old",
+                                l->old_hits / k, "new", l->new_hits / k),
+                      c->task->err));
+    return ANNVIL_OK;
+}
+
+static annvil_status add_pair(const record_pair *c, size_t old_place, size_t new_place,
+                              const scratch *room) {
+    const json_t *old = json_array_get(c->old.points, old_place),
+                 *new = json_array_get(c->new.points, new_place);
+    const json_t *old_hits = member_at(old, "per_query", "hits"),
+                 *new_hits = member_at(new, "per_query", "hits");
+    const size_t queries = json_array_size(old_hits);
+    const double k = json_number_at(old, "k");
+    size_t worse = 0, better = 0;
+    for (size_t query = 0; query < queries; query++) {
+        const loss l = {query, json_number_value(json_array_get(old_hits, query)),
+                        json_number_value(json_array_get(new_hits, query))};
+        room->differences[query] = (l.new_hits - l.old_hits) / k;
+        better += l.new_hits > l.old_hits;
+        if (l.new_hits < l.old_hits)
+            room->losses[worse++] = l;
+    }
+    const change recall = recall_change(room->differences, queries);
+    json_t *list = json_array();
+    TRY(json_push(
+        c->pairs,
+        json_pack("{so so sf s[ff] ss sI sI so}", "old", describe_point(&c->old, old_place), "new",
+                  describe_point(&c->new, new_place), "change", recall.value, "change_interval",
+                  recall.limits.low, recall.limits.high, "verdict",
+                  outcome_names[judge_change(recall, c->tolerance)], "queries_worse",
+                  (json_int_t)worse, "queries_better", (json_int_t)better, "worse_queries", list),
+        c->task->err));
+    return list_losses(c, room->losses, worse, k, list);
+}
+
+/* Why the new benchmark could not measure what the old one did, or NULL. */
+static const char *failure_of(const record_pair *c, const json_t *old) {
+    size_t i;
+    json_t *failure;
+    json_array_foreach(json_object_get(c->new.record, "failures"), i, failure) {
+        const bool whole_build = same_member(failure, NULL, "k");
+        if (same_member(failure, old, "engine") && same_member(failure, old, "build") &&
+            (whole_build ||
+             (same_member(failure, old, "k") && same_member(failure, old, "search"))))
+            return json_string_at(failure, "reason");
+    }
+    return NULL;
+}
+
+static annvil_status add_unpaired(const record_pair *c, const side *s, size_t place) {
+    const bool is_old = s == &c->old;
+    json_t *entry = describe_point(s, place);
+    TRY(json_push(c->unpaired, entry, c->task->err));
+    return json_merge(entry,
+                      json_pack("{ss ss?}", "only_in", is_old ? "old" : "new", "failure",
+                                is_old ? failure_of(c, json_array_get(s->points, place)) : NULL),
+                      c->task->err);
+}
+
+static annvil_status pair_all(const record_pair *c, const scratch *room) {
+    size_t i, j;
+    json_t *old, *new;
+    json_array_foreach(c->old.points, i, old) {
+        const size_t before = json_array_size(c->pairs);
+        json_array_foreach(c->new.points, j, new) {
+            if (!are_partners(c, old, new))
+                continue;
+            room->new_is_paired[j] = true;
+            TRY(add_pair(c, i, j, room));
+        }
+        if (json_array_size(c->pairs) == before)
+            TRY(add_unpaired(c, &c->old, i));
+        TRY(task_progress(c->task, "comparing", i + 1, json_array_size(c->old.points)));
+    }
+    for (j = 0; j < json_array_size(c->new.points); j++)
+        if (!room->new_is_paired[j])
+            TRY(add_unpaired(c, &c->new, j));
+    return ANNVIL_OK;
+}
+
+annvil_status compare_recalls(const record_pair *c) {
+    const uint64_t queries =
+        (uint64_t)json_integer_value(member_at(c->old.record, "data", "queries"));
+    const scratch room = {alloc_aligned(queries, sizeof(double)),
+                          alloc_aligned(queries, sizeof(loss)),
+                          alloc_zeroed(json_array_size(c->new.points), sizeof(bool))};
+    const annvil_status status = room.differences && room.losses && room.new_is_paired
+                                     ? pair_all(c, &room)
+                                     : fail_memory(c->task->err);
+    free(room.differences);
+    free(room.losses);
+    free(room.new_is_paired);
+    return status;
+}

@@ -1,0 +1,49 @@
+/* How recall and speed changed between two records. docs/compare.md defines each figure. */
+#pragma once
+
+#include "score/front.h"
+#include "score/recall.h"
+
+/* New against old, with the limits that sampling or the runs' spread leave. */
+typedef struct change {
+    double value;
+    interval limits;
+} change;
+
+typedef enum outcome { OUTCOME_WORSE, OUTCOME_UNDECIDED, OUTCOME_HELD, OUTCOME_BETTER } outcome;
+
+extern const char *const outcome_names[]; /* as in the record */
+
+outcome judge_change(change c, double tolerance);
+
+/* From each query's new recall less its old, which this overwrites. */
+change recall_change(double *differences, size_t queries);
+
+/* One engine's front under one set of conditions, by falling recall. */
+typedef struct curve {
+    const timed_point **points;
+    size_t count;
+} curve;
+
+typedef struct reading {
+    double qps, slowest, fastest;
+    bool noisy;
+} reading;
+
+/* Both fronts at one recall. */
+typedef struct level {
+    double recall;
+    reading old, new;
+} level;
+
+/* A level for each recall that one front measured and the other spans, highest first. Fronts that
+ * do not overlap give one if their nearest ends are within `tolerance`. `levels` has room for the
+ * points of both. Returns how many there are. */
+size_t equal_recall_levels(curve old, curve new, double tolerance, level *levels);
+
+static inline bool level_is_noisy(const level *l) {
+    return l->old.noisy || l->new.noisy;
+}
+
+/* The geometric mean of new QPS over old, less 1. Noisy levels count only if all are noisy. */
+change speed_change(const level *levels, size_t count, bool *all_noisy);
