@@ -1,4 +1,5 @@
 /* annvil_score: the figures of another system's results, their warnings and their gate. */
+#include "base/text.h"
 #include "measure/audit.h"
 #include "measure/lock.h"
 #include "measure/scoring.h"
@@ -179,6 +180,9 @@ static annvil_status score(scoring *s, const annvil_score_options *options, audi
     TRY(refuse_off_by_one(s, t->err));
     TRY(describe(s, record, t->err));
     TRY(record_identify(record, s->query_ids, s->sheet.exact, t->err));
+    const char *array = s->options.truth ? strchr(path_name(s->options.truth), ':') : NULL;
+    TRY(json_put(json_object_get(record, "data"), "truth_array",
+                 json_text(array ? array + 1 : NULL), t->err));
     json_t *points = json_array();
     TRY(json_put(record, "points", points, t->err));
     TRY(add_points(s, points, t));

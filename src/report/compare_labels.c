@@ -25,14 +25,31 @@ static label setting_of(const json_t *point, const char *key) {
                                      : (label){""};
 }
 
+/* Of builds that differ, only what does. */
+static label builds_of(const json_t *old, const json_t *new) {
+    json_t *from = json_object_get(old, "build"), *to = json_object_get(new, "build"), *value;
+    if (json_equal(from, to))
+        return setting_of(old, "build");
+    json_t *apart = json_pack("{so so}", "old", json_copy(from), "new", json_copy(to));
+    const char *name;
+    json_object_foreach(from, name, value) {
+        if (json_equal(value, json_object_get(to, name))) {
+            json_object_del(json_object_get(apart, "old"), name);
+            json_object_del(json_object_get(apart, "new"), name);
+        }
+    }
+    const label l = before_and_after(setting_of(apart, "old"), setting_of(apart, "new"));
+    json_decref(apart);
+    return l;
+}
+
 static label load_of(const json_t *point) {
     const conditions c = conditions_of(point);
     return load_label(&c);
 }
 
 static label describe(const json_t *old, const json_t *new, bool always_load) {
-    label l = before_and_after(joined(engine_of(old), " ", setting_of(old, "build")),
-                               joined(engine_of(new), " ", setting_of(new, "build")));
+    label l = joined(before_and_after(engine_of(old), engine_of(new)), ", ", builds_of(old, new));
     l = joined(l, ", ", before_and_after(setting_of(old, "search"), setting_of(new, "search")));
     if (always_load || conditions_of(old).load != LOAD_SERIAL ||
         conditions_of(new).load != LOAD_SERIAL)

@@ -1,7 +1,6 @@
 /* Queries pair by position, which means something only if both records are of the same data. */
 #include "measure/compare/compare.h"
 
-#include "base/text.h"
 #include "score/record_merge.h"
 
 static bool has_file(const side *s, const char *role) {
@@ -20,13 +19,6 @@ static bool both_have_file(const record_pair *c, const char *role) {
 
 static bool both_state(const json_t *old, const json_t *new, const char *key) {
     return !same_member(old, NULL, key) && !same_member(new, NULL, key);
-}
-
-/* The :NAME that picks one array of the truth's file. */
-static const char *truth_array(const json_t *data) {
-    const char *path = json_string_at(data, "truth");
-    const char *name = path ? strchr(path_name(path), ':') : NULL;
-    return name ? name : "";
 }
 
 static annvil_status refuse(const record_pair *c, const char *part, const char *detail) {
@@ -59,7 +51,7 @@ annvil_status check_same_data(const record_pair *c) {
                    : refuse(c, "the true nearest distances",
                             ", as with another column, array or slice");
     if (both_have_file(c, "truth") && both_state(old, new, "truth"))
-        return strcmp(truth_array(old), truth_array(new)) == 0
+        return same_member(old, new, "truth_array")
                    ? ANNVIL_OK
                    : refuse(c, "the array of the truth's file", "");
     if (!both_have_file(c, "queries") || !same_files(c->old.record, c->new.record, "corpus") ||

@@ -1,0 +1,392 @@
+"""`annvil compare`, on real measurements and made-up records, against what Python computes."""
+
+import json
+import os
+import re
+import subprocess
+import xml.etree.ElementTree as ET
+from pathlib import Path
+
+import made_up
+import numpy as np
+import pytest
+import yaml
+from made_up import HOSTILE, QUERIES, hits_for, point, save
+from support import (
+    ANNVIL,
+    ROOT,
+    annvil,
+    edit_json,
+    exact,
+    library_keys,
+    record,
+    refused,
+    vectors,
+    write_index,
+)
+
+BOTH = ["compare", "old.json", "new.json"]
+RECALL_ONLY = ["--speed-tolerance", 1]
+DATA = ["--corpus", "corpus.npy", "--queries", "queries.npy", "--metric", "l2"]
+DOC = ROOT / "docs" / "compare.md"
+
+
+def run_of(points, **more):
+    made = made_up.bench_record(points, **more)
+    made["machine"]["host"] = "0123456789ab"
+    made["data"] |= {"fingerprint": "f" * 16, "queries": len(points[0]["per_query"]["hits"])}
+    return made
+
+
+def compare(old, new, *flags, code=0):
+    save(run_of(old) if isinstance(old, list) else old, "old.json")
+    save(run_of(new) if isinstance(new, list) else new, "new.json")
+    return record(*BOTH, *flags, code=code)
+
+
+def at(recall, qps=1000, ef=64, engine="hnsw", **more):
+    return point(engine, hits_for(recall), qps, search={"ef": ef}, **more)
+
+
+def paired(result):
+    return [(pair["old"]["point"], pair["new"]["point"]) for pair in result["pairs"]]
+
+
+def write_data():
+    corpus, queries = vectors(500, 16), vectors(200, 16, seed=1)
+    np.save("corpus.npy", corpus)
+    np.save("queries.npy", queries)
+    return corpus, queries
+
+
+def test_a_worse_index_against_the_library_and_numpy(shipped):
+    def hits(index):
+        found = shipped.row_of_key[library_keys(index, shipped.queries, ef=16)]
+        return np.array(
+            [len(set(f) & set(t[:10])) for f, t in zip(found, shipped.truth, strict=True)]
+        )
+
+    audit = ["audit", *shipped.inputs, "-k", 10, "--set", "ef=16", "-o"]
+    old = hits(shipped.library)
+    annvil(*audit, "old.json")
+    rows = shipped.corpus[shipped.row_of_key]
+    new = hits(write_index("index.usearch", rows, connectivity=3, expansion_add=6))
+    annvil(*audit, "new.json")
+
+    result = record(*BOTH, *RECALL_ONLY, code=1)
+    [pair] = result["pairs"]
+    differences = (new - old) / 10
+    assert (result["command"], result["gate"]["passed"]) == ("compare", False)
+    assert (pair["verdict"], pair["change"]) == ("worse", pytest.approx(differences.mean()))
+    assert pair["queries_worse"] == (new < old).sum()
+    assert pair["queries_better"] == (new > old).sum()
+    assert [(q["id"], q["old"], q["new"]) for q in pair["worse_queries"]] == [
+        (f"q-{row}", old[row] / 10, new[row] / 10)
+        for row in np.argsort(new - old, kind="stable")[: (new < old).sum()]
+    ]
+    weights = np.random.default_rng(0).dirichlet(np.ones(len(old) + 1), 20_000)
+    drawn = [
+        np.quantile(weights @ np.append(differences, end), share)
+        for end, share in [(-1, 0.025), (1, 0.975)]
+    ]
+    assert pair["change_interval"] == pytest.approx(drawn, abs=0.004)
+    assert pair["worse_queries"][0]["id"] in annvil(*BOTH, code=1).stdout
+    assert (
+        record("compare", "new.json", "old.json", *RECALL_ONLY)["pairs"][0]["verdict"] == "better"
+    )
+    annvil(*BOTH, *RECALL_ONLY, "--tolerance", 0.9)
+
+
+def test_every_kind_of_record_compares_with_an_audit():
+    np.save("all.npy", vectors(700, 16))
+    annvil("data", "split", "all.npy", "--last", 200, *DATA[:4])
+    annvil("build", "hnsw", "corpus.npy", "--metric", "l2", "-o", "a.annvil")
+    flags = ["-k", 10, "--set", "ef=12"]
+    annvil("audit", "a.annvil", *DATA, *flags, "-o", "old.json")
+    annvil("search", "a.annvil", "queries.npy", *flags, "-o", "found.npy")
+    for words in [
+        ["audit", "a.annvil", "--queries", "queries.npy", "-k", "1,10", "--set", "ef=12"],
+        ["freeze", "a.annvil", *DATA, *flags],
+        ["check"],
+        ["score", "found.npy", *DATA],
+        ["bench", *DATA, "--engine", "a.annvil", *flags, "--runs", 1],
+    ]:
+        new = record(*words)
+        assert re.fullmatch("[0-9a-f]{12}", new["machine"]["host"])
+        save(new, "new.json")
+        result = record(*BOTH, *RECALL_ONLY)
+        assert [(p["change"], p["queries_worse"]) for p in result["pairs"]] == [(0, 0)], words
+        assert result["warnings"] == []
+
+
+def test_score_and_bench_name_their_queries(shipped):
+    data = [*shipped.inputs[1:], "--metric", "cosine"]
+    np.save("found.npy", shipped.truth[:, :10])
+    names = [f"q-{row}" for row in range(60)]
+    assert record("score", "found.npy", *data)["query_ids"] == names
+    first = ["--engine", "flat", "--max-queries", 7, "--runs", 1]
+    assert record("bench", *data, *first)["query_ids"] == names[:7]
+
+
+def test_different_libraries_pair_by_setting():
+    corpus, _ = write_data()
+    write_index("a.usearch", corpus, metric="l2sq")
+    annvil("build", "hnsw", "corpus.npy", "--metric", "l2", "-o", "b.annvil")
+    annvil("audit", "a.usearch", *DATA, "-k", 10, "--set", "ef=64,80", "-o", "old.json")
+    annvil("audit", "b.annvil", *DATA, "-k", 10, "--set", "ef=80,96", "-o", "new.json")
+    result = record(*BOTH, *RECALL_ONLY)
+    assert paired(result) == [(1, 0)]
+    assert [(p["only_in"], p["search"]["ef"]) for p in result["unpaired"]] == [
+        ("old", 64),
+        ("new", 96),
+    ]
+    assert result["speeds"][0]["not_judged"] is None
+    assert "Points without a partner" in annvil(*BOTH, *RECALL_ONLY).stdout
+
+
+def test_engine_build_and_load_count_where_there_are_several():
+    old = made_up.sweep(["hnsw", "faiss"], ks=(1, 10))["points"]
+    result = compare(old, old[::-1])
+    assert paired(result) == [(i, len(old) - 1 - i) for i in range(len(old))]
+    assert [speed["change"] for speed in result["speeds"]] == [0] * 8
+    assert paired(compare([at(0.9, build={"M": 8})], [at(0.9, build={"M": 16})])) == [(0, 0)]
+    assert paired(compare([at(0.9, engine="lsh"), at(0.9)], [at(0.9)])) == [(1, 0)]
+
+
+def test_a_changed_default_is_a_regression():
+    old = [at(0.99, ef=64, at_default=True), at(0.8, ef=16)]
+    new = [at(0.99, ef=64), at(0.8, ef=16, at_default=True)]
+    result = compare(old, new, code=1)
+    assert [(p["new"]["point"], p["verdict"] == "worse") for p in result["pairs"]] == [
+        (0, False),
+        (1, True),
+        (1, False),
+    ]
+
+
+def test_a_point_that_now_fails_is_a_regression():
+    failure = {"engine": "lsh", "build": {}, "k": None, "kind": "crash", "reason": "it died"}
+    new = run_of([at(0.9)], failures=[failure])
+    assert compare([at(0.9), at(0.9, engine="lsh")], new, code=1)["gate"]["failed_points"] == 1
+    assert "now fails: it died" in annvil(*BOTH, code=1).stdout
+
+
+@pytest.mark.parametrize(
+    ("queries", "drop", "outright"),
+    [
+        (100, 0, False),
+        (100, 0.01, False),
+        (100, 0.01, True),
+        (100, 0.1, False),
+        (1000, 0.01, False),
+        (1000, 0.01, True),
+        (1000, 0.03, False),
+    ],
+)
+def test_coverage_and_false_alarms(queries, drop, outright):
+    """Queries differ in how hard they are, and lose a little each or a few lose everything."""
+    random, trials = np.random.default_rng(1), 300
+    chance = random.beta(9, 1, (trials, queries))
+    kept = 1 - drop / 0.9
+    old = random.binomial(10, chance)
+    new = (
+        old * (random.random(old.shape) < kept) if outright else random.binomial(10, chance * kept)
+    )
+    for name, hits in [("old.json", old), ("new.json", new)]:
+        save(run_of([point("hnsw", row, 1, search={"ef": i}) for i, row in enumerate(hits)]), name)
+    pairs = json.loads(subprocess.run([ANNVIL, *BOTH, "--json"], capture_output=True).stdout)[
+        "pairs"
+    ]
+    covered = np.mean([p["change_interval"][0] <= -drop <= p["change_interval"][1] for p in pairs])
+    alarms = np.mean([p["verdict"] == "worse" for p in pairs])
+    print(
+        f"\n| {queries:,} | {drop} | {'a few queries, outright' if outright else 'all queries'} "
+        f"| {covered:.1%} | {alarms:.1%} |"
+    )
+    assert len(pairs) == trials
+    assert covered >= 0.95
+    assert alarms <= 0.025 if drop <= 0.01 else alarms >= 0.8
+
+
+def test_speed_is_read_between_points_and_never_beyond():
+    old = {0.8: 9000, 0.9: 5000, 0.99: 1000}
+    new = {0.85: 4000, 0.95: 1500, 0.999: 200}
+    sides = [[at(r, qps, ef=qps) for r, qps in side.items()] for side in (old, new)]
+    dominated = at(0.87, 100, ef=1)
+    [speed] = compare([*sides[0], dominated], sides[1], code=1)["speeds"]
+    recalls = [0.99, 0.95, 0.9, 0.85]
+
+    def read(side):
+        wanted, known = (-np.log(1.0005 - np.array(list(r))) for r in (recalls, side))
+        return np.exp(np.interp(wanted, known, np.log(list(side.values()))))
+
+    assert [level["recall"] for level in speed["levels"]] == pytest.approx(recalls)
+    assert [level["old_qps"] for level in speed["levels"]] == pytest.approx(read(old))
+    assert [level["new_qps"] for level in speed["levels"]] == pytest.approx(read(new))
+    ratio = np.exp(np.log(read(new) / read(old)).mean())
+    assert speed["change"] == pytest.approx(ratio - 1)
+    assert speed["change_range"] == pytest.approx(
+        [ratio * 0.98 / 1.01 - 1, ratio * 1.01 / 0.98 - 1]
+    )
+
+
+@pytest.mark.parametrize(
+    ("new", "verdict"),
+    [
+        (at(0.9, 800), "worse"),
+        (at(0.91, 800), "worse"),
+        (at(0.92, 800), None),
+        (at(0.9, 800, qps_range=[700, 950]), "undecided"),
+        (at(0.9, 950), "held"),
+        (at(0.9, 1500), "better"),
+    ],
+)
+def test_speed_regresses_only_beyond_spread_and_tolerance(new, verdict):
+    result = compare([at(0.9)], [new], code=int(verdict == "worse"))
+    assert result["speeds"][0]["verdict"] == verdict
+    annvil(*BOTH, "--speed-tolerance", 0.3)
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        (lambda r: r["machine"].update(host="another"), "machines"),
+        (lambda r: r["machine"].update(isa="scalar"), "instruction sets"),
+        (lambda r: r["machine"].pop("host"), "which machine"),
+        (lambda r: r.update(merged=[{"machine": {"host": "another"}}]), "machines"),
+        (lambda r: r["engines"][0].update(searcher="library"), "searchers"),
+        (lambda r: r["points"][0].update(load="threads", threads=4), "thread counts"),
+        (lambda r: r["points"][0].update(load="rate", rate=100), "fixed rate"),
+        (lambda r: r["points"][0].update(runs=1), "too few runs"),
+        (lambda r: r["points"][0].update(noisy=True), "noisy"),
+    ],
+)
+def test_speed_is_shown_but_not_judged(change, reason):
+    new = run_of([at(0.9, 100)])
+    change(new)
+    [speed] = compare([at(0.9)], new)["speeds"]
+    assert (speed["verdict"], speed["change"]) == (None, pytest.approx(-0.9))
+    assert reason in annvil(*BOTH).stdout
+
+
+def test_a_noisy_point_is_left_out():
+    new = [at(0.9), at(0.99, 5, ef=99, noisy=True)]
+    [speed] = compare([at(0.9), at(0.99, 500, ef=99)], new)["speeds"]
+    assert (speed["verdict"], speed["change"]) == ("held", 0)
+
+
+@pytest.mark.parametrize(
+    ("change", "saying"),
+    [
+        (lambda r: r["data"].update(metric="cosine"), "data.metric"),
+        (lambda r: r["data"].update(rows=5), "data.rows"),
+        (lambda r: r["data"].update(deleted_rows=5), "data.deleted_rows"),
+        (lambda r: r.update(run_of([point("hnsw", [9], 1)])), "data.queries"),
+        *[
+            (lambda r, i=i: r["inputs"][i].update(sha256="0"), f"{role}, by the file's hash")
+            for i, role in enumerate(["corpus", "queries", "truth", "deleted"])
+        ],
+        (lambda r: r["points"][0].pop("per_query"), "per_query.hits"),
+        (lambda r: r.update(points=[]), "no measured points"),
+        (lambda r: r.update(points=[at(0.5, ef=1)]), "the same -k, --set"),
+        (lambda r: r.pop("schema"), "not a record"),
+    ],
+)
+def test_refusals(change, saying):
+    made = run_of([at(0.9)])
+    made["inputs"] += [{"role": role, "path": "f", "sha256": "1"} for role in ["truth", "deleted"]]
+    save(made, "old.json")
+    edit_json(save(made, "new.json"), change)
+    refused(*BOTH, saying=["new.json", saying])
+
+
+def test_another_array_of_the_same_file_is_refused():
+    corpus, queries = write_data()
+    np.savez("queries.npz", old=queries, new=queries[::-1])
+    np.savez("truth.npz", old=exact(corpus, queries), new=exact(corpus, queries[::-1]))
+    np.save("found.npy", exact(corpus, queries))
+    write_index("a.usearch", corpus, metric="l2sq")
+    for side in ["old", "new"]:
+        flags = ["--queries", f"queries.npz:{side}", "-k", 5, "--set", "ef=8"]
+        annvil("audit", "a.usearch", *DATA[:2], *flags, "-o", f"{side}.json")
+        annvil("score", "found.npy", "--truth", f"truth.npz:{side}", "-o", f"{side}-score.json")
+    refused(*BOTH, saying=["another column"])
+    refused("report", "old.json", "new.json", saying=["nearest distances"])
+    refused("compare", "old-score.json", "new-score.json", saying=["array"])
+    refused("compare", "old.json", "old-score.json", saying=["nothing shows"])
+    annvil("compare", "old-score.json", "old-score.json")
+    edit_json("new.json", lambda r: r["data"].pop("fingerprint"))
+    assert "no fingerprint" in annvil(*BOTH, *RECALL_ONLY, "--tolerance", 1).stderr
+
+
+def test_wrong_usage():
+    compare([at(0.9)], [at(0.9)], "-o", "result.json")
+    for flag, value in [("--tolerance", "nan"), ("--tolerance", -1), ("--speed-tolerance", "5%")]:
+        refused(*BOTH, flag, value, saying=[flag], code=2)
+    refused(*BOTH, "-o", "old.json", saying=["is an input"], code=2)
+    refused("compare", "old.json", "result.json", saying=["no measured points"])
+
+
+def test_the_comment_is_short_and_names_stay_text():
+    names = [*HOSTILE, "@octocat https://example.com www.example.com #1 </details>"]
+    ids = names + [str(row) for row in range(QUERIES - len(names))]
+    old, new = (
+        run_of([at(recall, ef=ef, engine=names[-1]) for ef in range(150)], query_ids=ids)
+        for recall in (0.9, 0.5)
+    )
+    compare(old, new, "--markdown", "c.md", "--junit", "c.xml", "-o", "c.json", code=1)
+    comment = Path("c.md").read_text()
+    assert comment.startswith("## annvil compare\n\n**FAIL: 150 recall regressions**")
+    lead = comment.split("<details>")[0]
+    assert len(lead.splitlines()) < 15
+    assert "tolerance of 0.01" in lead
+    assert "tolerance of 10%" in lead
+    assert "110 more" in comment
+    assert "window.hacked" in comment
+    assert set(re.findall(r"(?<!\\)</?(\w+)", comment)) == {"details", "summary"}
+    assert not re.search("@octocat|://|www\\.|#1|\x1b", comment)
+    suite = ET.parse("c.xml").find("testsuite")
+    assert len(suite.findall("*/failure")) == int(suite.get("failures")) == 150
+    assert len(suite) == int(suite.get("tests"))
+    annvil("report", "c.json", "--markdown", "again.md", code=1)
+    assert Path("again.md").read_text() == comment
+
+
+@pytest.mark.parametrize(("head", "code"), [("M=16", 0), ("M=2", 1)])
+def test_the_documented_workflow(tmp_path, head, code):
+    def git(*words):
+        identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
+        return subprocess.check_output(["git", *identity, *words], env=env, text=True).strip()
+
+    def commit(setting):
+        script = Path("build-index")
+        script.write_text(
+            f'#!/bin/sh\nannvil build hnsw "$1" --metric l2 --set {setting} -o "$2"\n'
+        )
+        script.chmod(0o755)
+        git("add", ".")
+        git("commit", "--allow-empty", "-m", setting)
+        return git("rev-parse", "HEAD")
+
+    env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")} | {
+        "GIT_CONFIG_GLOBAL": os.devnull,
+        "PATH": f"{ANNVIL.parent}:{os.environ['PATH']}",
+        "RUNNER_TEMP": str(tmp_path),
+        "GITHUB_STEP_SUMMARY": "summary.md",
+    }
+    Path("data").mkdir()
+    np.save("data/corpus.npy", vectors(400, 16))
+    np.save("data/queries.npy", vectors(100, 16, seed=1))
+    git("init")
+    known = {"${{ github.event.pull_request.base.sha }}": commit("M=16")}
+    commit(head)
+    workflow = yaml.safe_load(re.search("```yaml\n(.*?)```", DOC.read_text(), re.DOTALL)[1])
+    codes = []
+    for step in workflow["jobs"]["compare"]["steps"]:
+        if "run" in step and not step["run"].startswith("gh "):
+            given = {name: known[value] for name, value in step.get("env", {}).items()}
+            # Runs this short, beside other tests, have no steady speed.
+            script = re.sub(r"(--speed-tolerance) 0\.\d+", r"\1 1", step["run"])
+            codes.append(subprocess.run(["bash", "-ec", script], env=env | given).returncode)
+    assert codes == [0, code, 0]
+    assert ("**FAIL" if code else "**PASS") in Path("summary.md").read_text()
