@@ -58,6 +58,8 @@ typedef enum option_id {
     OPT_BY,
     OPT_TARGET,
     OPT_MAX_P99,
+    OPT_TOLERANCE,
+    OPT_SPEED_TOLERANCE,
     OPT_MEMORY,
     OPT_THREADS,
     OPT_SEED,
@@ -108,7 +110,7 @@ typedef struct command {
 
 extern const command audit_command, freeze_command, check_command, truth_command, search_command,
     score_command, build_command, bench_command, explain_command, tune_command, report_command,
-    demo_command;
+    compare_command, demo_command;
 
 extern const command data_info_command, data_convert_command, data_split_command, data_list_command,
     data_fetch_command;

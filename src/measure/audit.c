@@ -1,6 +1,7 @@
 #include "measure/audit.h"
 
 #include "measure/lock.h"
+#include "score/identity.h"
 
 #define CURVE_K 10
 #define CURVE_RERANK 4
@@ -172,6 +173,7 @@ annvil_status audit_prepare(audit *a, uint32_t largest_k) {
         TRY(load_into_library(&a->study, t));
     TRY(study_find_truth(&a->study, largest_k, t));
     TRY(describe_study(&a->study, a->record->json, t->err));
+    TRY(record_identify(a->record->json, &a->study.query_ids, a->study.oracle.truth, t->err));
     return json_put(a->record->json, "points", json_array(), t->err);
 }
 
