@@ -15,7 +15,7 @@ label front_label(const json_t *speed);
 /* An item of `unpaired`, or one side of a pair. */
 label point_label(const json_t *point);
 /* "-0.0120 to +0.0031" and "-12.0% to +0.3%", rounded outwards. */
-label interval_label(const json_t *pair);
+label change_interval_label(const json_t *pair);
 label range_label(const json_t *speed);
 
 bool has_verdict(const json_t *item, const char *verdict);

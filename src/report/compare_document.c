@@ -109,7 +109,8 @@ static void write_summary(page *p, const json_t *record) {
               json_number_at(gate, "tolerance"));
     if (pair)
         page_fact(p, "lowest", "%+.4f (%s), from %.4f, at %s", json_number_at(pair, "change"),
-                  interval_label(pair).text, json_number_at(json_object_get(pair, "old"), "recall"),
+                  change_interval_label(pair).text,
+                  json_number_at(json_object_get(pair, "old"), "recall"),
                   inert(p, pair_label(pair).text).text);
     const char *reason = NULL;
     for (size_t i = 0; i < json_array_size(speeds) && !reason; i++)
@@ -143,7 +144,7 @@ static void pair_row(page *p, const json_t *pair) {
     figure_cell(p, json_object_get(pair, "old"), "recall", 1, 4);
     figure_cell(p, json_object_get(pair, "new"), "recall", 1, 4);
     page_cell(p, "%+.4f", json_number_at(pair, "change"));
-    page_cell(p, "%s", interval_label(pair).text);
+    page_cell(p, "%s", change_interval_label(pair).text);
     figure_cell(p, pair, "queries_worse", 1, 0);
     figure_cell(p, pair, "queries_better", 1, 0);
     page_cell(p, "%s", text_at(pair, "verdict", "?"));

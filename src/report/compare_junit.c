@@ -37,7 +37,7 @@ void write_comparison_junit(FILE *out, const json_t *record) {
     json_array_foreach(pairs, i, item) {
         write_case(out, "recall", pair_label(item), element_of(item),
                    label_of("%s: %s, with a tolerance of %g", text_at(item, "verdict", ""),
-                            interval_label(item).text, json_number_at(gate, "tolerance")));
+                            change_interval_label(item).text, json_number_at(gate, "tolerance")));
     }
     json_array_foreach(speeds, i, item) {
         const label figures =

@@ -75,7 +75,7 @@ static double outwards(const json_t *item, const char *key, size_t end, double u
     return (end ? ceil(value - SAVING_ERROR) : floor(value + SAVING_ERROR)) / units + 0.0;
 }
 
-label interval_label(const json_t *pair) {
+label change_interval_label(const json_t *pair) {
     return label_of("%+.4f to %+.4f", outwards(pair, "change_interval", 0, 1e4),
                     outwards(pair, "change_interval", 1, 1e4));
 }
