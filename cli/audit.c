@@ -1,6 +1,6 @@
 #include "cli.h"
 
-annvil_audit_options audit_options_of(const arguments *args) {
+annvil_audit_options audit_options_of(arguments *args) {
     const char *const *values = args->values;
     return (annvil_audit_options){.size = sizeof(annvil_audit_options),
                                   .metric = args->metric,
@@ -15,6 +15,8 @@ annvil_audit_options audit_options_of(const arguments *args) {
                                   .id_column = values[OPT_ID_COLUMN],
                                   .query_column = values[OPT_QUERY_COLUMN],
                                   .query_id_column = values[OPT_QUERY_ID_COLUMN],
+                                  .filter = filter_options_of(args),
+                                  .selectivities = args->selectivities,
                                   .ks = args->ks,
                                   .settings = args->settings,
                                   .memory_bytes = args->memory_bytes,
@@ -41,6 +43,8 @@ const command audit_command = {
     .example = "annvil audit docs.usearch --corpus docs.parquet --queries queries.parquet",
     .least_operands = 1,
     .most_operands = 1,
-    .options = (const option_use[]){AUDIT_OPTIONS, {.id = OPT_OUTPUT}, {.id = OPT_END}},
+    .options =
+        (const option_use[]){
+            AUDIT_OPTIONS, {.id = OPT_SELECTIVITY}, {.id = OPT_OUTPUT}, {.id = OPT_END}},
     .run = run,
 };

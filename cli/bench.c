@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static annvil_bench_options bench_options_of(const arguments *args, const char *dataset) {
+static annvil_bench_options bench_options_of(arguments *args, const char *dataset) {
     const char *const *values = args->values;
     const bool keep_answers = values[OPT_KEEP_ANSWERS] || values[OPT_ANN_BENCHMARKS];
     return (annvil_bench_options){.size = sizeof(annvil_bench_options),
@@ -22,6 +22,7 @@ static annvil_bench_options bench_options_of(const arguments *args, const char *
                                   .clients = args->clients,
                                   .rates = args->rates,
                                   .python = values[OPT_PYTHON],
+                                  .filter = filter_options_of(args),
                                   .first_rows = args->numbers[OPT_FIRST],
                                   .max_queries = args->numbers[OPT_MAX_QUERIES],
                                   .seed = args->numbers[OPT_SEED],
@@ -147,6 +148,7 @@ const command bench_command = {
             {.id = OPT_ENGINE},
             {.id = OPT_SET, .help = "measure only these: ef=32,64 or hnsw.M=16; may repeat"},
             {.id = OPT_K, .help = "each gets a sweep of its own (10)"},
+            FILTER_OPTIONS,
             {.id = OPT_BUDGET},
             {.id = OPT_BUILD_SWEEP},
             {.id = OPT_RUNS},

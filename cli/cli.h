@@ -26,6 +26,13 @@ typedef enum option_id {
     OPT_QUERY_COLUMN,
     OPT_QUERY_ID_COLUMN,
     OPT_ALLOW_SHARED_IDS,
+    OPT_WHERE,
+    OPT_LABEL,
+    OPT_ATTRIBUTES,
+    OPT_QUERY_ATTRIBUTES,
+    OPT_TAGS,
+    OPT_QUERY_TAGS,
+    OPT_SELECTIVITY,
     OPT_SEARCHER,
     OPT_MARGIN,
     OPT_SPLIT,
@@ -84,7 +91,8 @@ typedef struct arguments {
     const char *values[OPTION_COUNT]; /* "" for a switch that was given */
     const char *settings[MAX_REPEATS + 1], *engines[MAX_REPEATS + 1];
     uint32_t ks[MAX_REPEATS + 1], clients[MAX_REPEATS + 1];
-    double rates[MAX_REPEATS + 1];
+    double rates[MAX_REPEATS + 1], selectivities[MAX_REPEATS + 1];
+    annvil_filter_options filter;
     annvil_metric metric;
     uint32_t threads;
     uint64_t memory_bytes;
@@ -117,11 +125,17 @@ extern const command data_info_command, data_convert_command, data_split_command
 
 #define NEIGHBOUR_FORMATS "a file ending in .ivecs, .npy, .bin, .hdf5, .csv or .parquet"
 
+#define FILTER_OPTIONS                                                                          \
+    {.id = OPT_WHERE}, {.id = OPT_LABEL}, {.id = OPT_ATTRIBUTES}, {.id = OPT_QUERY_ATTRIBUTES}, \
+        {.id = OPT_TAGS}, {                                                                     \
+        .id = OPT_QUERY_TAGS                                                                    \
+    }
+
 #define INPUT_OPTIONS                                                                         \
     {.id = OPT_QUERIES}, {.id = OPT_CORPUS}, {.id = OPT_DATASET}, {.id = OPT_FIRST},          \
         {.id = OPT_IDS}, {.id = OPT_CORPUS_IDS}, {.id = OPT_DELETED}, {.id = OPT_THRESHOLDS}, \
         {.id = OPT_METRIC, .help = "of the truth: l2, cosine, ip or hamming (the index's)"},  \
-        {.id = OPT_COLUMN}, {.id = OPT_ID_COLUMN}, {.id = OPT_QUERY_COLUMN},                  \
+        {.id = OPT_COLUMN}, {.id = OPT_ID_COLUMN}, FILTER_OPTIONS, {.id = OPT_QUERY_COLUMN},  \
         {.id = OPT_QUERY_ID_COLUMN}, {                                                        \
         .id = OPT_ALLOW_SHARED_IDS                                                            \
     }
@@ -158,6 +172,7 @@ int usage_error(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* How the flags say to read a corpus, and queries. */
 annvil_vectors_options corpus_options_of(const arguments *args);
 annvil_vectors_options query_options_of(const arguments *args);
+const annvil_filter_options *filter_options_of(arguments *args);
 
 /* ---- console.c ---- */
 
@@ -183,7 +198,7 @@ annvil_score_options score_options_of(const arguments *args);
 
 /* ---- audit.c ---- */
 
-annvil_audit_options audit_options_of(const arguments *args);
+annvil_audit_options audit_options_of(arguments *args);
 
 /* ---- build.c ---- */
 

@@ -35,7 +35,7 @@ static const struct option {
     [OPT_METRIC] = {"--metric", NULL, "M", "l2, cosine, ip or hamming"},
     [OPT_K] = {"-k", "--k", "K", "neighbours for each query"},
     [OPT_SET] = {"--set", NULL, "NAME=V1,V2",
-                 "measure only these: ef=32,64 or rerank=4; may repeat"},
+                 "measure only these: ef=32,64, rerank=4 or postfilter=10; may repeat"},
     [OPT_COLUMN] = {"--column", "--vector-column", "NAME",
                     "the column or array of vectors, or a pattern such as 'd*'"},
     [OPT_ID_COLUMN] = {"--id-column", NULL, "NAME", "the column of ids, or 'none' for row numbers"},
@@ -44,6 +44,18 @@ static const struct option {
                              "--id-column, for the queries alone"},
     [OPT_ALLOW_SHARED_IDS] = {"--allow-shared-ids", NULL, NULL,
                               "measure even if queries are corpus rows"},
+    [OPT_WHERE] = {"--where", NULL, "EXPR",
+                   "only rows that match, as in \"year >= 2020 AND lang IN ('en','de')\""},
+    [OPT_LABEL] = {"--label", NULL, "COLUMN",
+                   "only rows that have the query's value in this column"},
+    [OPT_ATTRIBUTES] = {"--attributes", NULL, "FILE",
+                        "a table with more columns for the corpus's rows"},
+    [OPT_QUERY_ATTRIBUTES] = {"--query-attributes", NULL, "FILE",
+                              "a table with the queries' --label column"},
+    [OPT_TAGS] = {"--tags", NULL, "SPMAT", "the rows' tags; a row needs all of the query's"},
+    [OPT_QUERY_TAGS] = {"--query-tags", NULL, "SPMAT", "the queries' tags"},
+    [OPT_SELECTIVITY] = {"--selectivity", NULL, "S1,S2",
+                         "sweep random filters that match these shares, as in 50%,1%,0.1%"},
     [OPT_SEARCHER] = {"--searcher", NULL, "WHO",
                       "builtin, annvil's reader, or the library that wrote the file (builtin)"},
     [OPT_MARGIN] = {"--margin", NULL, "X", "floor = measured recall - X (0.04)"},
@@ -169,6 +181,23 @@ static bool parse_rates(const char *text, double *rates) {
     return true;
 }
 
+static bool parse_shares(const char *text, double *shares) {
+    size_t count = 0;
+    for (char *end = NULL; !end || *end; count++) {
+        double share = strtod(end ? end + 1 : text, &end);
+        if (*end == '%') {
+            share /= 100;
+            end++;
+        }
+        if (!(share > 0 && share <= 1) || (*end && *end != ',') || count == MAX_REPEATS)
+            return REJECT(
+                "--selectivity takes shares of the rows, as in 0.5,0.01 or 50%%,1%%, not '%s'",
+                text);
+        shares[count] = share;
+    }
+    return true;
+}
+
 static bool add_repeat(option_id id, const char *value, const char **list) {
     size_t count = 0;
     while (list[count])
@@ -207,6 +236,8 @@ static bool take_value(option_id id, const char *value, arguments *args) {
         return parse_wholes(id, value, MOST_CLIENTS, args->clients);
     case OPT_RATE:
         return parse_rates(value, args->rates);
+    case OPT_SELECTIVITY:
+        return parse_shares(value, args->selectivities);
     case OPT_MEMORY:
         return parse_size(id, value, &args->memory_bytes);
     case OPT_MEMORY_LIMIT:
@@ -382,4 +413,16 @@ annvil_vectors_options query_options_of(const arguments *args) {
                                     .id_column = args->values[OPT_QUERY_ID_COLUMN],
                                     .preferred_column = args->values[OPT_COLUMN],
                                     .preferred_id_column = args->values[OPT_ID_COLUMN]};
+}
+
+const annvil_filter_options *filter_options_of(arguments *args) {
+    const char *const *values = args->values;
+    args->filter = (annvil_filter_options){.size = sizeof args->filter,
+                                           .where = values[OPT_WHERE],
+                                           .label = values[OPT_LABEL],
+                                           .attributes = values[OPT_ATTRIBUTES],
+                                           .query_attributes = values[OPT_QUERY_ATTRIBUTES],
+                                           .tags = values[OPT_TAGS],
+                                           .query_tags = values[OPT_QUERY_TAGS]};
+    return &args->filter;
 }

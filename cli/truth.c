@@ -21,7 +21,8 @@ static int compute(arguments *args) {
     annvil_truth_options options = {.size = sizeof options,
                                     .k = args->ks[0],
                                     .memory_bytes = args->memory_bytes,
-                                    .metric = args->metric};
+                                    .metric = args->metric,
+                                    .filter = filter_options_of(args)};
     const annvil_context *context = &args->context;
     annvil_vectors *corpus = NULL, *queries = NULL;
     annvil_neighbours *truth = NULL;
@@ -57,6 +58,9 @@ static int run(arguments *args) {
         return usage_error("truth takes one -k; the largest serves the smaller ones too");
     if (!values[OPT_OUTPUT] == !values[OPT_VERIFY])
         return usage_error("truth needs either -o FILE, %s, or --verify TRUTH", NEIGHBOUR_FORMATS);
+    if (values[OPT_VERIFY] && (values[OPT_WHERE] || values[OPT_LABEL] || values[OPT_TAGS]))
+        return usage_error("--verify takes no filter; write the filtered truth with -o, and rate "
+                           "the other with 'annvil score'");
     if (values[OPT_VERIFY])
         return verify(args);
     if (values[OPT_JSON] || values[OPT_MARKDOWN] || values[OPT_TRUTH_AS] || values[OPT_CORPUS_IDS])
@@ -84,6 +88,7 @@ const command truth_command = {
             {.id = OPT_ID_COLUMN},
             {.id = OPT_QUERY_COLUMN},
             {.id = OPT_QUERY_ID_COLUMN},
+            FILTER_OPTIONS,
             {.id = OPT_MEMORY},
             {.id = OPT_THREADS},
             {.id = OPT_SEED},

@@ -118,6 +118,17 @@ ANNVIL_API annvil_status annvil_neighbours_save(const annvil_neighbours *neighbo
                                                 annvil_vectors *queries, annvil_error *err);
 ANNVIL_API void annvil_neighbours_close(annvil_neighbours *neighbours);
 
+/* ---- Filters: a query may return only the rows that meet all that is given here. ---- */
+
+typedef struct annvil_filter_options {
+    uint32_t size;
+    uint32_t reserved;
+    const char *where; /* a condition on the rows' columns, as in SQL */
+    const char *label; /* a column whose value the query and the row must share */
+    const char *attributes, *query_attributes; /* tables with more columns than the vectors' own */
+    const char *tags, *query_tags; /* .spmat files; a row needs all of the query's tags */
+} annvil_filter_options;
+
 /* ---- Exact search ---- */
 
 typedef struct annvil_truth_options {
@@ -126,6 +137,7 @@ typedef struct annvil_truth_options {
     uint64_t memory_bytes; /* budget for the search and its result */
     uint32_t metric;       /* an annvil_metric */
     uint32_t reserved;
+    const annvil_filter_options *filter; /* where fewer than k rows match, a list ends in -1 */
 } annvil_truth_options;
 
 /* The ids are row numbers. The distances are Euclidean, 1 - cosine, minus the dot product, or the
@@ -239,6 +251,9 @@ typedef struct annvil_audit_options {
     const char *python; /* that has the library; default: $ANNVIL_PYTHON, or python3 */
     uint32_t searcher;  /* an annvil_searcher_kind */
     uint32_t reserved;
+    const annvil_filter_options *filter;
+    const double
+        *selectivities; /* annvil_audit: also filter to these shares of rows; ends with 0 */
 } annvil_audit_options;
 
 ANNVIL_API annvil_status annvil_audit(const annvil_audit_options *options,
@@ -333,6 +348,7 @@ typedef struct annvil_bench_options {
     uint32_t fresh;              /* discard an interrupted run, which would otherwise go on */
     uint32_t allow_shared_ids;   /* measure even if queries are corpus rows */
     uint32_t reserved;
+    const annvil_filter_options *filter;
 } annvil_bench_options;
 
 /* An engine that fails is a result, not an error, so the record may have no points. */

@@ -118,7 +118,7 @@ static void close_source(annvil_vectors *source) {
 }
 
 annvil_status array_source_open(const source_request *request, annvil_vectors **source) {
-    static const source_ops ops = {read_rows, each_id, close_source};
+    static const source_ops ops = {.read = read_rows, .each_id = each_id, .close = close_source};
     annvil_error *err = request->task->err;
     TRY(source_new(sizeof(array_source), &ops, request->file->path, source, err));
     array_file *array = &((array_source *)*source)->array;

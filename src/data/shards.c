@@ -140,7 +140,7 @@ static annvil_status count_shard(shard_source *s, task *t) {
 
 annvil_status shards_open(const char *path, const annvil_vectors_options *options, task *t,
                           annvil_vectors **source) {
-    static const source_ops ops = {read_rows, each_id, close_source};
+    static const source_ops ops = {.read = read_rows, .each_id = each_id, .close = close_source};
     TRY(source_new(sizeof(shard_source), &ops, path, source, t->err));
     shard_source *s = (shard_source *)*source;
     TRY(keep_options(s, options, t->err));

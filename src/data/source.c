@@ -86,6 +86,7 @@ static annvil_status keep_first_rows(annvil_vectors *source, uint64_t rows, annv
                     "%s: has %" PRIu64 " rows, fewer than the first %" PRIu64
                     " that were asked for",
                     source->name, source->rows, rows);
+    source->is_prefix = rows > 0;
     source->rows = rows ? rows : source->rows;
     return ANNVIL_OK;
 }

@@ -12,6 +12,8 @@ typedef struct source_ops {
                           annvil_error *err);
     annvil_status (*each_id)(annvil_vectors *source, const id_visitor *visitor, annvil_error *err);
     void (*close)(annvil_vectors *source);
+    /* For messages, if the source is only some rows of a file. May be NULL. */
+    uint64_t (*row_in_file)(const annvil_vectors *source, uint64_t row);
 } source_ops;
 
 /* Each format's own struct starts with this one. */
@@ -24,6 +26,8 @@ struct annvil_vectors {
     annvil_metric metric; /* if the file declares one */
     bool column_major;    /* so that single rows are slow to read */
     bool is_empty;        /* why opening failed, which a shard may */
+    bool is_prefix;       /* the user asked for the first rows alone */
+    bool is_borrowed;     /* memory, whatever its name says */
     bool random_access;   /* any rows can be read, from many threads at once */
     id_kind id_kind;
     /* With IDS_UNCLEAR, why. With IDS_NONE, any columns that might have been meant. */

@@ -22,6 +22,7 @@ annvil_status source_over_memory(const char *name, const void *data, uint64_t ro
     memory_source *memory = (memory_source *)*source;
     memory->data = data;
     memory->base.dtype = dtype;
+    memory->base.is_borrowed = true;
     memory->base.random_access = true;
     return source_set_shape(*source, rows, dim, err);
 }

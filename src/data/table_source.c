@@ -178,7 +178,7 @@ static annvil_status start_columns(table_source *source, annvil_error *err) {
 }
 
 annvil_status table_source_open(const source_request *request, annvil_vectors **opened) {
-    static const source_ops ops = {read_rows, each_id, close_source};
+    static const source_ops ops = {.read = read_rows, .each_id = each_id, .close = close_source};
     annvil_error *err = request->task->err;
     TRY(source_new(sizeof(table_source), &ops, request->file->path, opened, err));
     table_source *source = (table_source *)*opened;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/json.h"
+#include "data/filter/rows.h"
 #include "data/neighbours.h"
 #include "engines/outline.h"
 #include "index/stored.h"
@@ -22,7 +23,9 @@ typedef struct parameter {
 /* One value for each of an engine's parameters. */
 typedef struct setting {
     uint32_t values[MAX_PARAMETERS];
-    uint32_t rerank;     /* 0: none. The harness applies it, unless the index reranks_itself */
+    uint32_t rerank; /* 0: none. The harness applies it, unless the index reranks_itself */
+    uint32_t
+        postfilter; /* the harness fetches this many times k, then filters; 0: the index does */
     uint32_t exhaustive; /* non-zero: rank every stored code, whatever the values say */
 } setting;
 
@@ -45,6 +48,8 @@ typedef struct engine {
     /* Writes up to k results, best first, and returns how many. */
     size_t (*search)(void *searcher, const void *query, annvil_dtype dtype, uint32_t dim,
                      uint64_t *positions, double *distances);
+    /* Has the next searches return only those positions. NULL if the index cannot. */
+    void (*restrict_to)(void *searcher, const row_group *allowed);
     /* Whether `vector` is the one that was added at that position, as far as the entry shows. */
     bool (*holds)(void *searcher, const void *vector, annvil_dtype dtype, uint32_t dim,
                   uint64_t position);

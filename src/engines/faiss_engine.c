@@ -105,6 +105,11 @@ static size_t search(void *opened, const void *query, annvil_dtype dtype, uint32
                                      : finder_search(&searcher->finder, inner, best);
 }
 
+static void restrict_to(void *opened, const row_group *allowed) {
+    faiss_searcher *searcher = opened;
+    searcher->finder.allowed = searcher->scan.allowed = allowed;
+}
+
 static bool holds(void *opened, const void *vector, annvil_dtype dtype, uint32_t dim,
                   uint64_t position) {
     faiss_searcher *searcher = opened;
@@ -148,7 +153,8 @@ static void searcher_close(void *opened) {
     .name = "faiss", .recognises = faiss_recognises, .resembles = faiss_resembles, \
     .open = open_index, .close = close_index, .make_effective = make_effective,    \
     .searcher_open = searcher_open, .search = search, .holds = holds,              \
-    .searcher_close = searcher_close, .outline = outline, .entry = entry
+    .searcher_close = searcher_close, .outline = outline, .entry = entry,          \
+    .restrict_to = restrict_to
 
 #define APPLY(name) \
     .apply = {"faiss.ParameterSpace().set_index_parameter(index, \"" name "\", ", ")"}

@@ -41,6 +41,10 @@ size_t graph_search(void *opened, const void *query, annvil_dtype dtype, uint32_
     return count;
 }
 
+void graph_restrict_to(void *opened, const row_group *allowed) {
+    ((graph_searcher *)opened)->walk.allowed = allowed;
+}
+
 bool graph_holds(void *opened, const void *vector, annvil_dtype dtype, uint32_t dim,
                  uint64_t position) {
     row_scorer *scorer = &((graph_searcher *)opened)->walk.scorer;

@@ -32,6 +32,7 @@ size_t graph_search(void *opened, const void *query, annvil_dtype dtype, uint32_
 bool graph_holds(void *opened, const void *vector, annvil_dtype dtype, uint32_t dim,
                  uint64_t position);
 void graph_searcher_close(void *opened);
+void graph_restrict_to(void *opened, const row_group *allowed);
 uint32_t graph_entry(void *opened, const void *query, annvil_dtype dtype, uint32_t dim);
 
 void graph_outline(const graph *g, index_outline *outline);

@@ -62,6 +62,7 @@ const engine hnswlib_engine = {
     .make_effective = graph_make_effective,
     .searcher_open = searcher_open,
     .search = graph_search,
+    .restrict_to = graph_restrict_to,
     .holds = graph_holds,
     .outline = outline,
     .entry = graph_entry,

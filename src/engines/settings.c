@@ -10,6 +10,9 @@
 #define MAX_RERANK 100000
 #define MAX_SETTINGS 10000
 
+/* The harness has two parameters of its own, whatever the engine. */
+enum { RERANK_SLOT = MAX_PARAMETERS, POSTFILTER_SLOT };
+
 static size_t parameter_count(const engine *e) {
     size_t count = 0;
     while (count < MAX_PARAMETERS && e->parameters[count].names)
@@ -17,7 +20,6 @@ static size_t parameter_count(const engine *e) {
     return count;
 }
 
-/* Finds where `name` lives in a setting: below MAX_PARAMETERS, or at it for rerank. */
 static annvil_status find_parameter(const engine *e, const char *name, size_t *slot,
                                     annvil_error *err) {
     const size_t prefix = strlen(e->name);
@@ -35,17 +37,17 @@ static annvil_status find_parameter(const engine *e, const char *name, size_t *s
                         "%s was fixed when the index was built; rebuild it to change that", name);
         return ANNVIL_OK;
     }
-    *slot = MAX_PARAMETERS;
+    *slot = strcasecmp(name, "postfilter") == 0 ? POSTFILTER_SLOT : RERANK_SLOT;
     text_list_add(known, sizeof known, "rerank");
-    if (strcasecmp(name, "rerank") != 0)
+    if (*slot == RERANK_SLOT && strcasecmp(name, "rerank") != 0)
         return fail(err, ANNVIL_E_USAGE, "this %s index has no parameter '%s'; it takes %s",
                     e->name, name, known);
     return ANNVIL_OK;
 }
 
 static const parameter *parameter_at(const engine *e, size_t slot) {
-    static const parameter rerank = {.least = 1, .most = MAX_RERANK};
-    return slot == MAX_PARAMETERS ? &rerank : &e->parameters[slot];
+    static const parameter factor = {.least = 1, .most = MAX_RERANK};
+    return slot >= MAX_PARAMETERS ? &factor : &e->parameters[slot];
 }
 
 static bool allows(const parameter *p, uint64_t value) {
@@ -85,7 +87,9 @@ annvil_status setting_assign(const engine *e, setting *s, const char *name, uint
     if (!allows(p, value))
         return fail(err, ANNVIL_E_USAGE, "%s must be %s%s", name,
                     p->choices ? "" : "a whole number from ", parameter_range(p).text);
-    *(slot == MAX_PARAMETERS ? &s->rerank : &s->values[slot]) = (uint32_t)value;
+    *(slot == RERANK_SLOT       ? &s->rerank
+      : slot == POSTFILTER_SLOT ? &s->postfilter
+                                : &s->values[slot]) = (uint32_t)value;
     return ANNVIL_OK;
 }
 
@@ -164,7 +168,7 @@ annvil_status settings_expand(const engine *e, setting base, const char *const *
     annvil_status status = ANNVIL_OK;
     for (; texts && *texts && !status; texts++)
         status = parse_values(e, *texts, &list, err);
-    for (size_t slot = 0; slot <= MAX_PARAMETERS && !status; slot++)
+    for (size_t slot = 0; slot <= POSTFILTER_SLOT && !status; slot++)
         status = multiply(e, &list, slot, settings, count, err);
     free(list.items);
     return status;
@@ -191,6 +195,8 @@ json_t *setting_json(const engine *e, const setting *s, bool at_search_time) {
             json_object_set_new(object, e->parameters[i].names[0], json_integer(s->values[i]));
     if (s->rerank)
         json_object_set_new(object, "rerank", json_integer(s->rerank));
+    if (s->postfilter)
+        json_object_set_new(object, "postfilter", json_integer(s->postfilter));
     return object;
 }
 

@@ -43,6 +43,8 @@ annvil_status check_row_values(const annvil_vectors *source, uint64_t row, const
                                double square, annvil_error *err) {
     if (square >= SMALLEST_SQUARE && square <= LARGEST_SQUARE)
         return ANNVIL_OK;
+    if (source->ops && source->ops->row_in_file)
+        row = source->ops->row_in_file(source, row);
     bool zero = true;
     for (size_t i = 0; i < source->dim; i++) {
         if (!isfinite(wide[i]))

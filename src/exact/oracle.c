@@ -113,6 +113,8 @@ annvil_status oracle_search(const oracle_job *job, task *t, oracle_result *resul
     if (!result->equals_a_row)
         return fail_memory(t->err);
 
+    if (job->filter)
+        return search_filtered(job, t, result);
     scan_job scan = {.space = &space,
                      .corpus = job->corpus,
                      .excluded = job->excluded_count ? job->excluded : NULL,

@@ -1,6 +1,7 @@
 /* Exact nearest neighbours, streamed in bounded memory. */
 #pragma once
 
+#include "data/filter/filter.h"
 #include "data/neighbours.h"
 #include "exact/scan.h"
 
@@ -12,6 +13,7 @@ typedef struct oracle_job {
     const uint64_t *excluded; /* a bit set of rows to leave out, or NULL */
     uint64_t excluded_count;
     row_copies copies;
+    const row_filter *filter; /* or NULL; a list ends early where fewer than k rows match */
 } oracle_job;
 
 #define ORACLE_DEFAULT_MEMORY (UINT64_C(256) << 20)
@@ -30,3 +32,8 @@ void oracle_result_free(oracle_result *result);
 
 annvil_status check_k_fits(uint32_t k, const annvil_vectors *corpus, uint64_t rows,
                            annvil_error *err);
+
+/* ---- filtered.c ---- */
+
+/* Fills a result that oracle_search has allocated. */
+annvil_status search_filtered(const oracle_job *job, task *t, oracle_result *result);

@@ -74,3 +74,14 @@ void exact_offer_rows(const exact_scorer *s, const uint32_t *rows, size_t count,
         best_offer(best, exact_score(s, rows[i]), rows[i]);
     }
 }
+
+void exact_offer_allowed(const exact_scorer *s, best_rows best) {
+    group_cursor c = {.group = s->allowed};
+    uint32_t rows[256];
+    for (size_t count = COUNT_OF(rows); count == COUNT_OF(rows);) {
+        uint64_t row;
+        for (count = 0; count < COUNT_OF(rows) && group_next(&c, &row); count++)
+            rows[count] = (uint32_t)row;
+        exact_offer_rows(s, rows, count, best);
+    }
+}

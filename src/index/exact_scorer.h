@@ -1,6 +1,7 @@
 /* The oracle's distance from one query to the rows that a built-in index stores. */
 #pragma once
 
+#include "data/filter/rows.h"
 #include "exact/best.h"
 #include "kernels/kernels.h"
 
@@ -15,7 +16,8 @@ typedef struct plain_rows {
 typedef struct exact_scorer {
     const kernels *kernels;
     plain_rows rows;
-    double *query; /* padded with zeros to working_dim */
+    const row_group *allowed; /* the rows that the query may return; NULL for all */
+    double *query;            /* padded with zeros to working_dim */
     double square, length;
     bool is_whole;  /* the rows are bytes, and the query could be one of them */
     int16_t *whole; /* the query, if so */
@@ -31,6 +33,7 @@ void exact_scorer_set(exact_scorer *s, const void *query, annvil_dtype dtype);
 double exact_score(const exact_scorer *s, uint64_t row);
 /* Offers each of the rows to `best`. */
 void exact_offer_rows(const exact_scorer *s, const uint32_t *rows, size_t count, best_rows best);
+void exact_offer_allowed(const exact_scorer *s, best_rows best);
 
 static inline __attribute__((always_inline)) void exact_prefetch(const exact_scorer *s,
                                                                  uint64_t row) {

@@ -38,14 +38,20 @@ size_t finder_search(row_finder *finder, const float *query, best_rows best) {
     graph_walk *walk = &finder->walk;
     scorer_set_query(&walk->scorer, query, ANNVIL_F32, set->rows.dim);
     results_begin(best);
-    if (set->has_graph) {
-        walk_search(walk);
-        for (size_t i = 0; i < walk->result_count; i++)
-            best_offer(best, walk->results[i].distance, walk->results[i].node);
-    } else {
+    if (!set->has_graph) {
         for (uint64_t position = 0; position < set->count; position++)
-            best_offer(best, scorer_distance(&walk->scorer, position), position);
+            if (group_has(finder->allowed, position))
+                best_offer(best, scorer_distance(&walk->scorer, position), position);
+        return results_end(best);
     }
+    walk_search(walk);
+    for (size_t i = 0; !finder->allowed && i < walk->result_count; i++)
+        best_offer(best, walk->results[i].distance, walk->results[i].node);
+    /* As faiss does: the walk takes no notice of a filter, and any allowed node that it saw counts.
+     */
+    for (size_t i = 0; finder->allowed && i < walk->trail_count; i++)
+        if (group_has(finder->allowed, walk->trail[i]))
+            best_offer(best, scorer_distance(&walk->scorer, walk->trail[i]), walk->trail[i]);
     return results_end(best);
 }
 

@@ -15,6 +15,7 @@ typedef struct row_set {
 typedef struct row_finder {
     const row_set *set;
     graph_walk walk;
+    const row_group *allowed; /* NULL for all */
 } row_finder;
 
 /* The walk keeps max(ef, k) results, yet stops by ef alone. Call finder_free in any case. */

@@ -1,10 +1,12 @@
 #include "measure/audit.h"
 
+#include "measure/filtering.h"
 #include "measure/lock.h"
 #include "score/identity.h"
 
 #define CURVE_K 10
 #define CURVE_RERANK 4
+#define CURVE_POSTFILTER_STEP 4
 
 annvil_status audit_begin(audit *a, const char *command, const annvil_context *context,
                           annvil_error *err) {
@@ -33,6 +35,8 @@ annvil_status audit_add_point(audit *a, point p, size_t *place) {
     annvil_error *err = a->task.err;
     TRY(check_k(p.k, err));
     TRY(check_k_fits(p.k, a->study.corpus, study_rows(&a->study), err));
+    if (p.setting.postfilter && !a->study.filter)
+        return fail(err, ANNVIL_E_USAGE, "postfilter needs a filter: --where, --label or --tags");
     for (*place = 0; *place < a->point_count; ++*place) {
         point *known = &a->points[*place];
         if (known->k == p.k && memcmp(&known->setting, &p.setting, sizeof p.setting) == 0) {
@@ -76,6 +80,18 @@ static annvil_status plan_curve(audit *a, setting base, uint32_t k) {
     return ANNVIL_OK;
 }
 
+/* What filtering afterwards would give, from fetching k up to fetching enough. */
+static annvil_status plan_postfilter(audit *a, setting base, uint32_t k) {
+    const uint32_t enough = row_filter_overfetch(a->study.filter);
+    size_t place;
+    for (uint32_t factor = 1; factor < enough * CURVE_POSTFILTER_STEP;
+         factor *= CURVE_POSTFILTER_STEP) {
+        base.postfilter = (uint32_t)min_u64(factor, enough);
+        TRY(audit_add_point(a, (point){base, k, .on_curve = true}, &place));
+    }
+    return ANNVIL_OK;
+}
+
 static annvil_status plan_default_and_curve(audit *a, const uint32_t *ks) {
     const annvil_index *index = a->study.index;
     setting usual = index->usual;
@@ -86,6 +102,8 @@ static annvil_status plan_default_and_curve(audit *a, const uint32_t *ks) {
         curve_k = *ks == CURVE_K ? CURVE_K : curve_k;
     }
     TRY(plan_curve(a, usual, curve_k));
+    if (a->study.filter && a->study.index->file.size)
+        TRY(plan_postfilter(a, usual, curve_k));
     if (!index->reranks_itself || usual.rerank)
         return ANNVIL_OK;
     usual.rerank = CURVE_RERANK;
@@ -159,7 +177,7 @@ static annvil_status load_into_library(study *s, task *t) {
     if (*s->index->version && strcmp(installed, s->index->version) != 0)
         task_warn(t, "%s: was written by %s %s, and is searched by %s", s->index->file.path,
                   index_library(s->index), s->index->version, installed);
-    return library_load(s->library, s->index, &s->query_rows, t);
+    return library_load(s->library, s->index, &s->query_rows, s->position_filter, t);
 }
 
 annvil_status audit_prepare(audit *a, uint32_t largest_k) {
@@ -173,6 +191,11 @@ annvil_status audit_prepare(audit *a, uint32_t largest_k) {
         TRY(load_into_library(&a->study, t));
     TRY(study_find_truth(&a->study, largest_k, t));
     TRY(describe_study(&a->study, a->record->json, t->err));
+    if (a->study.filter)
+        TRY(json_put(json_object_get(a->record->json, "data"), "filter",
+                     filter_json(&a->study.filter_options, a->study.matches, a->study.queries->rows,
+                                 study_rows(&a->study)),
+                     t->err));
     TRY(record_identify(a->record->json, &a->study.query_ids, a->study.oracle.truth, t->err));
     return json_put(a->record->json, "points", json_array(), t->err);
 }
@@ -181,7 +204,7 @@ annvil_status audit_measure(audit *a) {
     task *t = &a->task;
     TRY(audit_prepare(a, 1));
     json_t *points = json_object_get(a->record->json, "points");
-    a->no_better_than_chance = true;
+    a->no_better_than_chance = !a->study.filter; /* under which a sound index may find nothing */
     for (size_t i = 0; i < a->point_count; i++) {
         TRY(measure_point(&a->study, &a->points[i], (progress_share){i, a->point_count}, points,
                           NULL, t));
@@ -202,9 +225,11 @@ annvil_status annvil_audit(const annvil_audit_options *options, const annvil_con
     annvil_status status = audit_begin(&a, "audit", context, err);
     if (!status)
         status = study_open(&a.study, options, NULL, &a.task);
+    const bool sweeps =
+        !status && a.study.options.selectivities && *a.study.options.selectivities != 0;
     if (!status)
-        status = audit_plan(&a);
-    if (!status)
+        status = sweeps ? audit_selectivities(&a) : audit_plan(&a);
+    if (!status && !sweeps)
         status = audit_measure(&a);
     return audit_end(&a, status, record);
 }

@@ -37,3 +37,8 @@ annvil_status audit_measure(audit *a);
 annvil_status audit_describe_inputs(audit *a);
 /* `*digest` is borrowed. */
 annvil_status audit_digest(audit *a, const char *path, const json_t **digest);
+
+/* ---- selectivity.c ---- */
+
+/* Plans and measures: without a filter, and then under one of each selectivity. */
+annvil_status audit_selectivities(audit *a);

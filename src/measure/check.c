@@ -20,6 +20,7 @@ typedef struct check {
     size_t file_count;
     char *paths[LOCK_FIELD_COUNT];
     annvil_audit_options inputs;
+    annvil_filter_options filter;
     replaced_index replaced;
 } check;
 
@@ -59,7 +60,9 @@ static annvil_status read_inputs(check *c) {
     annvil_metric metric;
     TRY(annvil_metric_parse(json_string_at(json_object_get(c->lock.json, "data"), "metric"),
                             &metric, c->audit.task.err));
+    c->filter.size = sizeof c->filter;
     c->inputs = (annvil_audit_options){
+        .filter = &c->filter,
         .size = sizeof c->inputs,
         .metric = metric,
         .memory_bytes = c->options.memory_bytes,

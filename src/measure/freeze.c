@@ -185,6 +185,11 @@ static const json_t *member_of(const lock *l, const char *section, const char *k
     return json_object_get(json_object_get(l->json, section), key);
 }
 
+static bool input_differs(const freeze *f, const char *key) {
+    const json_t *old = member_of(&f->old, "inputs", key), *new = member_of(&f->new, "inputs", key);
+    return f->old.json && (old || new) && !json_equal(old, new);
+}
+
 /* Ways to weaken a gate that no floor's value shows. */
 static annvil_status find_objections(freeze *f, json_t *objections) {
     const lock *old = &f->old, *new = &f->new;
@@ -198,6 +203,8 @@ static annvil_status find_objections(freeze *f, json_t *objections) {
         {old->json &&
              !json_equal(member_of(old, "data", "metric"), member_of(new, "data", "metric")),
          "The old floors were measured under another metric."},
+        {input_differs(f, "where") || input_differs(f, "label") || input_differs(f, "tags"),
+         "The old floors were measured under another filter, or none."},
         {member_of(old, "index", "searcher_version") && !f->audit.study.library,
          "The old floors were measured through the library, and these are not."},
         {old->json && !member_of(old, "inputs", "allow_shared_ids") &&

@@ -48,6 +48,8 @@ annvil_status note_stored_copies(annvil_vectors *corpus, annvil_vectors *cast_qu
     void *vector = alloc_aligned(1, source_row_bytes(cast_queries));
     annvil_status status = row && vector ? ANNVIL_OK : fail_memory(err);
     for (uint64_t query = 0; query < cast_queries->rows && !status; query++) {
+        if (nearest_row(oracle, query) == NO_NEIGHBOUR)
+            continue;
         status = source_read(corpus, nearest_row(oracle, query), 1, row, err);
         if (!status)
             status = source_read(cast_queries, query, 1, vector, err);

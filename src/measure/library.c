@@ -3,6 +3,7 @@
 #include "base/cache.h"
 #include "base/text.h"
 #include "engines/builtin/builtin.h"
+#include "measure/filtering.h"
 
 #include <limits.h>
 #include <math.h>
@@ -90,16 +91,19 @@ static annvil_status build_request(const library_searcher *s, task *t, json_t **
     json_t *corpus;
     snprintf(path, sizeof path, "%s/corpus.npy", s->folder);
     TRY(worker_write_vectors(s->corpus, false, path, t, &corpus));
-    *request = json_pack("{ss sO so si si ss}", "op", "build", "build", s->build, "corpus", corpus,
-                         "threads", (int)t->threads, "seed", 0, "scratch", s->folder);
+    *request =
+        json_pack("{ss sO so si si ss sO*}", "op", "build", "build", s->build, "corpus", corpus,
+                  "threads", (int)t->threads, "seed", 0, "scratch", s->folder, "filter", s->filter);
     return ANNVIL_OK;
 }
 
 annvil_status library_load(library_searcher *s, const annvil_index *index,
-                           const query_rows *queries, task *t) {
+                           const query_rows *queries, const row_filter *filter, task *t) {
     TRY(temporary_folder(&s->folder, t->err));
     TRY(key_lookup_build(&s->keys, index, t->err));
     TRY(share_queries(s, index, queries, t));
+    if (filter && library_filters(s))
+        TRY(worker_write_filter(filter, index->keys, s->folder, &s->filter, t->err));
     json_t *request = NULL, *reply;
     if (s->build)
         TRY(build_request(s, t, &request));
@@ -116,6 +120,7 @@ static annvil_status ask(library_searcher *s, const search_pass *pass, worker_se
     snprintf(output, sizeof output, "%s/answers", s->folder);
     setting asked = *pass->setting;
     asked.rerank = pass->index->reranks_itself ? asked.rerank : 0;
+    asked.postfilter = 0;
     search->setting = setting_json(pass->index->engine, &asked, true);
     search->output = output;
     const annvil_status status = worker_run_search(&s->worker, search, t);
@@ -128,12 +133,8 @@ static annvil_status ask(library_searcher *s, const search_pass *pass, worker_se
 static void rerank_all(search_pass *pass) {
     const uint32_t k = pass->found->k;
     for (size_t query = 0; query < pass->found->queries; query++) {
-        const uint64_t *positions = pass->found->ids + query * k;
-        size_t count = 0;
-        while (count < k && positions[count] != NO_NEIGHBOUR)
-            count++;
         const double start = monotonic_seconds();
-        rerank_query(pass->rerank, query, positions, count);
+        rerank_query(pass->rerank, query, pass->found->ids + query * k, k);
         const double seconds = monotonic_seconds() - start;
         pass->seconds += seconds / pass->threads;
         if (pass->query_seconds)
@@ -155,11 +156,13 @@ static void keys_to_positions(const library_searcher *s, annvil_neighbours *foun
 }
 
 /* The latencies come from single calls, and the time from a batch, as in a benchmark. */
-annvil_status library_run_pass(library_searcher *s, search_pass *pass, task *t) {
+static annvil_status search_into(library_searcher *s, search_pass *pass, annvil_neighbours *found,
+                                 task *t) {
     s->progress = (worker_progress){pass->stage, pass->passes_done++, pass->passes_in_all};
     worker_search search = {.queries = s->queries,
+                            .filter = pass->filter && !pass->setting->postfilter ? s->filter : NULL,
                             .load = {.threads = pass->threads},
-                            .found = pass->found,
+                            .found = found,
                             .query_seconds = pass->query_seconds};
     if (pass->query_seconds)
         TRY(ask(s, pass, &search, t));
@@ -167,7 +170,25 @@ annvil_status library_run_pass(library_searcher *s, search_pass *pass, task *t) 
     search.query_seconds = NULL;
     TRY(ask(s, pass, &search, t));
     pass->seconds = search.seconds;
-    keys_to_positions(s, pass->found);
+    keys_to_positions(s, found);
+    return ANNVIL_OK;
+}
+
+static annvil_status search_then_filter(library_searcher *s, search_pass *pass, task *t) {
+    annvil_neighbours *wide;
+    const uint32_t k = widened_k(pass->index, pass->setting, pass->found->k);
+    TRY(neighbours_new(pass->found->queries, k, &wide, t->err));
+    const annvil_status status = search_into(s, pass, wide, t);
+    for (size_t query = 0; query < wide->queries && !status; query++)
+        keep_allowed(filter_group(pass->filter, query), wide->ids + query * k,
+                     wide->distances + query * k, k, pass->found, query);
+    annvil_neighbours_close(wide);
+    return status;
+}
+
+annvil_status library_run_pass(library_searcher *s, search_pass *pass, task *t) {
+    TRY(pass->filter && pass->setting->postfilter ? search_then_filter(s, pass, t)
+                                                  : search_into(s, pass, pass->found, t));
     if (pass->rerank)
         rerank_all(pass);
     return ANNVIL_OK;
@@ -182,6 +203,7 @@ void library_close(library_searcher *searcher) {
         remove_tree(searcher->folder);
     json_decref(searcher->hello);
     json_decref(searcher->queries);
+    json_decref(searcher->filter);
     json_decref(searcher->build);
     free((void *)searcher->search_texts);
     free(searcher->folder);

@@ -10,7 +10,7 @@ typedef struct library_searcher {
     worker_command command;
     worker worker;
     worker_progress progress;
-    json_t *hello, *queries;
+    json_t *hello, *queries, *filter;
     char *folder;
     key_lookup keys;
     /* Of an outside engine. */
@@ -28,7 +28,10 @@ annvil_status library_blame(const library_searcher *s, annvil_status status, ann
 annvil_status library_start(const annvil_index *index, const char *python, task *t,
                             library_searcher **searcher);
 annvil_status library_load(library_searcher *searcher, const annvil_index *index,
-                           const query_rows *queries, task *t);
+                           const query_rows *queries, const row_filter *filter, task *t);
+static inline bool library_filters(const library_searcher *searcher) {
+    return json_is_true(json_object_get(searcher->hello, "filters"));
+}
 const char *library_version(const library_searcher *searcher);
 /* Does what run_pass does. */
 annvil_status library_run_pass(library_searcher *searcher, search_pass *pass, task *t);

@@ -5,13 +5,27 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define FIELD(name, is_path) {#name, offsetof(annvil_audit_options, name), is_path}
+#define FIELD(name, is_path) {#name, offsetof(annvil_audit_options, name), is_path, false}
+#define FILTER_FIELD(name, is_path) {#name, offsetof(annvil_filter_options, name), is_path, true}
 
 const lock_field lock_fields[LOCK_FIELD_COUNT] = {
-    FIELD(index, true),         FIELD(queries, true),          FIELD(corpus, true),
-    FIELD(ids, true),           FIELD(corpus_ids, true),       FIELD(deleted, true),
-    FIELD(thresholds, true),    FIELD(column, false),          FIELD(id_column, false),
-    FIELD(query_column, false), FIELD(query_id_column, false),
+    FIELD(index, true),
+    FIELD(queries, true),
+    FIELD(corpus, true),
+    FIELD(ids, true),
+    FIELD(corpus_ids, true),
+    FIELD(deleted, true),
+    FIELD(thresholds, true),
+    FIELD(column, false),
+    FIELD(id_column, false),
+    FIELD(query_column, false),
+    FIELD(query_id_column, false),
+    FILTER_FIELD(where, false),
+    FILTER_FIELD(label, false),
+    FILTER_FIELD(attributes, true),
+    FILTER_FIELD(query_attributes, true),
+    FILTER_FIELD(tags, true),
+    FILTER_FIELD(query_tags, true),
 };
 
 static bool is_fraction(const json_t *value) {

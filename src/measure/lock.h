@@ -16,18 +16,20 @@ typedef struct lock {
     json_t *json;
 } lock;
 
-/* A member of annvil_audit_options that is text, and its key in a lock. */
+/* A member of annvil_audit_options, or of its filter, that is text, and its key in a lock. */
 typedef struct lock_field {
     const char *key;
     size_t offset;
-    bool is_path;
+    bool is_path, in_filter;
 } lock_field;
 
-#define LOCK_FIELD_COUNT 11
+#define LOCK_FIELD_COUNT 17
 extern const lock_field lock_fields[LOCK_FIELD_COUNT];
 
+/* The options must have a filter that may be written to. */
 static inline const char **lock_field_in(annvil_audit_options *options, const lock_field *field) {
-    return (const char **)((char *)options + field->offset);
+    return (const char **)((field->in_filter ? (char *)options->filter : (char *)options) +
+                           field->offset);
 }
 
 /* Call lock_close whether or not these succeed. */

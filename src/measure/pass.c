@@ -1,6 +1,7 @@
 #include "measure/pass.h"
 
 #include "exact/best.h"
+#include "measure/filtering.h"
 
 #include <math.h>
 #include <stdatomic.h>
@@ -32,6 +33,7 @@ annvil_status query_rows_load(query_rows *queries, const annvil_index *index,
 typedef struct worker_state {
     _Alignas(CACHE_LINE) void *searcher;
     double first_start, last_end;
+    annvil_neighbours *unfiltered; /* one query's results, if they are filtered afterwards */
 } worker_state;
 
 typedef struct running_pass {
@@ -50,7 +52,7 @@ void rerank_query(const reranker *rerank, size_t query, const uint64_t *position
         best.rows[i] = NO_NEIGHBOUR;
         best.distances[i] = INFINITY;
     }
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < count && positions[i] != NO_NEIGHBOUR; i++) {
         const uint64_t row = rerank->row_of_position[positions[i]];
         const double distance = row_cache_distance(rerank->cache, rerank->queries, query, row);
         if (!rerank->rows_repeat || !best_has(best, row))
@@ -59,15 +61,24 @@ void rerank_query(const reranker *rerank, size_t query, const uint64_t *position
     best_sort(best);
 }
 
-static void search_query(const search_pass *pass, void *searcher, size_t query) {
+static void search_query(const search_pass *pass, const worker_state *state, size_t query) {
+    const engine *e = pass->index->engine;
     const annvil_vectors *source = pass->queries->source;
     const uint8_t *vector = (const uint8_t *)pass->queries->data + query * source_row_bytes(source);
+    const row_group *allowed = filter_group(pass->filter, query);
+    const annvil_neighbours *wide = state->unfiltered;
     uint64_t *positions = pass->found->ids + query * pass->found->k;
     double *distances = pass->found->distances + query * pass->found->k;
-    const size_t count = pass->index->engine->search(searcher, vector, source->dtype, source->dim,
-                                                     positions, distances);
+    if (allowed && !wide)
+        e->restrict_to(state->searcher, allowed);
+    const size_t count =
+        e->search(state->searcher, vector, source->dtype, source->dim, wide ? wide->ids : positions,
+                  wide ? wide->distances : distances);
+    if (wide || count < pass->found->k)
+        keep_allowed(wide ? allowed : NULL, wide ? wide->ids : positions,
+                     wide ? wide->distances : distances, count, pass->found, query);
     if (pass->rerank)
-        rerank_query(pass->rerank, query, positions, count);
+        rerank_query(pass->rerank, query, positions, pass->found->k);
 }
 
 /* Latency counts from the planned moment, so that the time spent queueing shows. */
@@ -88,7 +99,7 @@ static void work(void *shared, unsigned worker) {
     double last_report = 0;
     for (size_t query; (query = run->next_query++) < queries;) {
         const double start = pass->rate > 0 ? wait_for_send(run, query) : monotonic_seconds();
-        search_query(pass, state->searcher, query);
+        search_query(pass, state, query);
         state->last_end = monotonic_seconds();
         state->first_start = fmin(state->first_start, start);
         if (pass->query_seconds)
@@ -105,15 +116,19 @@ static void work(void *shared, unsigned worker) {
 
 annvil_status run_pass(search_pass *pass, task *t) {
     const engine *e = pass->index->engine;
+    const uint32_t k =
+        pass->filter ? widened_k(pass->index, pass->setting, pass->found->k) : pass->found->k;
     running_pass run = {
         .pass = pass, .task = t, .workers = alloc_aligned(pass->threads, sizeof *run.workers)};
     if (!run.workers)
         return fail_memory(t->err);
     for (unsigned i = 0; i < pass->threads; i++) {
-        run.workers[i] = (worker_state){NULL, INFINITY, -INFINITY};
+        run.workers[i] = (worker_state){NULL, INFINITY, -INFINITY, NULL};
+        if (!run.status && pass->filter && pass->setting->postfilter)
+            run.status = neighbours_new(1, k, &run.workers[i].unfiltered, t->err);
         if (!run.status)
-            run.status = e->searcher_open(pass->index, pass->setting, pass->found->k,
-                                          &run.workers[i].searcher, t->err);
+            run.status =
+                e->searcher_open(pass->index, pass->setting, k, &run.workers[i].searcher, t->err);
     }
     run.first_send = monotonic_seconds() + THREAD_START_SECONDS;
     if (!run.status)
@@ -123,6 +138,7 @@ annvil_status run_pass(search_pass *pass, task *t) {
         start = fmin(start, run.workers[i].first_start);
         end = fmax(end, run.workers[i].last_end);
         e->searcher_close(run.workers[i].searcher);
+        annvil_neighbours_close(run.workers[i].unfiltered);
     }
     pass->seconds = fmax(end - start, 1e-9);
     pass->passes_done++;

@@ -1,6 +1,7 @@
 /* One pass of all the queries through an index. The clock is here, not in any engine. */
 #pragma once
 
+#include "data/filter/filter.h"
 #include "engines/engine.h"
 #include "exact/row_cache.h"
 
@@ -33,6 +34,7 @@ typedef struct search_pass {
     const annvil_index *index;
     const query_rows *queries;
     const setting *setting;
+    const row_filter *filter; /* of positions, or NULL; the setting says when it applies */
     unsigned threads;
     double rate;              /* queries sent in a second, or 0 for as fast as they are answered */
     annvil_neighbours *found; /* positions; its k is how many to fetch */
@@ -42,5 +44,11 @@ typedef struct search_pass {
     const char *stage;
     uint64_t passes_done, passes_in_all; /* for the progress report */
 } search_pass;
+
+/* How many results the index is asked for, so that `wanted` may be left after filtering. */
+static inline uint32_t widened_k(const annvil_index *index, const setting *s, uint32_t wanted) {
+    return (uint32_t)max_u64(
+        wanted, min_u64(min_u64((uint64_t)wanted * s->postfilter, index->count), ANNVIL_MAX_K));
+}
 
 annvil_status run_pass(search_pass *pass, task *t);

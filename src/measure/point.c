@@ -1,5 +1,7 @@
 #include "measure/point.h"
 
+#include "measure/filtering.h"
+
 #define PASSES_PER_POINT (1 + TIMED_RUNS)
 
 typedef struct measurement {
@@ -87,15 +89,18 @@ static void score_query(measurement *m, const uint64_t *found, size_t query) {
     size_t wrong_count, tied = 0;
     m->hits[query] = m->hits_with_ties[query] =
         hits_at_k(found, truth, k, m->scratch, &wrong_count);
-    while (k + tied < depth && distances[k + tied] == distances[k - 1])
+    while (k + tied < depth && truth[k + tied] != NO_NEIGHBOUR &&
+           distances[k + tied] == distances[k - 1])
         tied++;
-    const bool goes_on = k + tied == depth && depth < study_rows(s);
+    const bool goes_on =
+        k + tied == depth && depth < (s->matches ? s->matches[query] : study_rows(s));
     uint64_t *undecided = m->undecided + query * k;
     for (size_t i = 0; i < k; i++) {
         const uint64_t row = i < wrong_count ? m->scratch[i] : NO_NEIGHBOUR;
         const bool listed = find_sorted_u64(truth + k, tied, row) < tied;
         m->hits_with_ties[query] += listed;
-        undecided[i] = goes_on && !listed && i < wrong_count && !bitset_has(s->excluded, row)
+        undecided[i] = goes_on && !listed && i < wrong_count && !bitset_has(s->excluded, row) &&
+                               group_has(filter_group(s->filter, query), row)
                            ? row
                            : NO_NEIGHBOUR;
     }
@@ -110,9 +115,11 @@ static annvil_status score_results(measurement *m, recall_summary *recall) {
     TRY(row_cache_load(&m->contenders, &s->space, s->corpus, m->undecided, queries * k, m->task));
     for (size_t i = 0; i < queries * k; i++)
         m->hits_with_ties[i / k] +=
+            m->undecided[i] != NO_NEIGHBOUR &&
             row_cache_distance(&m->contenders, &s->prepared_queries, i / k, m->undecided[i]) ==
-            truth->distances[i / k * truth->k + k - 1];
-    return summarise_recall(m->hits, m->hits_with_ties, queries, m->point->k, recall, m->task->err);
+                truth->distances[i / k * truth->k + k - 1];
+    return summarise_recall(m->hits, m->hits_with_ties, study_basis(s, m->point->k), recall,
+                            m->task->err);
 }
 
 static annvil_status add_to_record(const measurement *m, const recall_summary *recall,
@@ -121,7 +128,7 @@ static annvil_status add_to_record(const measurement *m, const recall_summary *r
     const point *p = m->point;
     const engine *e = s->index->engine;
     annvil_error *err = m->task->err;
-    const setting effective = index_effective(s->index, p->setting, m->fetched->k);
+    const setting effective = index_effective(s->index, p->setting, point_asked_k(s, p));
     json_t *entry =
         json_pack("{ss so so so si sb sb sn so sn}", "engine", e->name, "build",
                   s->library && s->library->build ? json_incref(s->library->build)
@@ -135,11 +142,16 @@ static annvil_status add_to_record(const measurement *m, const recall_summary *r
     if (s->library && study_sees_inside(s))
         TRY(json_put(entry, "reader_agreement", json_real(m->reader_agreement), err));
     TRY(point_add_speed(entry, speed, m->pass.threads, err));
-    return point_add_recall(entry, recall, m->hits, s->queries->rows, p->k, &s->query_ids, err);
-}
-
-static uint32_t fetched_by(const study *s, const point *p) {
-    return s->index->reranks_itself ? p->k : (uint32_t)point_candidates(s, p);
+    const annvil_neighbours *found = m->kept ? m->kept : m->fetched;
+    const uint64_t outside = count_outside_filter(s->filter, found);
+    if (outside)
+        task_warn(m->task,
+                  "%s: returned %" PRIu64
+                  " rows that the filter does not allow, which count as misses",
+                  s->index->file.path, outside);
+    TRY(json_put(entry, "short_lists",
+                 json_real(short_list_share(study_basis(s, p->k), found->ids)), err));
+    return point_add_recall(entry, recall, m->hits, study_basis(s, p->k), &s->query_ids, err);
 }
 
 static annvil_status measure(measurement *m, json_t *points) {
@@ -147,7 +159,7 @@ static annvil_status measure(measurement *m, json_t *points) {
     annvil_error *err = m->task->err;
     const uint64_t queries = s->queries->rows, k = m->point->k;
     const uint64_t rerank = s->index->reranks_itself ? 0 : m->point->setting.rerank;
-    TRY(neighbours_new(queries, fetched_by(s, m->point), &m->fetched, err));
+    TRY(neighbours_new(queries, point_fetched(s, m->point), &m->fetched, err));
     if (rerank)
         TRY(neighbours_new(queries, m->point->k, &m->kept, err));
     m->pass.found = m->fetched;
@@ -172,6 +184,7 @@ annvil_status measure_point(study *s, const point *p, progress_share share, json
                      .task = t,
                      .pass = {.index = s->index,
                               .queries = &s->query_rows,
+                              .filter = s->position_filter,
                               .setting = &p->setting,
                               .stage = "measuring",
                               .passes_done = share.done * PASSES_PER_POINT,
@@ -206,11 +219,12 @@ annvil_status try_point(study *s, const point *p, uint32_t *hits, double *second
                      .task = t,
                      .pass = {.index = s->index,
                               .queries = &s->query_rows,
+                              .filter = s->position_filter,
                               .setting = &p->setting,
                               .threads = t->threads,
                               .stage = "trying",
                               .passes_in_all = 1}};
-    TRY(neighbours_new(s->queries->rows, fetched_by(s, p), &m.pass.found, t->err));
+    TRY(neighbours_new(s->queries->rows, point_fetched(s, p), &m.pass.found, t->err));
     annvil_neighbours *found = m.pass.found;
     const annvil_neighbours *truth = s->oracle.truth;
     const annvil_status status = search_all(&m, &m.pass);
@@ -220,7 +234,7 @@ annvil_status try_point(study *s, const point *p, uint32_t *hits, double *second
         uint64_t *rows = found->ids + query * found->k;
         const size_t count = sort_unique_u64(rows, found->k);
         hits[query] = 0;
-        for (size_t rank = 0; rank < p->k; rank++)
+        for (size_t rank = 0; rank < wanted_of(study_basis(s, p->k), query); rank++)
             hits[query] +=
                 find_sorted_u64(rows, count, truth->ids[query * truth->k + rank]) < count;
     }

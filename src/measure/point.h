@@ -15,6 +15,16 @@ static inline uint64_t point_candidates(const study *s, const point *p) {
     return max_u64(p->k, min_u64((uint64_t)p->k * p->setting.rerank, s->index->count));
 }
 
+/* How many of them the harness gets. */
+static inline uint32_t point_fetched(const study *s, const point *p) {
+    return s->index->reranks_itself ? p->k : (uint32_t)point_candidates(s, p);
+}
+
+/* The k of the index's own search. */
+static inline uint32_t point_asked_k(const study *s, const point *p) {
+    return widened_k(s->index, &p->setting, point_fetched(s, p));
+}
+
 /* A point is number `done` of `total`. */
 typedef struct progress_share {
     size_t done, total;

@@ -133,8 +133,8 @@ static annvil_status add_point(const scoring *s, uint32_t k, uint32_t *hits, jso
                   "p50", "p95", "p99", "p999", "build_seconds", "index_bytes", "peak_rss_bytes");
     TRY(json_push(points, entry, t->err));
     TRY(point_add_answers(entry, &summary, s->ref.corpus != NULL, t->err));
-    return point_add_recall(entry, &summary.recall, hits, s->sheet.found->queries, k, s->query_ids,
-                            t->err);
+    return point_add_recall(entry, &summary.recall, hits,
+                            (recall_basis){s->sheet.found->queries, k, NULL}, s->query_ids, t->err);
 }
 
 static bool came_before(const uint32_t *ks, const uint32_t *k) {

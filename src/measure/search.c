@@ -18,6 +18,8 @@ annvil_status search_setting_of(const annvil_index *index, const annvil_search_o
         return fail(err, ANNVIL_E_USAGE,
                     "search gives the index's own answers, and this one does not rerank; use audit "
                     "for that");
+    if (chosen->postfilter)
+        return fail(err, ANNVIL_E_USAGE, "postfilter needs a filter, which audit takes");
     if (options->k > index->count)
         return fail(err, ANNVIL_E_MISMATCH,
                     "%s: k = %u exceeds its %" PRIu64 " rows; choose a smaller -k",

@@ -1,5 +1,6 @@
 #include "measure/study.h"
 
+#include "measure/filtering.h"
 #include "measure/outside.h"
 
 /* Truth goes this far past k, which settles most ties without reading the corpus again. */
@@ -134,10 +135,36 @@ static annvil_status refuse_shared_ids(const study *s, task *t) {
                              !s->options.allow_shared_ids, t);
 }
 
+annvil_status study_set_filter(study *s, row_filter *filter, task *t) {
+    row_filter_close(s->filter);
+    row_filter_close(s->position_filter);
+    free(s->matches);
+    s->filter = filter;
+    s->position_filter = NULL;
+    s->matches = NULL;
+    TRY(row_filter_matches(filter, s->excluded_count ? s->excluded : NULL, &s->matches, t->err));
+    TRY(require_matches(study_basis(s, 1), t->err));
+    if (!study_filters_during(s))
+        s->index->usual.postfilter = row_filter_overfetch(filter);
+    return row_filter_map(filter, s->row_of_position, s->index->count, &s->position_filter, t->err);
+}
+
+static annvil_status open_filter(study *s, task *t) {
+    const filter_request request = {&s->filter_options,      s->corpus,      s->queries,
+                                    s->vector_index != NULL, &s->corpus_ids, s->options.id_column};
+    row_filter *filter;
+    const annvil_status status = row_filter_open(&request, t, &filter);
+    if (status)
+        row_filter_close(filter);
+    return status || !filter ? status : study_set_filter(s, filter, t);
+}
+
 annvil_status study_open(study *s, const annvil_audit_options *options,
                          const replaced_index *replaced, task *t) {
     *s = (study){0};
     TRY(options_copy(&s->options, sizeof s->options, options, t->err));
+    TRY(filter_options_copy(&s->filter_options, s->options.filter, t->err));
+    s->options.filter = &s->filter_options;
     const annvil_audit_options *o = &s->options;
     if (!o->index || !o->queries)
         return fail(t->err, ANNVIL_E_USAGE,
@@ -158,22 +185,35 @@ annvil_status study_open(study *s, const annvil_audit_options *options,
     TRY(o->corpus ? fit_corpus(s, t) : use_own_vectors(s, replaced, t));
     TRY(exact_space_init(&s->space, s->metric, s->corpus, s->exact_queries, t->err));
     TRY(study_join(s, replaced, t));
+    TRY(open_filter(s, t));
     TRY(find_shared_ids(&s->corpus_ids, &s->query_ids, s->excluded, &s->shared, t->err));
     return s->shared.are_strings ? refuse_shared_ids(s, t) : ANNVIL_OK;
 }
 
-annvil_status study_find_truth(study *s, uint32_t largest_k, task *t) {
-    TRY(join_sample_choose(s, t->err));
+static annvil_status search_exactly(study *s, uint32_t depth, row_copies copies, task *t) {
     const oracle_job job = {.corpus = s->corpus,
                             .queries = s->exact_queries,
                             .metric = s->metric,
-                            .k =
-                                (uint32_t)min_u64((uint64_t)largest_k + EXTRA_DEPTH, study_rows(s)),
+                            .k = depth,
                             .memory_bytes = s->options.memory_bytes,
                             .excluded = s->excluded,
                             .excluded_count = s->excluded_count,
-                            .copies = {s->sample.rows, s->sample.count, s->sample.stored}};
-    TRY(oracle_search(&job, t, &s->oracle));
+                            .copies = copies,
+                            .filter = s->filter};
+    oracle_result_free(&s->oracle);
+    return oracle_search(&job, t, &s->oracle);
+}
+
+annvil_status study_renew_truth(study *s, task *t) {
+    return search_exactly(s, s->oracle.truth->k, (row_copies){0}, t);
+}
+
+annvil_status study_find_truth(study *s, uint32_t largest_k, task *t) {
+    TRY(join_sample_choose(s, t->err));
+    if (s->filter)
+        TRY(report_few_matches(s->filter, s->excluded, largest_k, t));
+    TRY(search_exactly(s, (uint32_t)min_u64((uint64_t)largest_k + EXTRA_DEPTH, study_rows(s)),
+                       (row_copies){s->sample.rows, s->sample.count, s->sample.stored}, t));
     TRY(join_sample_compare(s, t));
     if (s->cast_queries)
         TRY(note_stored_copies(s->corpus, s->cast_queries, &s->oracle, t->err));
@@ -201,6 +241,9 @@ void study_close(study *s) {
     if (s->vector_index != s->index)
         annvil_index_close(s->vector_index);
     annvil_index_close(s->index);
+    row_filter_close(s->filter);
+    row_filter_close(s->position_filter);
+    free(s->matches);
     free(s->shared.row_of_query);
     free(s->row_of_position);
     free(s->excluded);

@@ -4,6 +4,7 @@
 #include "exact/oracle.h"
 #include "measure/held_out.h"
 #include "measure/library.h"
+#include "score/recall.h"
 
 #define JOIN_SAMPLE_ROWS 256
 
@@ -36,7 +37,11 @@ typedef struct study {
     bool rows_repeat;
     shared_ids shared;
 
-    /* Set by study_find_truth. */
+    /* Under a filter. `options.filter` points at the first in any case. */
+    annvil_filter_options filter_options;
+    row_filter *filter, *position_filter;
+    uint64_t *matches; /* for each query, without the excluded rows */
+                       /* Set by study_find_truth. */
     exact_space space;
     query_set prepared_queries;
     oracle_result oracle;
@@ -54,6 +59,10 @@ typedef struct replaced_index {
 annvil_status study_open(study *s, const annvil_audit_options *options,
                          const replaced_index *replaced, task *t);
 annvil_status study_find_truth(study *s, uint32_t largest_k, task *t);
+/* Takes over a filter of the corpus's rows, in place of any earlier one. */
+annvil_status study_set_filter(study *s, row_filter *filter, task *t);
+/* After study_find_truth and then study_set_filter. */
+annvil_status study_renew_truth(study *s, task *t);
 void study_close(study *s);
 /* The queries as an index would store them, over `*data`. The caller releases both. */
 annvil_status study_cast_queries(const study *s, const stored_rows *rows, void **data,
@@ -66,6 +75,15 @@ static inline bool study_sees_inside(const study *s) {
 
 static inline uint64_t study_rows(const study *s) {
     return s->corpus->rows - s->excluded_count;
+}
+
+static inline recall_basis study_basis(const study *s, uint32_t k) {
+    return (recall_basis){s->queries->rows, k, s->matches};
+}
+
+/* Whether the index can heed a filter as it searches. */
+static inline bool study_filters_during(const study *s) {
+    return s->library ? library_filters(s->library) : s->index->engine->restrict_to != NULL;
 }
 
 /* ---- join.c ---- */

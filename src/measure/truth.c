@@ -1,5 +1,6 @@
 /* annvil_truth: the oracle, and warnings about queries that are not held out. */
 #include "exact/oracle.h"
+#include "measure/filtering.h"
 #include "measure/held_out.h"
 
 #include <math.h>
@@ -11,6 +12,7 @@ typedef struct id_scan {
     id_list query_ids;
     uint64_t shared_count, first_shared;
     uint64_t *seen;
+    row_filter *filter;
 } id_scan;
 
 static annvil_status look_up(void *state, uint64_t row, const char *id, size_t length,
@@ -65,13 +67,19 @@ static annvil_status find_truth(annvil_vectors *corpus, annvil_vectors *queries,
     annvil_truth_options options;
     TRY(options_copy(&options, sizeof options, given, t->err));
     TRY(check_k(options.k, t->err));
-    const oracle_job job = {.corpus = corpus,
-                            .queries = queries,
-                            .metric = (annvil_metric)options.metric,
-                            .k = options.k,
-                            .memory_bytes = options.memory_bytes};
+    annvil_filter_options filter;
+    TRY(filter_options_copy(&filter, options.filter, t->err));
+    oracle_job job = {.corpus = corpus,
+                      .queries = queries,
+                      .metric = (annvil_metric)options.metric,
+                      .k = options.k,
+                      .memory_bytes = options.memory_bytes};
     TRY(oracle_check(&job, t));
     TRY(scan_ids(corpus, queries, scan));
+    TRY(row_filter_open(&(filter_request){&filter, corpus, .queries = queries}, t, &scan->filter));
+    job.filter = scan->filter;
+    if (job.filter)
+        TRY(report_few_matches(job.filter, NULL, job.k, t));
     TRY(oracle_search(&job, t, result));
     report_equal_queries(queries, result->equals_a_row, t);
     for (uint64_t i = 0; job.metric == ANNVIL_L2 && i < queries->rows * job.k; i++)
@@ -94,6 +102,7 @@ annvil_status annvil_truth(annvil_vectors *corpus, annvil_vectors *queries,
     oracle_result_free(&result);
     id_list_free(&scan.query_ids);
     free(scan.seen);
+    row_filter_close(scan.filter);
     task_end(&t);
     return status;
 }

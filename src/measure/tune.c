@@ -35,8 +35,8 @@ static annvil_status add_rung(tuner *u, size_t ladder, setting s) {
 static annvil_status add_ladder(tuner *u, setting base, const uint64_t *efforts, size_t count) {
     const study *s = &u->audit.study;
     const size_t slot = effort_slot(s->index->engine), ladder = u->search.ladder_count++;
-    const point p = {base, .k = u->search.k};
-    const uint32_t fetched = s->index->reranks_itself ? p.k : (uint32_t)point_candidates(s, &p);
+    const point p = {base, .k = u->search.basis.k};
+    const uint32_t fetched = point_asked_k(s, &p);
     if (slot == MAX_PARAMETERS)
         return add_rung(u, ladder, base);
     for (size_t i = 0; efforts && i < count; i++) {
@@ -74,8 +74,8 @@ static annvil_status add_ladders(tuner *u, const setting *named, size_t count, u
     u->search.stride = u->efforts_are_named ? 1 : RUNGS_PER_DOUBLING;
     if (*factors == 0 && reranking_can_help(s))
         for (size_t i = 1; i < COUNT_OF(rerank_factors); i++)
-            if ((uint64_t)rerank_factors[i] * u->search.k <= ANNVIL_MAX_K &&
-                (uint64_t)rerank_factors[i - 1] * u->search.k < s->index->count)
+            if ((uint64_t)rerank_factors[i] * u->search.basis.k <= ANNVIL_MAX_K &&
+                (uint64_t)rerank_factors[i - 1] * u->search.basis.k < s->index->count)
                 factors[factor_count++] = rerank_factors[i];
     for (size_t i = 0; i < factor_count; i++) {
         setting base = *named;
@@ -106,7 +106,7 @@ static annvil_status lay_out(tuner *u) {
 }
 
 static point point_at(const tuner *u, size_t ladder, size_t rung) {
-    return (point){u->rungs[ladder][rung], u->search.k, .on_curve = true};
+    return (point){u->rungs[ladder][rung], u->search.basis.k, .on_curve = true};
 }
 
 static annvil_status run_trial(void *state, size_t ladder, size_t rung, uint32_t *hits,
@@ -118,7 +118,7 @@ static annvil_status run_trial(void *state, size_t ladder, size_t rung, uint32_t
     return json_push(json_object_get(u->json, "trials"),
                      json_pack("{so sf}", "search",
                                setting_json(s->index->engine, &p.setting, true), "recall",
-                               mean_recall(hits, s->queries->rows, p.k)),
+                               mean_recall(u->search.basis, hits)),
                      u->audit.task.err);
 }
 
@@ -212,23 +212,21 @@ static annvil_status find_ceiling(tuner *u, ceiling *c) {
     TRY(status);
     for (size_t query = 0; query < s->queries->rows && !u->efforts_are_named; query++)
         c->answers.hits[query] += c->lost.of_query[query][CAUSE_EFFORT];
-    return json_put(json_array_get(points_of(u), 0), "loss",
-                    losses_json(&c->lost, s->queries->rows, p.k), t->err);
+    return json_put(json_array_get(points_of(u), 0), "loss", losses_json(&c->lost), t->err);
 }
 
 static annvil_status give_up(tuner *u, const ceiling *c) {
     const tuning *search = &u->search;
     double *recalls = tuning_recalls(search, c->answers.hits);
-    const interval bounds = mean_interval(recalls, search->queries);
+    const interval bounds = mean_interval(recalls, search->counted);
     TRY(json_put(u->json, "ceiling",
-                 json_pack("{sf s[ff]}", "recall",
-                           mean_recall(c->answers.hits, search->queries, search->k),
+                 json_pack("{sf s[ff]}", "recall", mean_recall(search->basis, c->answers.hits),
                            "recall_interval", bounds.low, bounds.high),
                  u->audit.task.err));
     if (bounds.high >= search->target) {
-        const double needed = values_to_decide(recalls, search->queries, search->target,
+        const double needed = values_to_decide(recalls, search->counted, search->target,
                                                tuning_tail(search, search->ladder_count - 1));
-        const double more = fmax(needed - (double)search->queries, 1);
+        const double more = fmax(needed - (double)search->counted, 1);
         return conclude(u, "undecided",
                         json_pack("{so}", "more_queries",
                                   isfinite(more) ? json_integer((json_int_t)more) : json_null()),
@@ -252,7 +250,7 @@ static annvil_status decide(tuner *u, ceiling *c) {
     if (tuning_is_met(search))
         return choose(u);
     TRY(find_ceiling(u, c));
-    if (mean_is_above(tuning_recalls(search, c->answers.hits), search->queries, search->target,
+    if (mean_is_above(tuning_recalls(search, c->answers.hits), search->counted, search->target,
                       tuning_tail(search, search->ladder_count - 1)))
         TRY(tuning_persist(search));
     if (!tuning_is_met(search))
@@ -278,16 +276,16 @@ static annvil_status run_tune(tuner *u, const annvil_audit_options *inputs,
     if (ks && ks[0] && ks[1])
         return fail(t->err, ANNVIL_E_USAGE, "tune takes one k, since each needs its own setting");
     u->search = (tuning){.target = o->target,
-                         .k = ks && *ks ? *ks : USUAL_K,
-                         .queries = s->queries->rows,
+                         .basis = study_basis(s, ks && *ks ? *ks : USUAL_K),
                          .run = run_trial,
                          .state = u};
-    TRY(check_k(u->search.k, t->err));
-    TRY(check_k_fits(u->search.k, s->corpus, study_rows(s), t->err));
+    TRY(check_k(u->search.basis.k, t->err));
+    TRY(check_k_fits(u->search.basis.k, s->corpus, study_rows(s), t->err));
     TRY(lay_out(u));
-    TRY(audit_prepare(&u->audit, u->search.k));
-    u->json = json_pack("{sf si so s[]}", "target", o->target, "k", (int)u->search.k, "max_p99_ms",
-                        o->max_p99_ms > 0 ? json_real(o->max_p99_ms) : json_null(), "trials");
+    TRY(audit_prepare(&u->audit, u->search.basis.k));
+    u->json =
+        json_pack("{sf si so s[]}", "target", o->target, "k", (int)u->search.basis.k, "max_p99_ms",
+                  o->max_p99_ms > 0 ? json_real(o->max_p99_ms) : json_null(), "trials");
     TRY(json_put(u->audit.record->json, "tune", u->json, t->err));
     return decide(u, c);
 }

@@ -68,6 +68,7 @@ void write_bench_facts(page *p, const json_t *record) {
     size_t i;
     json_t *item;
     write_data_fact(p, record);
+    write_filter_fact(p, json_object_get(record, "data"));
     write_machine_fact(p, record);
     write_protocol_fact(p, json_object_get(record, "protocol"));
     json_array_foreach(json_object_get(record, "engines"), i, item) {

@@ -68,6 +68,7 @@ void write_index_facts(page *p, const json_t *record) {
               count_label(json_number_at(data, "rows")).text, json_number_at(data, "dim"),
               corpus ? corpus : "the index's own vectors", deleted > 0 ? ", less " : "",
               deleted > 0 ? count_label(deleted).text : "", deleted > 0 ? " deleted" : "");
+    write_filter_fact(p, data);
     write_searcher_fact(p, record, threads);
     write_agreement_fact(p, json_object_get(record, "points"));
 }
@@ -108,13 +109,16 @@ void recall_cells(page *p, const json_t *point) {
     page_cell(p, "%s", interval_label(point).text);
 }
 
-static void write_point(page *p, const json_t *point, bool with_ties, bool with_agreement) {
+static void write_point(page *p, const json_t *point, bool with_ties, bool with_short,
+                        bool with_agreement) {
     const double qps = json_number_at(point, "qps");
     setting_cell(p, point);
     recall_cells(p, point);
     if (with_ties)
         page_cell(p, "%.4f", json_number_at(point, "recall_with_ties"));
     page_cell(p, "%.1f%%", 100 * json_number_at(point, "share_below_half"));
+    if (with_short)
+        page_cell(p, "%.1f%%", 100 * json_number_at(point, "short_lists"));
     page_cell(p, "%s", count_label(qps).text);
     page_cell(p, "%.0f%%",
               100 * (pair_item(point, "qps_range", 1) - pair_item(point, "qps_range", 0)) / qps);
@@ -128,9 +132,10 @@ static void write_point(page *p, const json_t *point, bool with_ties, bool with_
 static int by_k_then_setting(const void *left, const void *right) {
     const json_t *a = *(const json_t *const *)left, *b = *(const json_t *const *)right;
     double difference = json_number_at(a, "k") - json_number_at(b, "k");
-    if (difference == 0)
-        difference = json_number_at(json_object_get(a, "search"), "rerank") -
-                     json_number_at(json_object_get(b, "search"), "rerank");
+    static const char *const factors[] = {"postfilter", "rerank"};
+    for (size_t i = 0; i < 2 && difference == 0; i++)
+        difference = json_number_at(json_object_get(a, "search"), factors[i]) -
+                     json_number_at(json_object_get(b, "search"), factors[i]);
     const char *name;
     json_t *value;
     json_object_foreach(json_object_get(a, "search"), name, value) {
@@ -167,11 +172,12 @@ static const json_t *write_points(page *p, const json_t *points, const char *fla
     const json_t **chosen = (const json_t **)calloc(json_array_size(points) + 1, sizeof(json_t *));
     p->failed |= !chosen;
     size_t count = 0;
-    bool with_ties = false, with_agreement = false;
+    bool with_ties = false, with_short = false, with_agreement = false;
     for (size_t i = 0; chosen && i < json_array_size(points); i++) {
         const json_t *point = json_array_get(points, i);
         if (is_set(point, flag)) {
             chosen[count++] = point;
+            with_short |= json_number_at(point, "short_lists") > 0;
             with_agreement |= json_is_number(json_object_get(point, "reader_agreement"));
             with_ties |=
                 json_number_at(point, "recall_with_ties") != json_number_at(point, "recall");
@@ -181,18 +187,19 @@ static const json_t *write_points(page *p, const json_t *points, const char *fla
     if (count > 0) {
         qsort((void *)chosen, count, sizeof(json_t *), by_k_then_setting);
         page_line(p, TONE_HEADING, "%s", title);
-        static const char *const columns[] = {"setting",      "k",         "recall",
-                                              "95% interval", "with ties", "below half",
-                                              "QPS",          "spread",    "p99 ms"};
+        static const char *const columns[] = {
+            "setting",    "k",           "recall", "95% interval", "with ties",
+            "below half", "short lists", "QPS",    "spread",       "p99 ms"};
         for (size_t i = 0; i < sizeof columns / sizeof *columns; i++)
-            if (with_ties || strcmp(columns[i], "with ties") != 0)
+            if ((with_ties || strcmp(columns[i], "with ties") != 0) &&
+                (with_short || strcmp(columns[i], "short lists") != 0))
                 page_column(p, i == 0, "%s", columns[i]);
         if (with_agreement)
             page_column(p, false, "reader agrees");
         if (p->format == ANNVIL_REPORT_TERMINAL)
             page_column(p, true, "%s", "");
         for (size_t i = 0; i < count; i++) {
-            write_point(p, chosen[i], with_ties, with_agreement);
+            write_point(p, chosen[i], with_ties, with_short, with_agreement);
             if (json_number_at(typical, "k") != 10 || json_number_at(chosen[i], "k") == 10)
                 typical = chosen[i];
         }
@@ -353,6 +360,7 @@ void write_index_details(page *p, const view *v) {
     } else {
         write_audit(p, points);
         write_curves(p, v);
+        write_selectivities(p, v->record);
     }
     if (is_command(v->record, "freeze"))
         write_freeze(p, gate);

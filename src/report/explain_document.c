@@ -51,13 +51,19 @@ static label remedy_label(const json_t *remedy, const json_t *point) {
         if (json_equal(value, json_object_get(changed, name)))
             json_object_del(changed, name);
     }
+    const bool during = json_object_get(json_object_get(point, "search"), "postfilter") &&
+                        !json_object_get(json_object_get(remedy, "search"), "postfilter");
+    const double fetched = json_number_at(changed, "postfilter");
     const bool reranks = json_object_del(changed, "rerank") == 0;
     const label effort = json_object_size(changed) ? setting_label(changed) : (label){""};
     json_decref(changed);
-    const label action = reranks ? label_of("re-ranking %s candidates%s%s",
-                                            count_label(json_number_at(remedy, "candidates")).text,
-                                            *effort.text ? " at " : "", effort.text)
-                                 : label_of("raising the effort to %s", effort.text);
+    const label action =
+        during        ? label_of("running the filter during the search")
+        : fetched > 0 ? label_of("raising the fetch before filtering to %.0f times k", fetched)
+        : reranks     ? label_of("re-ranking %s candidates%s%s",
+                                 count_label(json_number_at(remedy, "candidates")).text,
+                                 *effort.text ? " at " : "", effort.text)
+                      : label_of("raising the effort to %s", effort.text);
     const double qps = json_number_at(remedy, "qps");
     return label_of("%s gives %.4f, at %s QPS (%.1f times the time for a query)", action.text,
                     json_number_at(remedy, "recall"), amount_label(qps).text,
@@ -78,7 +84,7 @@ char *explain_answer(const json_t *record) {
         return text_format("%s: nothing is lost.", opening.text);
     if (finding && (chief == CAUSE_STALE || chief == CAUSE_COMPRESSION))
         return text_format("%s. %s", opening.text, json_string_at(finding, "sentence"));
-    const bool setting_helps = best && chief >= CAUSE_COMPRESSION;
+    const bool setting_helps = best && (chief >= CAUSE_COMPRESSION || chief == CAUSE_FILTER);
     return text_format("%s, and the main cause is %s (%.4f of the %.4f lost); %s.", opening.text,
                        cause_name(chief), loss_of(point, chief), 1 - recall,
                        setting_helps ? remedy_label(best, point).text : causes[chief].remedy);
@@ -150,7 +156,7 @@ static void write_advice(page *p, const json_t *explain, const json_t *point) {
     }
     bool any = false;
     for (int which = CAUSE_MISSING; which <= CAUSE_UNREACHABLE; which++) {
-        if (loss_of(point, which) == 0)
+        if (loss_of(point, which) == 0 || which == CAUSE_FILTER)
             continue;
         if (!any)
             page_line(p, TONE_HEADING, "What no setting recovers");

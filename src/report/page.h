@@ -83,6 +83,11 @@ void write_losses(page *p, const json_t *point);
 void write_explanation(page *p, const json_t *record);
 void write_tuning(page *p, const json_t *record);
 
+/* ---- Filters. Each writes nothing if the record has none. ---- */
+
+void write_filter_fact(page *p, const json_t *data);
+void write_selectivities(page *p, const json_t *record);
+
 /* ---- Documents ---- */
 
 void write_document(page *p, const view *v);

@@ -3,12 +3,14 @@
 #include "base/text.h"
 #include "report/compare.h"
 #include "report/facts.h"
+#include "report/svg.h"
 #include "score/record.h"
 
 #include <sys/stat.h>
 
 static annvil_status check_format(const char *command, annvil_report format, annvil_error *err) {
     static const char *const timed[] = {"audit", "freeze", "check", "bench", NULL};
+    static const char *const with_points[] = {"score", "explain", "tune", NULL};
     const bool is_timed = text_is_one_of(command, timed);
     if ((unsigned)format > ANNVIL_REPORT_SVG)
         return fail(err, ANNVIL_E_USAGE, "unknown report format %u", (unsigned)format);
@@ -19,7 +21,7 @@ static annvil_status check_format(const char *command, annvil_report format, ann
     if (format == ANNVIL_REPORT_SVG && !is_timed)
         return fail(err, ANNVIL_E_USAGE, "a record of '%s' has no speeds to plot as SVG", command);
     if ((format == ANNVIL_REPORT_HTML || format == ANNVIL_REPORT_CSV) && !is_timed &&
-        strcmp(command, "score") != 0)
+        !text_is_one_of(command, with_points))
         return fail(err, ANNVIL_E_USAGE,
                     "a record of '%s' has no points for HTML or CSV; write it as Markdown",
                     command);
@@ -41,6 +43,9 @@ static annvil_status render_view(const view *v, annvil_report format, char **tex
         write_html(&p, v);
     else if (format == ANNVIL_REPORT_CSV)
         write_csv(&p, v);
+    else if (format == ANNVIL_REPORT_SVG &&
+             json_array_size(json_object_get(v->record, "selectivity")))
+        write_selectivity_svg(p.out, json_object_get(v->record, "selectivity"));
     else if (format == ANNVIL_REPORT_SVG)
         write_svg(&p, v);
     else if (strncmp(command, "data ", 5) == 0 || strcmp(command, "build") == 0)

@@ -1,5 +1,6 @@
-/* Recall against speed as a picture: a panel for each k and load. It has its own background, and no
- * style sheet, so that it looks the same wherever it is pasted. */
+/* Recall against speed as a picture: a panel for each k and load.  */
+#include "report/svg.h"
+
 #include "report/axes.h"
 #include "report/escape.h"
 #include "report/page.h"
@@ -8,7 +9,7 @@
 
 #include <math.h>
 
-enum { WIDTH = 900, PANEL = 470, LEFT = 84, RIGHT = 640, TOP = 66, BOTTOM = 410 };
+enum { PANEL = 470, LEFT = 84, RIGHT = 640, TOP = 66, BOTTOM = 410 };
 enum { LEGEND = 664, LEGEND_STEP = 22, LEGEND_CHARACTERS = 30, NOTE_HEIGHT = 30 };
 
 /* Okabe and Ito's colours, which stay apart under colour blindness, and a shape besides. The page's
@@ -38,15 +39,28 @@ static double y_of(const panel *p, double qps) {
     return (double)BOTTOM - axis_place(&p->y, qps) * (BOTTOM - TOP);
 }
 
-static void put_text(FILE *out, double x, double y, const char *attributes, const char *text) {
+void svg_begin(FILE *out, size_t height, const char *title) {
+    fprintf(out,
+            "<svg xmlns=\"http://www.w3.org/2000/svg\" viewBox=\"0 0 %d %zu\" width=\"%d\" "
+            "height=\"%zu\" font-family=\"system-ui, sans-serif\" font-size=\"12\" "
+            "fill=\"#596273\" role=\"img\">\n<title>%s</title>\n"
+            "<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n",
+            SVG_WIDTH, height, SVG_WIDTH, height, title);
+}
+
+const char *series_colour(size_t series) {
+    return colours[series % COUNT_OF(colours)];
+}
+
+void put_text(FILE *out, double x, double y, const char *attributes, const char *text) {
     fprintf(out, "<text x=\"%.1f\" y=\"%.1f\" %s>", x, y, attributes);
     put_xml(out, text);
     fputs("</text>\n", out);
 }
 
-static void put_mark(FILE *out, double x, double y, size_t engine, bool faint, const char *title) {
+void put_mark(FILE *out, double x, double y, size_t series, bool faint, const char *title) {
     fprintf(out, "<path d=\"M%.1f %.1f%s\" fill=\"%s\"%s><title>", x, y,
-            shapes[engine % COUNT_OF(shapes)], colours[engine % COUNT_OF(colours)],
+            shapes[series % COUNT_OF(shapes)], series_colour(series),
             faint ? " opacity=\"0.25\"" : "");
     put_xml(out, title);
     fputs("</title></path>\n", out);
@@ -55,13 +69,13 @@ static void put_mark(FILE *out, double x, double y, size_t engine, bool faint, c
 static void draw_axes(const panel *p) {
     for (size_t i = 0; i < p->x.tick_count; i++) {
         const double x = x_of(p, p->x.ticks[i]);
-        fprintf(p->out, "<path d=\"M%.1f %dV%d\" stroke=\"#e4e7ec\"/>", x, TOP, BOTTOM);
+        fprintf(p->out, "<path d=\"M%.1f %dV%d\" " SVG_GRID "/>", x, TOP, BOTTOM);
         put_text(p->out, x, BOTTOM + 18, "text-anchor=\"middle\"",
                  label_of("%g", p->x.ticks[i]).text);
     }
     for (size_t i = 0; i < p->y.tick_count; i++) {
         const double y = y_of(p, p->y.ticks[i]);
-        fprintf(p->out, "<path d=\"M%d %.1fH%d\" stroke=\"#e4e7ec\"/>", LEFT, y, RIGHT);
+        fprintf(p->out, "<path d=\"M%d %.1fH%d\" " SVG_GRID "/>", LEFT, y, RIGHT);
         put_text(p->out, LEFT - 8, y + 4, "text-anchor=\"end\"", tick_label(p->y.ticks[i]).text);
     }
     put_text(p->out, (LEFT + RIGHT) / 2.0, BOTTOM + 42, "text-anchor=\"middle\"",
@@ -72,7 +86,7 @@ static void draw_axes(const panel *p) {
 static void draw_engine(const panel *p, size_t engine, const char *name) {
     const timed_point *first = p->contest->points, *end = first + p->contest->count;
     fprintf(p->out, "<polyline fill=\"none\" stroke=\"%s\" stroke-width=\"2\" points=\"",
-            colours[engine % COUNT_OF(colours)]);
+            series_colour(engine));
     for (const timed_point *e = first; e < end; e++)
         if (e->engine == engine && e->on_engine_front)
             fprintf(p->out, "%.1f,%.1f ", x_of(p, e->recall), y_of(p, e->qps));
@@ -88,7 +102,7 @@ static void draw_engine(const panel *p, size_t engine, const char *name) {
 static void draw_panel(const panel *p) {
     const standings *s = &p->view->standings;
     const json_t *record = p->view->record;
-    put_text(p->out, 24, 32, "font-size=\"16\" font-weight=\"600\" fill=\"#171b22\"",
+    put_text(p->out, 24, 32, SVG_TITLE,
              label_of("%s: QPS against recall, %s", label_cut(data_label(record).text, 48).text,
                       load_label(&p->contest->under).text)
                  .text);
@@ -120,12 +134,7 @@ void write_svg(page *p, const view *v) {
     for (size_t i = 0; i < s->contest_count; i++)
         panels += is_drawn(s, &s->contests[i]);
     const size_t height = max_u64(panels * PANEL, 52) + (*warning.text ? NOTE_HEIGHT : 0);
-    fprintf(p->out,
-            "<svg xmlns=\"http://www.w3.org/2000/svg\" viewBox=\"0 0 %d %zu\" width=\"%d\" "
-            "height=\"%zu\" font-family=\"system-ui, sans-serif\" font-size=\"12\" "
-            "fill=\"#596273\" role=\"img\">\n<title>QPS against recall</title>\n"
-            "<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n",
-            WIDTH, height, WIDTH, height);
+    svg_begin(p->out, height, "QPS against recall");
     if (!panels)
         put_text(p->out, 24, 32, "font-size=\"16\"", "Nothing was measured.");
     size_t drawn = 0;

@@ -23,6 +23,10 @@ static const double *distances_of(const annvil_neighbours *neighbours, size_t qu
     return neighbours->distances + query * neighbours->k;
 }
 
+static recall_basis basis_of(const tally *t) {
+    return (recall_basis){t->sheet->found->queries, t->k, t->sheet->matches};
+}
+
 static void count_faults(tally *t, size_t query) {
     const uint64_t *found = list_of(t->sheet->found, query);
     const size_t length = min_u64(t->sheet->lengths[query], t->k);
@@ -32,10 +36,10 @@ static void count_faults(tally *t, size_t query) {
         if (found[i] < t->sheet->rows)
             t->scratch[known++] = found[i];
     }
-    t->faults.padding += padding;
+    t->faults.padding += padding - min_u64(padding, t->k - wanted_of(basis_of(t), query));
     t->faults.unknown += length - padding - known;
     t->faults.repeated += known - sort_unique_u64(t->scratch, known);
-    t->faults.short_lists += length - padding < t->k;
+    t->faults.short_lists += length - padding < wanted_of(basis_of(t), query);
 }
 
 static void find_nearest(tally *t, size_t query) {
@@ -109,9 +113,13 @@ static annvil_status summarise(tally *t, uint32_t *hits, uint32_t *hits_with_tie
                                answer_summary *summary, annvil_error *err) {
     const answer_sheet *sheet = t->sheet;
     const size_t queries = sheet->found->queries;
+    const double counted = (double)counted_queries(basis_of(t));
     t->ties_undecided = !sheet->exact && !sheet->truth_has_distances;
     for (size_t query = 0; query < queries; query++) {
         size_t wrong_count;
+        hits[query] = hits_with_ties[query] = 0;
+        if (wanted_of(basis_of(t), query) == 0)
+            continue;
         count_faults(t, query);
         find_nearest(t, query);
         hits[query] = hits_at_k(list_of(sheet->found, query), list_of(sheet->truth, query), t->k,
@@ -120,12 +128,13 @@ static annvil_status summarise(tally *t, uint32_t *hits, uint32_t *hits_with_tie
                                                             : listed_ties(t, query, wrong_count));
     }
     *summary = (answer_summary){
-        .ann_benchmarks = sheet->exact ? (double)t->loose_hits / ((double)queries * t->k) : NAN,
-        .nearest_found = (double)t->nearest_found / (double)queries,
-        .reciprocal_rank = t->reciprocal_ranks / (double)queries,
+        .ann_benchmarks =
+            sheet->exact && !sheet->matches ? (double)t->loose_hits / (counted * t->k) : NAN,
+        .nearest_found = (double)t->nearest_found / counted,
+        .reciprocal_rank = t->reciprocal_ranks / counted,
         .distance_ratio = t->ratio_count ? t->ratios / (double)t->ratio_count : NAN,
         .faults = t->faults};
-    TRY(summarise_recall(hits, hits_with_ties, queries, t->k, &summary->recall, err));
+    TRY(summarise_recall(hits, hits_with_ties, basis_of(t), &summary->recall, err));
     if (t->ties_undecided)
         summary->recall.with_ties = NAN;
     return ANNVIL_OK;

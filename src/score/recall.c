@@ -17,13 +17,53 @@ uint32_t hits_at_k(const uint64_t *found, const uint64_t *truth, uint32_t k, uin
     return hits;
 }
 
-static void find_worst(const uint32_t *hits, size_t queries, uint32_t k, recall_summary *summary) {
+size_t counted_queries(recall_basis basis) {
+    size_t count = 0;
+    for (size_t query = 0; query < basis.queries; query++)
+        count += wanted_of(basis, query) > 0;
+    return count;
+}
+
+/* In k-ths, so that without short truths the sum is exact. */
+double mean_share(recall_basis basis, const uint32_t *counts, size_t stride) {
+    double sum = 0;
+    for (size_t query = 0; query < basis.queries; query++)
+        if (wanted_of(basis, query) > 0)
+            sum += (double)counts[query * stride] * basis.k / wanted_of(basis, query);
+    return sum / ((double)counted_queries(basis) * basis.k);
+}
+
+size_t query_recalls(recall_basis basis, const uint32_t *hits, double *recalls) {
+    size_t count = 0;
+    for (size_t query = 0; query < basis.queries; query++)
+        if (wanted_of(basis, query) > 0)
+            recalls[count++] = (double)hits[query] / wanted_of(basis, query);
+    return count;
+}
+
+double short_list_share(recall_basis basis, const uint64_t *found) {
+    size_t short_lists = 0;
+    for (size_t query = 0; query < basis.queries; query++) {
+        size_t length = 0;
+        for (size_t i = 0; i < basis.k; i++)
+            length += found[query * basis.k + i] != NO_NEIGHBOUR;
+        short_lists += length < wanted_of(basis, query);
+    }
+    return (double)short_lists / (double)counted_queries(basis);
+}
+
+static bool is_better(recall_basis basis, const uint32_t *hits, size_t query, size_t other) {
+    return (uint64_t)hits[query] * wanted_of(basis, other) >
+           (uint64_t)hits[other] * wanted_of(basis, query);
+}
+
+static void find_worst(const uint32_t *hits, recall_basis basis, recall_summary *summary) {
     size_t *worst = summary->worst;
-    for (size_t query = 0; query < queries; query++) {
+    for (size_t query = 0; query < basis.queries; query++) {
         size_t at = summary->worst_count;
-        while (at > 0 && hits[worst[at - 1]] > hits[query])
+        while (at > 0 && is_better(basis, hits, worst[at - 1], query))
             at--;
-        if (hits[query] == k || at == WORST_QUERIES)
+        if (hits[query] == wanted_of(basis, query) || at == WORST_QUERIES)
             continue;
         summary->worst_count += summary->worst_count < WORST_QUERIES;
         memmove(worst + at + 1, worst + at, (summary->worst_count - 1 - at) * sizeof *worst);
@@ -31,24 +71,20 @@ static void find_worst(const uint32_t *hits, size_t queries, uint32_t k, recall_
     }
 }
 
-annvil_status summarise_recall(const uint32_t *hits, const uint32_t *hits_with_ties, size_t queries,
-                               uint32_t k, recall_summary *summary, annvil_error *err) {
-    double *recalls = alloc_aligned(queries, sizeof *recalls);
+annvil_status summarise_recall(const uint32_t *hits, const uint32_t *hits_with_ties,
+                               recall_basis basis, recall_summary *summary, annvil_error *err) {
+    double *recalls = alloc_aligned(basis.queries, sizeof *recalls);
     if (!recalls)
         return fail_memory(err);
-    uint64_t total = 0, total_with_ties = 0, below_half = 0;
-    for (size_t query = 0; query < queries; query++) {
-        recalls[query] = (double)hits[query] / k;
-        total += hits[query];
-        total_with_ties += hits_with_ties[query];
-        below_half += 2 * hits[query] < k;
-    }
-    const double wanted = (double)queries * k;
-    *summary = (recall_summary){.recall = (double)total / wanted,
-                                .with_ties = (double)total_with_ties / wanted,
-                                .below_half = (double)below_half / (double)queries,
-                                .interval = mean_interval(recalls, queries)};
-    find_worst(hits, queries, k, summary);
+    const size_t count = query_recalls(basis, hits, recalls);
+    size_t below_half = 0;
+    for (size_t i = 0; i < count; i++)
+        below_half += recalls[i] < 0.5;
+    *summary = (recall_summary){.recall = mean_recall(basis, hits),
+                                .with_ties = mean_recall(basis, hits_with_ties),
+                                .below_half = (double)below_half / (double)count,
+                                .interval = mean_interval(recalls, count)};
+    find_worst(hits, basis, summary);
     free(recalls);
     return ANNVIL_OK;
 }

@@ -8,6 +8,30 @@
 uint32_t hits_at_k(const uint64_t *found, const uint64_t *truth, uint32_t k, uint64_t *scratch,
                    size_t *wrong_count);
 
+/* What hits are divided by: k, or under a filter the rows that match, if those are fewer. A query
+ * that no row matches is left out of every figure. */
+typedef struct recall_basis {
+    size_t queries;
+    uint32_t k;
+    const uint64_t *matches; /* for each query; NULL without a filter */
+} recall_basis;
+
+static inline uint32_t wanted_of(recall_basis basis, size_t query) {
+    return basis.matches && basis.matches[query] < basis.k ? (uint32_t)basis.matches[query]
+                                                           : basis.k;
+}
+
+size_t counted_queries(recall_basis basis);
+/* Of counts that lie `stride` apart. */
+double mean_share(recall_basis basis, const uint32_t *counts, size_t stride);
+static inline double mean_recall(recall_basis basis, const uint32_t *hits) {
+    return mean_share(basis, hits, 1);
+}
+/* Writes the recall of each query that counts, and returns how many do. */
+size_t query_recalls(recall_basis basis, const uint32_t *hits, double *recalls);
+/* The share of them whose list, k wide, has fewer results than it should. */
+double short_list_share(recall_basis basis, const uint64_t *found);
+
 typedef struct interval {
     double low, high;
 } interval;
@@ -27,5 +51,5 @@ typedef struct recall_summary {
     size_t worst[WORST_QUERIES], worst_count; /* of the queries that missed something */
 } recall_summary;
 
-annvil_status summarise_recall(const uint32_t *hits, const uint32_t *hits_with_ties, size_t queries,
-                               uint32_t k, recall_summary *summary, annvil_error *err);
+annvil_status summarise_recall(const uint32_t *hits, const uint32_t *hits_with_ties,
+                               recall_basis basis, recall_summary *summary, annvil_error *err);

@@ -91,8 +91,7 @@ json_t *id_meaning_json(annvil_id_meaning meaning) {
 }
 
 annvil_status point_add_recall(json_t *point, const recall_summary *summary, const uint32_t *hits,
-                               size_t queries, uint32_t k, const id_list *query_ids,
-                               annvil_error *err) {
+                               recall_basis basis, const id_list *query_ids, annvil_error *err) {
     json_t *worst = json_array(), *all = json_array();
     TRY(json_merge(point,
                    json_pack("{sf s[ff] so sf so s{so}}", "recall", summary->recall,
@@ -106,11 +105,17 @@ annvil_status point_add_recall(json_t *point, const recall_summary *summary, con
         TRY(json_push(worst,
                       json_pack("{sI so sf}", "row", (json_int_t)query, "id",
                                 json_text(query_ids->count ? id_list_at(query_ids, query) : NULL),
-                                "recall", (double)hits[query] / k),
+                                "recall", (double)hits[query] / wanted_of(basis, query)),
                       err));
     }
-    for (size_t query = 0; query < queries; query++)
+    for (size_t query = 0; query < basis.queries; query++)
         TRY(json_push(all, json_integer(hits[query]), err));
+    if (!basis.matches)
+        return ANNVIL_OK;
+    json_t *wanted = json_array();
+    TRY(json_put(json_object_get(point, "per_query"), "wanted", wanted, err));
+    for (size_t query = 0; query < basis.queries; query++)
+        TRY(json_push(wanted, json_integer(wanted_of(basis, query)), err));
     return ANNVIL_OK;
 }
 

@@ -19,8 +19,7 @@ annvil_status record_finish(annvil_record **record, annvil_status status, const 
 
 /* A query is named by its id if `query_ids` has any, and otherwise by its row. */
 annvil_status point_add_recall(json_t *point, const recall_summary *summary, const uint32_t *hits,
-                               size_t queries, uint32_t k, const id_list *query_ids,
-                               annvil_error *err);
+                               recall_basis basis, const id_list *query_ids, annvil_error *err);
 /* The figures beside recall. Ids can be unknown only to a corpus. */
 annvil_status point_add_answers(json_t *point, const answer_summary *summary, bool has_corpus,
                                 annvil_error *err);

@@ -49,7 +49,7 @@ bool same_files(const json_t *a, const json_t *b, const char *role) {
 }
 
 static annvil_status check_mergeable(const merger *m, const json_t *record, const char *path) {
-    static const char *const figures[] = {"metric", "rows", "dim", "queries"};
+    static const char *const figures[] = {"metric", "rows", "dim", "queries", "filter"};
     static const char *const roles[] = {"corpus", "queries", "deleted"};
     const char *command = json_string_at(record, "command"), *differs = NULL;
     const bool is_dry = json_is_true(json_object_get(record, "dry_run"));

@@ -1,4 +1,5 @@
 #include "score/record_shape.h"
+#include "score/spread.h"
 
 #include "base/memory.h"
 #include "base/text.h"
@@ -110,6 +111,13 @@ static const rule rules[] = {
     {"points.*.faults.short_lists", AMOUNT, SCORED, 0},
     {"points.*.faults.unknown_ids", AMOUNT, 0, SCORED},
     {"points.*.per_query.hits.*", AMOUNT, SCORED, 0},
+    {"points.*.per_query.wanted.*", AMOUNT, SCORED, 0},
+    {"points.*.short_lists", SHARE, 0, TIMED},
+    {"selectivity.*.search", OBJECT, AUDIT, 0},
+    {"selectivity.*.selectivity", SHARE, AUDIT, 0},
+    {"selectivity.*.recall", SHARE, AUDIT, 0},
+    {"selectivity.*.short_lists", SHARE, AUDIT, 0},
+    {"selectivity.*.qps", SPEED, AUDIT, 0},
     {"points.*.per_query.neighbors.*", NUMBER, BENCH, 0},
     {"points.*.per_query.distances.*", NUMBER, 0, BENCH},
     {"points.*.per_query.seconds.*", AMOUNT, BENCH, 0},
@@ -263,16 +271,19 @@ static annvil_status check_hits(const json_t *record, const char *path, annvil_e
     json_t *point, *item;
     json_array_foreach(json_object_get(record, "points"), i, point) {
         const json_t *hits = json_object_get(json_object_get(point, "per_query"), "hits");
-        const double k = json_number_at(point, "k"), queries = (double)json_array_size(hits);
-        double sum = 0, most = 0;
+        const double k = json_number_at(point, "k");
+        double sum = 0, queries = 0;
+        bool too_many = false;
         json_array_foreach(hits, query, item) {
-            sum += json_number_value(item);
-            most = fmax(most, json_number_value(item));
+            const double wanted = point_wanted(point, query);
+            sum += wanted > 0 ? json_number_value(item) / wanted : 0;
+            queries += wanted > 0;
+            too_many |= json_number_value(item) > wanted || wanted > k;
         }
         if (k > ANNVIL_MAX_K)
             return damaged(path, err, "points[%zu].k is above the limit of %d", i, ANNVIL_MAX_K);
-        if (queries > 0 &&
-            (most > k || fabs(sum / k / queries - json_number_at(point, "recall")) > 1e-9))
+        if (json_array_size(hits) > 0 &&
+            (too_many || !(fabs(sum / queries - json_number_at(point, "recall")) <= 1e-9)))
             return damaged(path, err, "points[%zu].recall is not the mean of its per_query.hits",
                            i);
     }

@@ -20,9 +20,8 @@ double tuning_tail(const tuning *t, size_t ladder) {
 }
 
 double *tuning_recalls(const tuning *t, const uint32_t *hits) {
-    for (size_t query = 0; query < t->queries; query++)
-        t->recalls[query] = (double)hits[query] / t->k;
-    qsort(t->recalls, t->queries, sizeof *t->recalls, compare_double);
+    qsort(t->recalls, query_recalls(t->basis, hits, t->recalls), sizeof *t->recalls,
+          compare_double);
     return t->recalls;
 }
 
@@ -31,14 +30,11 @@ static annvil_status try_rung(tuning *t, size_t ladder, size_t rung) {
     if (result->tried)
         return ANNVIL_OK;
     TRY(t->run(t->state, ladder, rung, t->hits, &result->seconds));
-    uint64_t hits = 0;
-    for (size_t query = 0; query < t->queries; query++)
-        hits += t->hits[query];
     result->tried = true;
-    result->recall = (double)hits / ((double)t->queries * t->k);
+    result->recall = mean_recall(t->basis, t->hits);
     result->passes =
         result->recall >= t->target &&
-        mean_is_above(tuning_recalls(t, t->hits), t->queries, t->target, tuning_tail(t, ladder));
+        mean_is_above(tuning_recalls(t, t->hits), t->counted, t->target, tuning_tail(t, ladder));
     return ANNVIL_OK;
 }
 
@@ -100,8 +96,9 @@ static annvil_status climb(tuning *t, size_t ladder, bool persists) {
 }
 
 annvil_status tuning_search(tuning *t, annvil_error *err) {
-    t->hits = alloc_aligned(t->queries, sizeof *t->hits);
-    t->recalls = alloc_aligned(t->queries, sizeof *t->recalls);
+    t->hits = alloc_aligned(t->basis.queries, sizeof *t->hits);
+    t->recalls = alloc_aligned(t->basis.queries, sizeof *t->recalls);
+    t->counted = counted_queries(t->basis);
     bool allocated = t->hits && t->recalls;
     for (tuning_ladder *l = t->ladders; l < t->ladders + t->ladder_count; l++) {
         l->results = alloc_zeroed(l->rungs, sizeof *l->results);

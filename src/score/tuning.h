@@ -25,14 +25,15 @@ typedef struct tuning_ladder {
 /* Effort rises along each ladder, and re-ranking from one ladder to the next. */
 typedef struct tuning {
     double target;
-    uint32_t k;
-    size_t queries, ladder_count;
+    recall_basis basis;
+    size_t ladder_count;
     tuning_ladder ladders[MOST_LADDERS];
     size_t stride; /* rungs that about double the effort */
     rung_trial *run;
     void *state;
     uint32_t *hits;
     double *recalls;
+    size_t counted; /* of the queries */
 } tuning;
 
 /* The caller has set all up to `state`, and each ladder's `rungs`. Call tuning_free in any case. */
@@ -44,5 +45,5 @@ void tuning_free(tuning *t);
 bool tuning_is_met(const tuning *t);
 /* That ladder's share of the 5%. */
 double tuning_tail(const tuning *t, size_t ladder);
-/* Each query's recall, sorted. Lasts until the next trial. */
+/* The recall of each query that counts, sorted. Lasts until the next trial. */
 double *tuning_recalls(const tuning *t, const uint32_t *hits);

@@ -62,6 +62,8 @@ static annvil_status list_parameters(const served *s, json_t *list) {
         for (const char *const *alias = p->names + 1; *alias; alias++)
             TRY(json_push(aliases, json_string(*alias), err));
     }
+    if (engine_of(s)->restrict_to)
+        TRY(json_push(list, json_pack("{ss ss}", "name", "postfilter", "at", "search"), err));
     return reranks(s) ? json_push(list, json_pack("{ss ss}", "name", "rerank", "at", "search"), err)
                       : ANNVIL_OK;
 }
@@ -98,9 +100,10 @@ annvil_status serve_hello(served *s, const json_t *request, json_t *reply) {
         TRY(index_open(s->file, &(annvil_index_options){.metric = s->metric}, s->task, &s->index));
     json_t *parameters = json_array(), *builds = json_array();
     TRY(json_merge(reply,
-                   json_pack("{si ss ss ss so so}", "protocol", WORKER_PROTOCOL, "name",
+                   json_pack("{si ss ss ss sb so so}", "protocol", WORKER_PROTOCOL, "name",
                              engine_of(s)->name, "library", "annvil", "version", annvil_version(),
-                             "parameters", parameters, "builds", builds),
+                             "filters", engine_of(s)->restrict_to != NULL, "parameters", parameters,
+                             "builds", builds),
                    err));
     TRY(list_parameters(s, parameters));
     return list_builds(s, builds);

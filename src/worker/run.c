@@ -125,11 +125,19 @@ annvil_status serve_search(served *s, const json_t *request, json_t *reply) {
                         .setting = &chosen,
                         .threads = s->task->threads,
                         .rate = json_number_at(request, "rate")};
+    row_filter *filter = NULL;
+    const char *filter_path = json_string_at(json_object_get(request, "filter"), "path");
     annvil_status status = query_rows_load(&queries, s->index, source, err);
+    if (!status && filter_path)
+        status = row_filter_read(filter_path, s->index->count, s->task, &filter);
+    if (!status && (filter ? filter->queries != source->rows : chosen.postfilter != 0))
+        status = fail(err, ANNVIL_E_USAGE, "it was given no filter for these queries");
+    pass.filter = filter;
     if (!status)
         status = time_pass(s, request, &pass);
     annvil_neighbours_close(pass.found);
     free(pass.query_seconds);
+    row_filter_close(filter);
     free(queries.data);
     annvil_vectors_close(source);
     return status ? status : json_put(reply, "seconds", json_real(pass.seconds), err);

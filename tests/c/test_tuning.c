@@ -16,11 +16,11 @@ typedef struct scenario {
     size_t queries;
     uint32_t k;
     size_t ladders;
-    double ceiling;    /* the true recall at the top of the last ladder */
-    double decay;      /* of the rest of the loss, from one rung to the next */
-    double together;   /* the share of queries that lose all of their neighbours or none */
-    bool unrelated;    /* every trial draws afresh, as if the engine's answers varied */
-    bool ladders_tie;  /* each has the same ceiling, and draws of its own */
+    double ceiling;   /* the true recall at the top of the last ladder */
+    double decay;     /* of the rest of the loss, from one rung to the next */
+    double together;  /* the share of queries that lose all of their neighbours or none */
+    bool unrelated;   /* every trial draws afresh, as if the engine's answers varied */
+    bool ladders_tie; /* each has the same ceiling, and draws of its own */
 } scenario;
 
 static const scenario scenarios[] = {
@@ -46,7 +46,8 @@ typedef struct world {
 } world;
 
 static double true_recall(const scenario *s, size_t ladder, size_t rung) {
-    const double top = s->ceiling - (s->ladders_tie ? 0 : 0.015 * (double)(s->ladders - 1 - ladder));
+    const double top =
+        s->ceiling - (s->ladders_tie ? 0 : 0.015 * (double)(s->ladders - 1 - ladder));
     return top - 0.3 * pow(s->decay, (double)rung);
 }
 
@@ -84,7 +85,8 @@ typedef struct tally {
 /* A run counts as wrong if any ladder's choice is, whichever the timing would then prefer. */
 static void run_once(world *w, tally *counts) {
     const scenario *s = w->scenario;
-    tuning t = {TARGET, s->k, s->queries, s->ladders, .stride = 7, .run = simulate, .state = w};
+    tuning t = {TARGET,      {s->queries, s->k, NULL}, s->ladders,
+                .stride = 7, .run = simulate,          .state = w};
     for (size_t ladder = 0; ladder < s->ladders; ladder++)
         t.ladders[ladder].rungs = RUNGS;
     draw_queries(w);

@@ -159,7 +159,7 @@ HEALTHY = {
         "l2",
     ),
     "hnswlib": (lambda: write_hnswlib("cosine"), "cosine"),
-    "pq": (lambda: write_faiss("PQ8x4"), "l2"),
+    "pq": (lambda: write_faiss("IVF1,PQ8x4"), "l2"),
     "pq-normalised": (
         lambda: write_faiss("IVF8,PQ8x4", UNIT, faiss.METRIC_INNER_PRODUCT),
         "cosine",

@@ -4,7 +4,7 @@ import contextlib
 import ctypes
 import gc
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from time import perf_counter, sleep
 from typing import Any, NamedTuple
 
@@ -48,13 +48,29 @@ def run_batch(many: Callable[[Array], Any], queries: Array, threads: int) -> Pas
     return Pass(seconds, answers() if callable(answers) else answers, [0.0] * len(queries))
 
 
-def run_clients(
-    one: Callable[[Array], Any], queries: Array, clients: int, rate: float | None
+def run_batches(
+    calls: Sequence[Callable[[Array], Any]], group_of_query: Array, queries: Array, threads: int
 ) -> Pass:
+    """One batch for each group of queries, by that group's call."""
+    answers: list[Any] = [None] * len(queries)
+    seconds = 0.0
+    for group in set(group_of_query):
+        (members,) = (group_of_query == group).nonzero()
+        done = run_batch(calls[group], queries[members], threads)
+        seconds += done.seconds
+        for i, answer in zip(members, done.answers, strict=True):
+            answers[i] = answer
+    return Pass(seconds, answers, [0.0] * len(queries))
+
+
+def run_clients(
+    calls: Sequence[Callable[[Array], Any]], queries: Array, clients: int, rate: float | None
+) -> Pass:
+    """There is a call for each query."""
     answers: list[Any] = [None] * len(queries)
     latencies = [0.0] * len(queries)
     # Taking from a list's iterator is atomic, so the clients need no lock.
-    waiting = iter([(i, queries[i : i + 1]) for i in range(len(queries))])
+    waiting = iter([(i, one, queries[i : i + 1]) for i, one in enumerate(calls)])
     limit = thread_limiter()
     starts: list[float] = []
     ends: list[float] = []
@@ -66,7 +82,7 @@ def run_clients(
             limit(1)
             ready.wait()
             start = end = starts[0]
-            for i, query in waiting:
+            for i, one, query in waiting:
                 if rate is None:
                     sent = perf_counter()
                 else:

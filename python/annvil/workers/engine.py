@@ -45,6 +45,7 @@ class Engine(ABC):
     version: str
     parameters: Sequence[Parameter] = ()
     batches = True
+    filters = False  # has `restricted`
     confined = False  # has threads that only the CPU affinity can limit
 
     def __init__(self, data: Data) -> None:
@@ -76,6 +77,10 @@ class Engine(ABC):
 
         `threads` is for `many`.
         """
+
+    def restricted(self, k: int, threads: int, allowed: Array) -> Searcher:
+        """Follows `searcher`, at its setting, and returns only those keys."""
+        raise RefusedError(f"{self.name} cannot filter as it searches")
 
     def query_width(self, queries: Array) -> int:
         return self.data.dim

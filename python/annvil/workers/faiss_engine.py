@@ -9,7 +9,7 @@ import numpy as np
 from .engine import Array, Data, Engine, Job, Plan, Searcher
 from .errors import RefusedError, plain
 from .faiss_families import Factory, Family, Hnsw, IvfPq, Lsh, graphs
-from .faiss_knobs import QUANTIZER_EF, Knob, knobs_of, layers
+from .faiss_knobs import QUANTIZER_EF, Knob, knobs_of, layers, search_parameters
 from .settings import RERANKS, Ladder, Parameter, Setting, checked, ef_ladder, steps
 
 
@@ -77,6 +77,7 @@ class Faiss(Engine):
         self.parameters = list({parameter.name: parameter for parameter in own}.values())
         self.knobs: list[Knob] = []
         self.built = False
+        self.filters = spec != "faiss-lsh"
 
     def builds(self) -> list[Setting]:
         if len(self.families) == 1:
@@ -148,6 +149,12 @@ class Faiss(Engine):
             search = usual_search(self.index, k) | search
         for knob in self.knobs:
             knob.turn(search.get(knob.parameter.name, knob.usual))
+        return self.calls(k, [None])
+
+    def restricted(self, k: int, threads: int, allowed: Array) -> Searcher:
+        return self.calls(k, search_parameters(self.index, allowed))
+
+    def calls(self, k: int, parameters: list[Any]) -> Searcher:
         find, normalise = self.index.search, faiss.normalize_L2
         # A saved index gets its queries as they are, as it does from annvil's own reader.
         scale = self.built and self.data.metric == "cosine"
@@ -155,6 +162,6 @@ class Faiss(Engine):
         def answer(batch: Array) -> object:
             if scale:
                 normalise(batch)
-            return find(batch, k)[1]
+            return find(batch, k, params=parameters[-1])[1]
 
         return Searcher(answer, answer)

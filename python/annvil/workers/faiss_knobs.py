@@ -6,7 +6,9 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import faiss
+import numpy as np
 
+from .engine import Array
 from .settings import EF, NPROBE, Parameter
 from .settings import RERANK as PLAIN_RERANK
 
@@ -64,3 +66,31 @@ def knobs_of(index: faiss.Index) -> Iterator[Knob]:
             for knob in knobs_of(layer.quantizer):
                 if knob.parameter.name in OF_QUANTIZER:
                     yield knob._replace(parameter=OF_QUANTIZER[knob.parameter.name])
+
+
+def selector_of(allowed: Array, index: faiss.Index) -> list[Any]:
+    """A bitmap is the quickest, and needs small keys. The selector is last, after its memory."""
+    if len(allowed) == 0 or allowed.min() < 0 or allowed.max() > 64 * index.ntotal:
+        return [faiss.IDSelectorBatch(allowed)]
+    flags = np.zeros(allowed.max() + 1, bool)
+    flags[allowed] = True
+    bitmap = np.packbits(flags, bitorder="little")
+    return [bitmap, faiss.IDSelectorBitmap(len(bitmap), faiss.swig_ptr(bitmap))]
+
+
+def search_parameters(index: faiss.Index, allowed: Array) -> list[Any]:
+    """A search that has parameters ignores the index's own settings, so these repeat them.
+
+    The last is the one to pass. It points to the others, and does not keep them alive.
+    """
+    made = selector_of(allowed, index)
+    for layer in reversed(list(layers(index))):
+        if isinstance(layer, faiss.IndexRefine):
+            made.append(faiss.IndexRefineSearchParameters(k_factor=layer.k_factor, base_index_params=made[-1]))
+        elif isinstance(layer, faiss.IndexHNSW):
+            made.append(faiss.SearchParametersHNSW(sel=made[-1], efSearch=layer.hnsw.efSearch))
+        elif isinstance(layer, faiss.IndexIVF):
+            made.append(faiss.SearchParametersIVF(sel=made[-1], nprobe=layer.nprobe, max_codes=layer.max_codes))
+        elif not isinstance(layer, faiss.IndexPreTransform | faiss.IndexIDMap):
+            made.append(faiss.SearchParameters(sel=made[-1]))
+    return made

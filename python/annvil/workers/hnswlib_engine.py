@@ -1,6 +1,7 @@
 """hnswlib. It scales vectors to unit length itself under cosine."""
 
 import struct
+from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ OFFSETS = struct.Struct("<32xQQ")  # of the label and the vector within a record
 class Hnswlib(Engine):
     name = library = "hnswlib"
     parameters = (M, EF_CONSTRUCTION, EF)
+    filters = True
 
     def __init__(self, data: Data) -> None:
         super().__init__(data)
@@ -54,11 +56,19 @@ class Hnswlib(Engine):
 
     def searcher(self, search: Setting, queries: Array, k: int, threads: int) -> Searcher:
         self.index.set_ef(search.get("ef", self.usual_ef))
-        knn, k = self.index.knn_query, min(k, self.index.element_count)
+        return self.calls(min(k, self.index.element_count), threads, None)
+
+    def restricted(self, k: int, threads: int, allowed: Array) -> Searcher:
+        # The library calls back into Python for each node, where more threads only queue.
+        keys = set(allowed.view("<u8").tolist())
+        return self.calls(min(k, len(keys)), 1, keys.__contains__)
+
+    def calls(self, k: int, threads: int, allows: Callable[[int], bool] | None) -> Searcher:
+        knn = self.index.knn_query
 
         def attempt(batch: Array, count: int, threads: int) -> Any:  # noqa: ANN401
             try:
-                return knn(batch, count, threads)[0]
+                return knn(batch, count, threads, allows)[0]
             except RuntimeError as error:
                 if TOO_FEW not in str(error):
                     raise

@@ -4,10 +4,10 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any
 
-from .clients import run_batch, run_clients
-from .engine import Data, Engine, Job, Plan
+from .clients import Pass, run_batch, run_batches, run_clients
+from .engine import Array, Data, Engine, Job, Plan
 from .errors import RefusedError
-from .files import read_vectors, write_answers
+from .files import read_filter, read_vectors, write_answers
 from .settings import Parameter, checked
 from .specs import engine_for
 from .threads import confine, thread_limiter
@@ -60,6 +60,7 @@ class Worker:
             "library": engine.library,
             "version": engine.version,
             "batches": engine.batches,
+            "filters": engine.filters,
             "parameters": [
                 {"name": p.name, "at": p.at, "aliases": p.aliases} for p in engine.parameters
             ],
@@ -127,11 +128,22 @@ class Worker:
             raise RefusedError(f"the queries have {queries.shape[1]} dimensions, not {width}")
         threads = self.threads(request)
         one, many = engine.searcher(search, queries, k, threads if request.get("batch") else 1)
-        if not request.get("batch"):
-            done = run_clients(one, queries, threads, rate)
+        if request.get("filter"):
+            done = self.search_filtered(request, queries, k, threads)
+        elif not request.get("batch"):
+            done = run_clients([one] * len(queries), queries, threads, rate)
         elif many is not None:
             done = run_batch(many, queries, threads)
         else:
             raise RefusedError(f"{engine.name} has no batched search")
         write_answers(self.folder / request["output"], done.answers, k, done.latencies)
         return {"seconds": done.seconds}
+
+    def search_filtered(self, request: Message, queries: Array, k: int, threads: int) -> Pass:
+        group_of_query, groups = read_filter(self.folder, request["filter"], len(queries))
+        batch = request.get("batch")
+        searchers = [self.engine.restricted(k, threads if batch else 1, keys) for keys in groups]
+        if batch:
+            return run_batches([s.many or s.one for s in searchers], group_of_query, queries, threads)
+        calls = [searchers[group].one for group in group_of_query]
+        return run_clients(calls, queries, threads, request.get("rate"))

@@ -26,6 +26,10 @@ static annvil_status searcher_init(void *searcher, const builtin_index *index,
 static void search(void *searcher, best_rows best) {
     const flat_searcher *s = searcher;
     const uint64_t ahead = exact_rows_ahead(s->exact);
+    if (s->exact->allowed) {
+        exact_offer_allowed(s->exact, best);
+        return;
+    }
     for (uint64_t row = 0; row < s->count; row++) {
         if (row + ahead < s->count)
             exact_prefetch(s->exact, row + ahead);

@@ -171,6 +171,10 @@ size_t builtin_search(void *opened, const void *query, annvil_dtype dtype, uint3
     return results_end(best);
 }
 
+void builtin_restrict_to(void *opened, const row_group *allowed) {
+    ((builtin_searcher *)opened)->exact.allowed = allowed;
+}
+
 bool builtin_holds(void *opened, const void *vector, annvil_dtype dtype, uint32_t dim,
                    uint64_t position) {
     builtin_searcher *searcher = opened;

@@ -4,6 +4,7 @@
 
 #include "base/output.h"
 
+#include <limits.h>
 #include <math.h>
 #include <unistd.h>
 
@@ -88,6 +89,15 @@ annvil_status worker_write_vectors(annvil_vectors *source, bool keep_bytes, cons
     return *described ? ANNVIL_OK : fail_memory(t->err);
 }
 
+annvil_status worker_write_filter(const row_filter *filter, const uint64_t *keys,
+                                  const char *folder, json_t **described, annvil_error *err) {
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/filter", folder);
+    TRY(row_filter_write(filter, keys, path, err));
+    *described = json_pack("{sI ss}", "groups", (json_int_t)filter->group_count, "path", path);
+    return *described ? ANNVIL_OK : fail_memory(err);
+}
+
 static annvil_status read_answers(worker *w, const worker_search *search, annvil_error *err) {
     const annvil_neighbours *found = search->found;
     const size_t count = found->queries * found->k;
@@ -120,11 +130,11 @@ annvil_status worker_run_search(worker *w, worker_search *search, task *t) {
     unlink(search->output); /* or an earlier search's answers could be scored again */
     const double start = monotonic_seconds();
     TRY(worker_call(w,
-                    json_pack("{ss sO sO si si sb so ss}", "op", "search", "search",
+                    json_pack("{ss sO sO si si sb so ss sO*}", "op", "search", "search",
                               search->setting, "queries", search->queries, "k",
                               (int)search->found->k, "threads", (int)load->threads, "batch",
                               load->batch, "rate", load->rate ? json_real(load->rate) : json_null(),
-                              "output", search->output),
+                              "output", search->output, "filter", search->filter),
                     t, &reply));
     const double passed = monotonic_seconds() - start;
     search->seconds = json_number_at(reply, "seconds");

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/json.h"
+#include "data/filter/filter.h"
 #include "data/neighbours.h"
 
 #include <sys/types.h>
@@ -79,6 +80,10 @@ annvil_status worker_greet(worker *w, const worker_command *command, uint64_t ro
 annvil_status worker_write_vectors(annvil_vectors *source, bool keep_bytes, const char *path,
                                    task *t, json_t **described);
 
+/* Likewise, into `folder`. `keys`, unless NULL, stand for the filter's rows. */
+annvil_status worker_write_filter(const row_filter *filter, const uint64_t *keys,
+                                  const char *folder, json_t **described, annvil_error *err);
+
 /* How the queries arrive. */
 typedef struct search_load {
     unsigned threads;
@@ -87,7 +92,7 @@ typedef struct search_load {
 } search_load;
 
 typedef struct worker_search {
-    json_t *setting, *queries;
+    json_t *setting, *queries, *filter; /* the last may be NULL */
     search_load load;
     const char *output;
     annvil_neighbours *found; /* gets the ids */

@@ -2,6 +2,7 @@
  * 5). A parser has checked every list and link, so the walk checks nothing. */
 #pragma once
 
+#include "data/filter/rows.h"
 #include "index/stored.h"
 
 #define NO_LINK UINT32_MAX
@@ -60,6 +61,7 @@ typedef struct candidate {
 typedef struct graph_walk {
     const graph *graph;
     row_scorer scorer;
+    const row_group *allowed; /* other nodes are walked through, but not returned; NULL for all */
     size_t ef, row_bytes;
     size_t patience; /* it stops once this many results beat every node left to expand: 1 to ef */
     candidate *results, *frontier;

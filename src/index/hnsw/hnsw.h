@@ -39,7 +39,8 @@ typedef struct hnsw_searcher {
     const exact_scorer *exact;
     query_coder coder;
     beam beam;
-    double margin; /* in root-mean-square errors of the estimates */
+    size_t ef, k, widest; /* the last is the most that a filter widens the beam to */
+    double margin;        /* in root-mean-square errors of the estimates */
 } hnsw_searcher;
 
 /* Call hnsw_searcher_free whether or not this succeeds. It must not be moved. */

@@ -6,6 +6,8 @@
 
 #define FEWEST_RESCORED 6
 #define EXACT_IN_FLOAT32 0x1p24F
+/* A place in the pool costs a walk about as much as this many rows cost an exact scan. */
+#define ROWS_PER_PLACE 3
 
 comparison hnsw_comparison(uint32_t bits, annvil_metric metric, annvil_dtype dtype) {
     if (bits == 4)
@@ -33,11 +35,19 @@ static void exact_distances(const coded_query *query, const coded_rows *rows, co
 annvil_status hnsw_searcher_init(hnsw_searcher *s, const hnsw_index *index, const centring *c,
                                  const exact_scorer *exact, size_t ef, size_t k,
                                  annvil_error *err) {
-    *s = (hnsw_searcher){.index = index, .exact = exact, .margin = 1.5};
+    *s = (hnsw_searcher){.index = index,
+                         .exact = exact,
+                         .ef = min_u64(ef, index->layers.levels[0].count),
+                         .k = k,
+                         .margin = 1.5};
     /* Whoever pays for a wide walk wants little lost in this step. */
     for (size_t width = 2 * k; width <= ef; width *= 2)
         s->margin += 0.5;
-    TRY(beam_init(&s->beam, &index->layers.levels[0], ef, err));
+    const link_level *base = index->layers.levels;
+    /* Past this width, a filtered search scans. */
+    const size_t widest = (size_t)sqrt((double)s->ef * base->count / ROWS_PER_PLACE);
+    TRY(beam_init(&s->beam, base, max_u64(s->ef, widest), err));
+    s->widest = s->beam.ef;
     s->beam.rows = index->codes;
     return query_coder_init(&s->coder, c, index->codes.comparison, err);
 }
@@ -59,8 +69,19 @@ static estimate_units aim(hnsw_searcher *s) {
     return s->coder.units;
 }
 
+/* That row, or the first after it in its node, which the query may return. */
+static uint32_t first_allowed(const hnsw_searcher *s, uint32_t row) {
+    while (row != NO_LINK && !group_has(s->exact->allowed, row))
+        row = twin_after(s->index, row);
+    return row;
+}
+
+static uint32_t next_allowed(const hnsw_searcher *s, uint32_t row) {
+    return first_allowed(s, twin_after(s->index, row));
+}
+
 static uint32_t pooled_row(const hnsw_searcher *s, size_t place) {
-    return s->index->row_of_node[pooled_node(s->beam.pool[place])];
+    return first_allowed(s, s->index->row_of_node[pooled_node(s->beam.pool[place])]);
 }
 
 /* Sums of bytes need no second look. */
@@ -70,8 +91,10 @@ static void offer_as_measured(const hnsw_searcher *s, best_rows best) {
         if (distance > best.distances[0])
             break;
         uint32_t row = pooled_row(s, i);
-        for (size_t n = 0; n < best.k && row != NO_LINK; n++, row = twin_after(s->index, row))
+        for (size_t n = 0; n < best.k && row != NO_LINK; n++) {
             best_offer(best, distance, row);
+            row = next_allowed(s, row);
+        }
     }
 }
 
@@ -79,18 +102,18 @@ static void offer_as_measured(const hnsw_searcher *s, best_rows best) {
  * taken for copies. Rows that only the codes cannot tell apart must all be scored. */
 static void offer_twins(const hnsw_searcher *s, uint32_t row, double distance, bool all_of_them,
                         best_rows best) {
-    row = twin_after(s->index, row);
-    for (size_t n = 1; row != NO_LINK && (all_of_them || n < s->beam.ef || n < best.k); n++) {
+    row = next_allowed(s, row);
+    for (size_t n = 1; row != NO_LINK && (all_of_them || n < s->ef || n < best.k); n++) {
         const double own = exact_score(s->exact, row);
         all_of_them |= own != distance;
         best_offer(best, own, row);
-        row = twin_after(s->index, row);
+        row = next_allowed(s, row);
     }
 }
 
 static void offer_rescored(const hnsw_searcher *s, estimate_units units, best_rows best) {
     const size_t count = s->beam.count;
-    const bool is_exhaustive = count == s->index->layers.levels[0].count;
+    const bool is_exhaustive = s->beam.ef == s->index->layers.levels[0].count;
     double squared_errors = 0;
     exact_prefetch(s->exact, pooled_row(s, 0));
     for (size_t i = 0; i < count; i++) {
@@ -121,10 +144,34 @@ uint32_t hnsw_entry(hnsw_searcher *s) {
     return pooled_node(descend(s));
 }
 
+/* Walks with a pool so wide that it should hold ef allowed nodes, and keeps those. False where a
+ * scan is cheaper, and where the allowed rows turn out to lie elsewhere than the query. */
+static bool walk_filtered(hnsw_searcher *s) {
+    const row_group *allowed = s->exact->allowed;
+    beam *walk = &s->beam;
+    const double width = (double)s->ef * (double)allowed->rows / fmax((double)allowed->matches, 1);
+    if (width > (double)s->widest)
+        return false;
+    walk->ef = (size_t)width;
+    beam_search(walk, &s->index->layers.levels[0], descend(s));
+    size_t kept = 0;
+    for (size_t i = 0; i < walk->count; i++)
+        if (pooled_row(s, i) != NO_LINK)
+            walk->pool[kept++] = walk->pool[i];
+    walk->count = kept;
+    return 2 * kept >= s->ef && kept >= s->k;
+}
+
 void hnsw_search(hnsw_searcher *s, best_rows best) {
     beam *walk = &s->beam;
     const estimate_units units = aim(s);
-    beam_search(walk, &s->index->layers.levels[0], descend(s));
+    if (!s->exact->allowed) {
+        walk->ef = s->ef;
+        beam_search(walk, &s->index->layers.levels[0], descend(s));
+    } else if (!walk_filtered(s)) {
+        exact_offer_allowed(s->exact, best);
+        return;
+    }
     const comparison how = walk->query.comparison;
     if (s->index->codes.data && (how == COMPARE_UNSIGNED_BYTES || how == COMPARE_SIGNED_BYTES) &&
         ranked_distance(walk->pool[walk->count - 1]) < EXACT_IN_FLOAT32)

@@ -118,7 +118,7 @@ static float expand(graph_walk *walk, uint32_t from, float radius) {
             continue;
         __builtin_prefetch(&g->node_offsets[next.node]);
         frontier_push(walk, next);
-        if (!bitset_has(g->removed, next.node)) {
+        if (!bitset_has(g->removed, next.node) && group_has(walk->allowed, next.node)) {
             results_insert(walk, next);
             radius = walk->results[walk->result_count - 1].distance;
         }
@@ -138,7 +138,8 @@ void walk_search(graph_walk *walk) {
     float radius = seed.distance;
     visit(walk, seed.node);
     frontier_push(walk, seed);
-    if (g->returns_removed_seed || !bitset_has(g->removed, seed.node))
+    if ((g->returns_removed_seed || !bitset_has(g->removed, seed.node)) &&
+        group_has(walk->allowed, seed.node))
         results_insert(walk, seed);
     while (walk->frontier_count > 0) {
         const candidate nearest = walk->frontier[0];

@@ -14,6 +14,7 @@ typedef struct inverted_lists {
 typedef struct list_scan {
     const inverted_lists *lists;
     row_finder coarse;
+    const row_group *allowed; /* NULL for all */
     best_rows probes;
     row_scorer scorer;
     float *residual;

@@ -57,6 +57,8 @@ static void scan_list(const list_scan *scan, uint64_t list, double term, best_ro
     const product_codec *product = &scan->lists->product;
     const uint64_t *starts = scan->lists->starts;
     for (uint64_t position = starts[list]; position < starts[list + 1]; position++) {
+        if (!group_has(scan->allowed, position))
+            continue;
         const double distance =
             product->parts
                 ? product_distance(product, scan->table, stored_row(scan->scorer.rows, position))

@@ -69,6 +69,14 @@ static block_scan prepare_table(const ivfpq_searcher *s) {
                         .offset = 2 * peak * (float)round_up(book->parts, 2)};
 }
 
+static uint32_t allowed_slots(const ivfpq_searcher *s, uint32_t first, uint32_t slots) {
+    for (uint32_t left = slots; left; left &= left - 1) {
+        const uint32_t i = (uint32_t)__builtin_ctz(left);
+        slots ^= (uint32_t)!group_has(s->exact->allowed, s->index->row_of_slot[first + i]) << i;
+    }
+    return slots;
+}
+
 static void scan_lists(ivfpq_searcher *s) {
     const ivfpq_index *index = s->index;
     const index_kernels *kernel = s->exact->kernels->index;
@@ -86,7 +94,8 @@ static void scan_lists(ivfpq_searcher *s) {
             const uint32_t passed = scan_block(&scan, index->codes + slot * scan.code_bytes,
                                                index->biases + slot, scores);
             if (passed)
-                shortlist_add(&s->slots, scores, passed, slot);
+                shortlist_add(&s->slots, scores,
+                              s->exact->allowed ? allowed_slots(s, slot, passed) : passed, slot);
         }
     }
     shortlist_trim(&s->slots);

@@ -104,8 +104,10 @@ static void score_candidates(const lsh_searcher *s, best_rows best) {
     uint32_t rows[SCORED_AT_ONCE + 64];
     size_t count = 0;
     for (uint32_t word = 0; word < divide_up(s->index->count, 64); word++) {
-        for (uint64_t left = s->candidates[word]; left; left &= left - 1)
-            rows[count++] = word * 64 + (uint32_t)__builtin_ctzll(left);
+        for (uint64_t left = s->candidates[word]; left; left &= left - 1) {
+            rows[count] = word * 64 + (uint32_t)__builtin_ctzll(left);
+            count += group_has(s->exact->allowed, rows[count]);
+        }
         s->candidates[word] = 0;
         if (count >= SCORED_AT_ONCE) {
             exact_offer_rows(s->exact, rows, count, best);

@@ -22,6 +22,9 @@ typedef struct bench_data {
     json_t *for_workers;     /* `corpus` and `queries`, once written */
     json_t *identity;        /* all that the truth depends on, but for k */
     oracle_result truth;
+    annvil_filter_options filter_options;
+    row_filter *filter; /* or NULL */
+    uint64_t *matches;
     bool truth_cached;
     uint64_t own_checked, own_wrong; /* lists of the set's own truth */
     uint64_t equal_queries, leaked_queries;
@@ -37,7 +40,7 @@ typedef struct entrant {
     bool has_more; /* a larger budget would have found more to measure */
     /* Of a frozen file. */
     key_lookup keys;
-    uint64_t *row_of_position, absent_rows;
+    uint64_t *row_of_position, positions, absent_rows;
     const char *written_by; /* the library of an index file, or NULL */
 } entrant;
 
@@ -73,6 +76,14 @@ static inline worker new_worker(const bench *b) {
 
 static inline bool entrant_batches(const entrant *e) {
     return json_is_true(json_object_get(e->hello, "batches"));
+}
+
+static inline bool entrant_filters(const entrant *e) {
+    return json_is_true(json_object_get(e->hello, "filters"));
+}
+
+static inline recall_basis bench_basis(const bench *b, uint32_t k) {
+    return (recall_basis){b->data.queries->rows, k, b->data.matches};
 }
 
 /* ---- data.c ---- */
@@ -137,6 +148,7 @@ typedef struct trial {
     entrant *entrant;
     json_t *build;
     worker worker;
+    json_t *filter;  /* as the worker gets it; NULL if there is none, or it cannot heed one */
     json_t *costs;   /* of the build, as members of a point; NULL until there is one */
     unsigned deaths; /* in a row */
     worker_fault cause_of_death;
@@ -170,7 +182,7 @@ annvil_status climb_ladders(trial *tr, const json_t *sweep, json_t *chosen);
 /* ---- timing.c ---- */
 
 other_work other_work_so_far(const trial *tr);
-annvil_status count_hits(const bench *b, const annvil_neighbours *found, uint64_t *hits);
+annvil_status recall_of(const bench *b, const annvil_neighbours *found, double *recall);
 /* Adds the point to the journal. The trial must be ready. */
 annvil_status time_point(trial *tr, configuration c, json_t *load);
 

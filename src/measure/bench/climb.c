@@ -52,9 +52,7 @@ static annvil_status probe(climb *c, rung *r) {
     r->failed = !ready || status;
     if (r->failed)
         return status ? trial_absorb(c->trial, probed, status) : ANNVIL_OK;
-    uint64_t hits;
-    TRY(count_hits(b, c->found, &hits));
-    r->recall = (double)hits / ((double)c->found->queries * c->found->k);
+    TRY(recall_of(b, c->found, &r->recall));
     return trial_absorb(c->trial, probed, ANNVIL_OK);
 }
 

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "data/dataset.h"
+#include "measure/filtering.h"
 
 static annvil_status copy_path(char **copy, const char *path, annvil_error *err) {
     *copy = strdup(path);
@@ -62,9 +63,23 @@ static annvil_status load_queries(bench *b) {
                               b->task->err);
 }
 
+static annvil_status open_filter(bench *b) {
+    bench_data *d = &b->data;
+    const filter_request request = {&d->filter_options, d->ref.corpus,       d->ref.queries, false,
+                                    &d->ref.corpus_ids, b->options.id_column};
+    TRY(row_filter_open(&request, b->task, &d->filter));
+    if (!d->filter)
+        return ANNVIL_OK;
+    d->filter->queries = d->queries->rows;
+    TRY(row_filter_matches(d->filter, NULL, &d->matches, b->task->err));
+    TRY(require_matches(bench_basis(b, 1), b->task->err));
+    return report_few_matches(d->filter, NULL, b->largest_k, b->task);
+}
+
 annvil_status bench_open_data(bench *b) {
     const annvil_bench_options *o = &b->options;
     bench_data *d = &b->data;
+    TRY(filter_options_copy(&d->filter_options, o->filter, b->task->err));
     TRY(locate(b));
     TRY(reference_open(&d->ref,
                        &(annvil_score_options){.metric = o->metric ? o->metric : d->paths.metric,
@@ -80,6 +95,7 @@ annvil_status bench_open_data(bench *b) {
     if (d->ref.metric < ANNVIL_L2 || d->ref.metric > ANNVIL_IP)
         return fail(b->task->err, ANNVIL_E_USAGE, "bench needs --metric l2, cosine or ip");
     TRY(load_queries(b));
+    TRY(open_filter(b));
     const oracle_job job = bench_oracle_job(b, b->largest_k);
     return oracle_check(&job, b->task);
 }
@@ -93,11 +109,12 @@ annvil_status bench_identify_data(bench *b) {
     const annvil_bench_options *o = &b->options;
     bench_data *d = &b->data;
     json_t *hashes = json_array(), *input;
-    d->identity = json_pack("[s sII oooooo o]", annvil_version(), metric_name(d->ref.metric),
-                            (json_int_t)d->ref.corpus->rows, (json_int_t)d->queries->rows,
-                            member_of(d->paths.corpus), member_of(d->paths.queries),
-                            json_text(o->column), json_text(o->id_column),
-                            json_text(o->query_column), json_text(o->query_id_column), hashes);
+    d->identity = json_pack(
+        "[s sII oooooo oo o]", annvil_version(), metric_name(d->ref.metric),
+        (json_int_t)d->ref.corpus->rows, (json_int_t)d->queries->rows, member_of(d->paths.corpus),
+        member_of(d->paths.queries), json_text(o->column), json_text(o->id_column),
+        json_text(o->query_column), json_text(o->query_id_column),
+        json_text(d->filter_options.where), json_text(d->filter_options.label), hashes);
     if (!d->identity)
         return fail_memory(b->task->err);
     TRY(audit_describe_inputs(&b->audit));
@@ -145,6 +162,7 @@ annvil_status bench_share(bench *b, const char *part, json_t **described) {
 oracle_job bench_oracle_job(const bench *b, uint32_t k) {
     oracle_job job = reference_job(&b->data.ref, k);
     job.queries = b->data.queries;
+    job.filter = b->data.filter;
     job.corpus = b->data.copy ? b->data.copy : job.corpus;
     return job;
 }
@@ -157,5 +175,7 @@ void bench_close_data(bench_data *data) {
     named_set_free(&data->paths);
     json_decref(data->for_workers);
     json_decref(data->identity);
+    row_filter_close(data->filter);
+    free(data->matches);
     free(data->query_rows);
 }

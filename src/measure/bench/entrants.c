@@ -45,6 +45,7 @@ static annvil_status join_file(bench *b, entrant *e) {
         status = key_lookup_build(&e->keys, s.index, b->task->err);
     e->written_by = status ? NULL : index_library(s.index);
     e->row_of_position = s.row_of_position;
+    e->positions = status ? 0 : s.index->count;
     e->absent_rows = s.excluded_count + s.rows_without_key;
     s.row_of_position = NULL;
     study_close(&s);

@@ -1,6 +1,7 @@
 /* The record of a benchmark, with every way in which the run fell short of the protocol. */
 #include "measure/bench/bench.h"
 
+#include "measure/filtering.h"
 #include "score/identity.h"
 
 #include <math.h>
@@ -47,6 +48,10 @@ static annvil_status judge_entrant(const bench *b, const entrant *e, json_t *dep
     if (e->absent_rows)
         DEPART("%s lacks %" PRIu64 " of the corpus's rows, which the truth has.", e->name,
                e->absent_rows);
+    if (b->data.filter && !entrant_filters(e))
+        DEPART("%s cannot filter as it searches, so it was asked for %u times k, and filtered "
+               "afterwards.",
+               e->name, row_filter_overfetch(b->data.filter));
     if (failures)
         DEPART("%s failed in %zu of its builds or configurations.", e->name, failures);
     if (b->options.build_sweep)
@@ -167,6 +172,11 @@ annvil_status bench_describe(bench *b) {
                    b->task->err));
     for (size_t i = 0; i < b->entrant_count; i++)
         TRY(json_push(engines, describe_entrant(b, &b->entrants[i]), b->task->err));
+    if (b->data.filter)
+        TRY(json_put(json_object_get(record, "data"), "filter",
+                     filter_json(&b->data.filter_options, b->data.matches, b->data.queries->rows,
+                                 b->data.filter->rows),
+                     b->task->err));
     TRY(record_identify(record, &b->data.ref.query_ids, b->data.truth.truth, b->task->err));
     return o->dry_run ? describe_plan(b, record) : list_departures(b, departures);
 }

@@ -20,22 +20,23 @@ typedef struct timing {
     trial *trial;
     worker_search search;
     raw_times times;
-    annvil_neighbours *worst; /* the answers of the timed run with the fewest hits */
-    uint64_t worst_hits;
+    annvil_neighbours *worst; /* the answers of the timed run with the least recall */
+    double worst_recall;
     uint32_t *hits, *lengths;
 } timing;
 
-annvil_status count_hits(const bench *b, const annvil_neighbours *found, uint64_t *hits) {
+annvil_status recall_of(const bench *b, const annvil_neighbours *found, double *recall) {
     const annvil_neighbours *truth = b->data.truth.truth;
     uint64_t *scratch = alloc_aligned(2 * (uint64_t)found->k, sizeof *scratch);
-    if (!scratch)
-        return fail_memory(b->task->err);
-    *hits = 0;
-    for (size_t query = 0; query < found->queries; query++)
-        *hits += hits_at_k(found->ids + query * found->k, truth->ids + query * truth->k, found->k,
-                           scratch, &(size_t){0});
+    uint32_t *hits = alloc_aligned(found->queries, sizeof *hits);
+    const bool allocated = scratch && hits;
+    for (size_t query = 0; allocated && query < found->queries; query++)
+        hits[query] = hits_at_k(found->ids + query * found->k, truth->ids + query * truth->k,
+                                found->k, scratch, &(size_t){0});
+    *recall = allocated ? mean_recall(bench_basis(b, found->k), hits) : 0;
     free(scratch);
-    return ANNVIL_OK;
+    free(hits);
+    return allocated ? ANNVIL_OK : fail_memory(b->task->err);
 }
 
 /* Latencies are kept unless the queries go in as a batch. */
@@ -45,11 +46,12 @@ static annvil_status run_once(timing *m) {
     m->search.query_seconds = has_latencies ? times->query_seconds + times->query_times : NULL;
     TRY(trial_search(m->trial, &m->search));
     times->query_times += has_latencies ? times->queries : 0;
-    uint64_t hits;
-    TRY(count_hits(m->trial->bench, m->search.found, &hits));
-    if (hits < m->worst_hits) {
-        m->worst_hits = hits;
-        memcpy(m->worst->ids, m->search.found->ids, times->queries * m->worst->k * sizeof hits);
+    double recall;
+    TRY(recall_of(m->trial->bench, m->search.found, &recall));
+    if (recall < m->worst_recall) {
+        m->worst_recall = recall;
+        memcpy(m->worst->ids, m->search.found->ids,
+               times->queries * m->worst->k * sizeof *m->worst->ids);
     }
     return ANNVIL_OK;
 }
@@ -125,12 +127,15 @@ static annvil_status add_scores(timing *m, json_t *entry) {
                                 .truth = b->data.truth.truth,
                                 .exact = b->data.truth.truth,
                                 .lengths = m->lengths,
+                                .matches = b->data.matches,
                                 .rows = job.corpus->rows};
     answer_summary summary;
     TRY(measure_listed(&job, m->worst, NULL, b->task));
     TRY(summarise_answers(&sheet, k, m->hits, &summary, b->task->err));
-    TRY(point_add_recall(entry, &summary.recall, m->hits, m->times.queries, k,
-                         &b->data.ref.query_ids, b->task->err));
+    TRY(point_add_recall(entry, &summary.recall, m->hits, bench_basis(b, k), &b->data.ref.query_ids,
+                         b->task->err));
+    TRY(json_put(entry, "short_lists",
+                 json_real(short_list_share(bench_basis(b, k), m->worst->ids)), b->task->err));
     return point_add_answers(entry, &summary, true, b->task->err);
 }
 
@@ -181,7 +186,7 @@ annvil_status time_point(trial *tr, configuration c, json_t *load) {
                            .load = {(unsigned)json_number_at(load, "threads"), batch,
                                     json_number_at(load, "rate")}},
                 .times = {.queries = b->data.queries->rows},
-                .worst_hits = UINT64_MAX};
+                .worst_recall = INFINITY};
     json_t *entry = trial_entry(tr, c, json_incref(load));
     json_t *latencies = is_serial && b->options.keep_answers ? json_array() : NULL;
     annvil_status status = allocate(&m, c.k, b->task->err);

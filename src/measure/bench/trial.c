@@ -3,6 +3,7 @@
 
 #include "base/cache.h"
 #include "base/usage.h"
+#include "measure/filtering.h"
 
 #include <limits.h>
 
@@ -71,9 +72,27 @@ json_t *measured_bytes(uint64_t bytes) {
     return bytes ? json_integer((json_int_t)bytes) : json_null();
 }
 
+/* annvil's own worker takes the positions of a file, which spares it a map of the keys. */
+static annvil_status share_filter(trial *tr) {
+    const bench *b = tr->bench;
+    const entrant *e = tr->entrant;
+    if (!b->data.filter || !entrant_filters(e) || tr->filter)
+        return ANNVIL_OK;
+    row_filter *mapped = NULL;
+    annvil_status status = e->row_of_position ? row_filter_map(b->data.filter, e->row_of_position,
+                                                               e->positions, &mapped, b->task->err)
+                                              : ANNVIL_OK;
+    if (!status)
+        status = worker_write_filter(mapped ? mapped : b->data.filter, NULL, b->journal.scratch,
+                                     &tr->filter, b->task->err);
+    row_filter_close(mapped);
+    return status;
+}
+
 static annvil_status ask_for_index(trial *tr, json_t **reply) {
     bench *b = tr->bench;
     const char *file = tr->entrant->command.file;
+    TRY(share_filter(tr));
     if (file)
         return worker_call(&tr->worker, json_pack("{ss so}", "op", "open", "path", json_text(file)),
                            b->task, reply);
@@ -84,9 +103,10 @@ static annvil_status ask_for_index(trial *tr, json_t **reply) {
     json_t *corpus;
     TRY(bench_share(b, "corpus", &corpus));
     return worker_call(&tr->worker,
-                       json_pack("{ss sO sO si sI ss}", "op", "build", "build", tr->build, "corpus",
-                                 corpus, "threads", (int)b->task->threads, "seed",
-                                 (json_int_t)b->options.seed, "scratch", scratch),
+                       json_pack("{ss sO sO si sI ss sO*}", "op", "build", "build", tr->build,
+                                 "corpus", corpus, "threads", (int)b->task->threads, "seed",
+                                 (json_int_t)b->options.seed, "scratch", scratch, "filter",
+                                 tr->filter),
                        b->task, reply);
 }
 
@@ -126,16 +146,46 @@ annvil_status trial_prepare(trial *tr, configuration c, bool *ready) {
     return status ? trial_absorb(tr, whole_build, status) : ANNVIL_OK;
 }
 
-annvil_status trial_search(trial *tr, worker_search *search) {
+static annvil_status search_as_rows(trial *tr, worker_search *search) {
     char output[PATH_MAX];
     snprintf(output, sizeof output, "%s/answers", tr->bench->journal.scratch);
     TRY(bench_share(tr->bench, "queries", &search->queries));
     search->output = output;
+    search->filter = tr->filter;
     const annvil_status status = worker_run_search(&tr->worker, search, tr->bench->task);
     search->output = NULL;
     if (!status)
         entrant_answers_to_rows(tr->entrant, search->found);
     return status;
+}
+
+/* For an engine that cannot heed the filter. Its time leaves the filtering out. */
+static annvil_status search_then_filter(trial *tr, worker_search *search) {
+    const row_filter *filter = tr->bench->data.filter;
+    annvil_neighbours *kept = search->found, *wide;
+    const uint64_t k = min_u64((uint64_t)kept->k * row_filter_overfetch(filter),
+                               min_u64(filter->rows, ANNVIL_MAX_K));
+    TRY(neighbours_new(kept->queries, (uint32_t)k, &wide, tr->bench->task->err));
+    search->found = wide;
+    const annvil_status status = search_as_rows(tr, search);
+    search->found = kept;
+    for (size_t query = 0; query < kept->queries && !status; query++)
+        keep_allowed(filter_group(filter, query), wide->ids + query * k,
+                     wide->distances + query * k, k, kept, query);
+    annvil_neighbours_close(wide);
+    return status;
+}
+
+annvil_status trial_search(trial *tr, worker_search *search) {
+    const row_filter *filter = tr->bench->data.filter;
+    if (filter && !tr->filter)
+        return search_then_filter(tr, search);
+    TRY(search_as_rows(tr, search));
+    const uint64_t outside = count_outside_filter(filter, search->found);
+    return outside ? worker_blame(&tr->worker, FAULT_ERROR, tr->bench->task->err,
+                                  "it returned %" PRIu64 " rows that the filter does not allow",
+                                  outside)
+                   : ANNVIL_OK;
 }
 
 /* A choice is saved too, or a resumed run could choose differently and overspend its budget. */
@@ -215,6 +265,7 @@ annvil_status bench_run_trials(bench *b) {
             const annvil_status status = run_sweeps(&tr, json_object_get(planned, "sweeps"));
             b->progress.stage = NULL;
             worker_stop(&tr.worker);
+            json_decref(tr.filter);
             json_decref(tr.costs);
             TRY(status);
         }

@@ -98,5 +98,6 @@ annvil_status bench_find_truth(bench *b) {
     TRY(check_held_out(b));
     if (!b->data.ref.corpus->random_access)
         TRY(bench_share(b, "corpus", &described));
-    return b->data.paths.truth && !b->options.first_rows ? check_own_truth(b) : ANNVIL_OK;
+    return b->data.paths.truth && !b->options.first_rows && !b->data.filter ? check_own_truth(b)
+                                                                            : ANNVIL_OK;
 }

@@ -1,12 +1,18 @@
 /* The change in recall of each pair of points, query by query, and the points that have no pair. */
 #include "measure/compare/compare.h"
 
+#include "score/spread.h"
+
+#include <math.h>
+
 /* Keeps the record of a large sweep small. The count of such queries is always complete. */
 #define LISTED_QUERIES 100
+/* Losses that are equal but for rounding stay in the order of their queries. */
+#define LOSS_STEPS 1e12
 
 typedef struct loss {
     size_t query;
-    double old_hits, new_hits;
+    double old_recall, new_recall;
 } loss;
 
 typedef struct scratch {
@@ -17,7 +23,8 @@ typedef struct scratch {
 
 static int worst_first(const void *left, const void *right) {
     const loss *a = left, *b = right;
-    const double more = (b->old_hits - b->new_hits) - (a->old_hits - a->new_hits);
+    const double more =
+        round(LOSS_STEPS * ((b->old_recall - b->new_recall) - (a->old_recall - a->new_recall)));
     if (more != 0)
         return more > 0 ? 1 : -1;
     return (a->query > b->query) - (a->query < b->query);
@@ -37,8 +44,7 @@ static json_t *describe_point(const side *s, size_t place) {
     return NULL;
 }
 
-static annvil_status list_losses(const record_pair *c, loss *losses, size_t count, double k,
-                                 json_t *list) {
+static annvil_status list_losses(const record_pair *c, loss *losses, size_t count, json_t *list) {
     const json_t *ids = json_object_get(c->new.record, "query_ids");
     if (!json_is_array(ids))
         ids = json_object_get(c->old.record, "query_ids");
@@ -47,7 +53,7 @@ static annvil_status list_losses(const record_pair *c, loss *losses, size_t coun
         TRY(json_push(list,
                       json_pack("{sI ss? sf sf}", "row", (json_int_t)l->query, "id",
                                 json_string_value(json_array_get(ids, l->query)), "old",
-                                l->old_hits / k, "new", l->new_hits / k),
+                                l->old_recall, "new", l->new_recall),
                       c->task->err));
     return ANNVIL_OK;
 }
@@ -59,17 +65,24 @@ static annvil_status add_pair(const record_pair *c, size_t old_place, size_t new
     const json_t *old_hits = member_at(old, "per_query", "hits"),
                  *new_hits = member_at(new, "per_query", "hits");
     const size_t queries = json_array_size(old_hits);
-    const double k = json_number_at(old, "k");
-    size_t worse = 0, better = 0;
+    size_t worse = 0, better = 0, counted = 0;
     for (size_t query = 0; query < queries; query++) {
-        const loss l = {query, json_number_value(json_array_get(old_hits, query)),
-                        json_number_value(json_array_get(new_hits, query))};
-        room->differences[query] = (l.new_hits - l.old_hits) / k;
-        better += l.new_hits > l.old_hits;
-        if (l.new_hits < l.old_hits)
-            room->losses[worse++] = l;
+        const double wanted = point_wanted(old, query),
+                     before = json_number_value(json_array_get(old_hits, query)),
+                     after = json_number_value(json_array_get(new_hits, query));
+        if (wanted != point_wanted(new, query))
+            return fail(c->task->err, ANNVIL_E_MISMATCH,
+                        "%s: is of other data than %s (other rows match its queries); measure both "
+                        "under the same filter",
+                        c->new.path, c->old.path);
+        if (wanted == 0)
+            continue;
+        room->differences[counted++] = (after - before) / wanted;
+        better += after > before;
+        if (after < before)
+            room->losses[worse++] = (loss){query, before / wanted, after / wanted};
     }
-    const change recall = recall_change(room->differences, queries);
+    const change recall = recall_change(room->differences, counted);
     json_t *list = json_array();
     TRY(json_push(
         c->pairs,
@@ -79,7 +92,7 @@ static annvil_status add_pair(const record_pair *c, size_t old_place, size_t new
                   outcome_names[judge_change(recall, c->tolerance)], "queries_worse",
                   (json_int_t)worse, "queries_better", (json_int_t)better, "worse_queries", list),
         c->task->err));
-    return list_losses(c, room->losses, worse, k, list);
+    return list_losses(c, room->losses, worse, list);
 }
 
 /* Why the new benchmark could not measure what the old one did, or NULL. */

@@ -34,7 +34,8 @@ static annvil_status refuse(const record_pair *c, const char *part, const char *
 
 annvil_status check_same_data(const record_pair *c) {
     static const char *const figures[] = {"metric", "rows", "dim", "queries"};
-    static const char *const roles[] = {"corpus", "queries", "truth", "deleted"};
+    static const char *const roles[] = {"corpus",     "queries",          "truth", "deleted",
+                                        "attributes", "query_attributes", "tags",  "query_tags"};
     const json_t *old = json_object_get(c->old.record, "data"),
                  *new = json_object_get(c->new.record, "data");
     for (size_t i = 0; i < COUNT_OF(figures); i++)
@@ -45,6 +46,8 @@ annvil_status check_same_data(const record_pair *c) {
             return refuse(c, roles[i], ", by the file's hash");
     if (json_number_at(old, "deleted_rows") != json_number_at(new, "deleted_rows"))
         return refuse(c, "data.", "deleted_rows");
+    if (!same_member(old, new, "filter"))
+        return refuse(c, "data.", "filter");
     if (both_state(old, new, "fingerprint"))
         return same_member(old, new, "fingerprint")
                    ? ANNVIL_OK

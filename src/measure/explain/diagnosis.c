@@ -29,7 +29,7 @@ annvil_status diagnosis_open(diagnosis *d, study *s, uint32_t k, uint64_t candid
     if (s->index->engine->outline)
         s->index->engine->outline(s->index, &d->outline);
     const uint64_t depth = candidates + min_u64(candidates, 100) + 2 * (uint64_t)k + 16;
-    TRY(scan_stored(d, (uint32_t)min_u64(depth, live)));
+    TRY(scan_stored(d, s->position_filter, (uint32_t)min_u64(depth, live), &d->scan));
     TRY(find_stale(d));
     return find_unreachable(d);
 }
@@ -58,6 +58,7 @@ typedef struct query_case {
     size_t found_count, effort_count;
     scanned_row *scanned; /* the sound entries, by row */
     size_t scanned_count;
+    annvil_neighbours *unfiltered; /* all that is fetched before a postfilter, or NULL */
 } query_case;
 
 /* An entry for a row that was deleted is as out of date as one with an old vector. */
@@ -123,6 +124,17 @@ static bool is_candidate(const query_case *c, const scanned_row *at, uint32_t tr
                       : stored[at->rank] < stored[c->candidates];
 }
 
+/* The filtered scan would return it, and the scan that a postfilter follows does not reach it. */
+static bool is_crowded_out(const query_case *c, const scanned_row *at, uint32_t true_rank) {
+    if (!c->unfiltered || !is_candidate(c, at, true_rank))
+        return false;
+    const uint64_t *positions = c->unfiltered->ids + c->query * c->unfiltered->k;
+    for (size_t i = 0; i < c->unfiltered->k && positions[i] != NO_NEIGHBOUR; i++)
+        if (c->diagnosis->study->row_of_position[positions[i]] == at->row)
+            return false;
+    return true;
+}
+
 static cause cause_of(const query_case *c, uint32_t true_rank) {
     const diagnosis *d = c->diagnosis;
     const uint64_t row = c->truth[true_rank];
@@ -135,6 +147,8 @@ static cause cause_of(const query_case *c, uint32_t true_rank) {
     const scanned_row *at = find_scanned(c, row);
     if (is_itself_stale(d, row) || is_displaced(c, at))
         return CAUSE_STALE;
+    if (is_crowded_out(c, at, true_rank))
+        return CAUSE_FILTER;
     if (bitset_has(d->unreachable, c->query * d->k + true_rank))
         return CAUSE_UNREACHABLE;
     if (!is_candidate(c, at, true_rank))
@@ -160,7 +174,7 @@ static void diagnose_query(query_case *c, const point_answers *answers, uint32_t
     if (d->scan)
         read_scan(c);
     uint32_t ties_left = answers->hits_with_ties[c->query] - answers->hits[c->query];
-    for (uint32_t rank = 0; rank < c->k; rank++) {
+    for (uint32_t rank = 0; rank < c->k && c->truth[rank] != NO_NEIGHBOUR; rank++) {
         if (find_sorted_u64(c->found, c->found_count, c->truth[rank]) < c->found_count)
             continue;
         const bool tied = ties_left > 0 && c->true_distances[rank] == c->true_distances[c->k - 1];
@@ -172,30 +186,38 @@ static void diagnose_query(query_case *c, const point_answers *answers, uint32_t
 annvil_status diagnose(const diagnosis *d, const point *p, const point_answers *answers,
                        losses *lost) {
     const size_t queries = d->study->queries->rows;
-    *lost = (losses){.of_query = alloc_zeroed(queries, sizeof *lost->of_query)};
+    *lost = (losses){.of_query = alloc_zeroed(queries, sizeof *lost->of_query),
+                     .basis = study_basis(d->study, p->k)};
     query_case c = {.diagnosis = d,
                     .k = p->k,
                     .candidates = (uint32_t)point_candidates(d->study, p),
                     .found = alloc_aligned(2 * (uint64_t)d->k, sizeof *c.found),
                     .scanned = alloc_aligned(d->scan ? d->scan->k : 0, sizeof *c.scanned)};
-    const bool allocated = lost->of_query && c.found && c.scanned;
-    for (; allocated && c.query < queries; c.query++) {
+    const annvil_index *index = d->study->index;
+    annvil_status status =
+        lost->of_query && c.found && c.scanned ? ANNVIL_OK : fail_memory(d->task->err);
+    if (!status && d->scan && p->setting.postfilter)
+        status = scan_stored(
+            d, NULL,
+            (uint32_t)min_u64(point_asked_k(d->study, p), index->count - index->removed_count),
+            &c.unfiltered);
+    for (; !status && c.query < queries; c.query++) {
         c.found_with_effort = c.found + d->k;
-        if (answers->hits[c.query] < p->k)
+        if (answers->hits[c.query] < wanted_of(lost->basis, c.query))
             diagnose_query(&c, answers, lost->of_query[c.query]);
         for (size_t which = 0; which < CAUSES; which++)
             lost->total[which] += lost->of_query[c.query][which];
     }
     free(c.found);
     free(c.scanned);
-    return allocated ? ANNVIL_OK : fail_memory(d->task->err);
+    annvil_neighbours_close(c.unfiltered);
+    return status;
 }
 
-json_t *losses_json(const losses *lost, uint64_t queries, uint32_t k) {
+json_t *losses_json(const losses *lost) {
     json_t *loss = json_object();
     for (int which = 0; which < CAUSES; which++)
-        if (json_put(loss, cause_name(which),
-                     json_real((double)lost->total[which] / ((double)queries * k)), NULL)) {
+        if (json_put(loss, cause_name(which), json_real(recall_lost(lost, which)), NULL)) {
             json_decref(loss);
             return NULL;
         }

@@ -32,13 +32,17 @@ void diagnosis_close(diagnosis *d);
 typedef struct losses {
     uint32_t (*of_query)[CAUSES];
     uint64_t total[CAUSES];
+    recall_basis basis;
 } losses;
 
 /* The caller frees `of_query`. */
 annvil_status diagnose(const diagnosis *d, const point *p, const point_answers *answers,
                        losses *lost);
 /* The point's `loss`, which sums to 1 - recall. */
-json_t *losses_json(const losses *lost, uint64_t queries, uint32_t k);
+json_t *losses_json(const losses *lost);
+static inline double recall_lost(const losses *lost, int which) {
+    return mean_share(lost->basis, &lost->of_query[0][which], CAUSES);
+}
 
 #define EACH_POSITION(d, row, position)                                            \
     for (uint64_t position = (d)->first_position[row]; (position) != NO_NEIGHBOUR; \
@@ -48,8 +52,11 @@ static inline const void *study_query(const study *s, size_t query) {
     return (const uint8_t *)s->query_rows.data + query * source_row_bytes(s->queries);
 }
 
+/* The best positions of an exhaustive scan; `filter` may be NULL. The caller closes `*scan`. */
+annvil_status scan_stored(const diagnosis *d, const row_filter *filter, uint32_t depth,
+                          annvil_neighbours **scan);
+
 /* Each sets its own members of the diagnosis. */
-annvil_status scan_stored(diagnosis *d, uint32_t depth);
 annvil_status find_stale(diagnosis *d);
 annvil_status find_unreachable(diagnosis *d);
 

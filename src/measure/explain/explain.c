@@ -19,10 +19,9 @@ static annvil_status measure_losses(explanation *x, progress_share share, json_t
         status = diagnose(&x->diagnosis, &x->point, &x->answers, &x->lost);
     x->diagnosis.found_with_effort = NULL;
     point_answers_free(&harder);
-    return status
-               ? status
-               : json_put(json_array_get(points, share.done), "loss",
-                          losses_json(&x->lost, x->study->queries->rows, x->point.k), x->task->err);
+    return status ? status
+                  : json_put(json_array_get(points, share.done), "loss", losses_json(&x->lost),
+                             x->task->err);
 }
 
 static annvil_status look_closely(const explanation *x, const char *column, const json_t *values) {

@@ -31,10 +31,3 @@ annvil_status describe_groups(const explanation *x, const char *column, const js
 bool reranking_can_help(const study *s);
 /* For an index that is seen from outside: what it answers with much more effort, if it can. */
 annvil_status search_with_effort(study *s, const point *p, point_answers *answers, task *t);
-
-static inline double mean_recall(const uint32_t *hits, size_t queries, uint32_t k) {
-    uint64_t sum = 0;
-    for (size_t query = 0; query < queries; query++)
-        sum += hits[query];
-    return (double)sum / ((double)queries * k);
-}

@@ -23,16 +23,18 @@ static annvil_status recall_under(const explanation *x, annvil_metric metric, do
                             k,
                             s->options.memory_bytes,
                             s->excluded,
-                            .excluded_count = s->excluded_count};
-    oracle_result other;
-    uint64_t *scratch = alloc_aligned(2 * (uint64_t)k, sizeof *scratch), hits = 0;
-    if (!scratch)
-        return fail_memory(x->task->err);
-    const annvil_status status = oracle_search(&job, x->task, &other);
+                            .excluded_count = s->excluded_count,
+                            .filter = s->filter};
+    oracle_result other = {0};
+    uint64_t *scratch = alloc_aligned(2 * (uint64_t)k, sizeof *scratch);
+    uint32_t *hits = alloc_zeroed(s->queries->rows, sizeof *hits);
+    const annvil_status status =
+        scratch && hits ? oracle_search(&job, x->task, &other) : fail_memory(x->task->err);
     for (size_t query = 0; query < s->queries->rows && !status; query++)
-        hits += hits_at_k(x->answers.rows->ids + query * k, other.truth->ids + query * k, k,
-                          scratch, &(size_t){0});
-    *recall = (double)hits / ((double)s->queries->rows * k);
+        hits[query] = hits_at_k(x->answers.rows->ids + query * k, other.truth->ids + query * k, k,
+                                scratch, &(size_t){0});
+    *recall = status ? 0 : mean_recall(x->lost.basis, hits);
+    free(hits);
     oracle_result_free(&other);
     free(scratch);
     return status;
@@ -50,7 +52,7 @@ static annvil_status check_metric(const explanation *x) {
         return ANNVIL_OK;
     double recall;
     TRY(recall_under(x, own, &recall));
-    if (recall < mean_recall(x->answers.hits, s->queries->rows, x->point.k) + TELLING_GAIN)
+    if (recall < mean_recall(x->lost.basis, x->answers.hits) + TELLING_GAIN)
         return ANNVIL_OK;
     if (normalised)
         return FIND("normalised",

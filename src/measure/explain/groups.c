@@ -9,11 +9,11 @@
 #define RANGES 10
 
 static json_t *cell_json(const cell *value) {
-    if (value->type == CELL_BOOLEAN)
+    if (value->type == VALUE_BOOLEAN)
         return json_boolean(value->number != 0);
-    if (value->type == CELL_INTEGER && value->number <= (long double)INT64_MAX)
+    if (value->type == VALUE_INTEGER && value->number <= (long double)INT64_MAX)
         return json_integer((json_int_t)value->number);
-    if (value->type != CELL_TEXT)
+    if (value->type != VALUE_TEXT)
         return value->type && isfinite(value->number) ? json_real((double)value->number)
                                                       : json_null();
     char *text = strndup(value->text, value->length);
@@ -35,7 +35,7 @@ annvil_status read_query_column(const study *s, const char *column, task *t, jso
 
 typedef struct member {
     json_t *value;
-    uint32_t hits;
+    double recall;
 } member;
 
 /* Nulls come last. */
@@ -53,22 +53,21 @@ static int by_value(const void *left, const void *right) {
     return (x > y) - (x < y);
 }
 
-static json_t *describe_group(const member *first, size_t count, uint32_t k, double *recalls) {
+static json_t *describe_group(const member *first, size_t count, double *recalls) {
     double sum = 0;
     for (size_t i = 0; i < count; i++) {
-        recalls[i] = (double)first[i].hits / k;
-        sum += first[i].hits;
+        recalls[i] = first[i].recall;
+        sum += first[i].recall;
     }
     const interval bounds = mean_interval(recalls, count);
     const member *last = first + count - 1;
     return json_pack("{sO sO* sI sf s[ff]}", "value", first->value, "up_to",
                      by_value(first, last) ? last->value : NULL, "queries", (json_int_t)count,
-                     "recall", sum / ((double)count * k), "recall_interval", bounds.low,
-                     bounds.high);
+                     "recall", sum / (double)count, "recall_interval", bounds.low, bounds.high);
 }
 
-static annvil_status add_groups(const member *all, size_t count, uint32_t k, double *recalls,
-                                json_t *groups, annvil_error *err) {
+static annvil_status add_groups(const member *all, size_t count, double *recalls, json_t *groups,
+                                annvil_error *err) {
     size_t distinct = 1;
     for (size_t i = 1; i < count; i++)
         distinct += by_value(&all[i - 1], &all[i]) != 0;
@@ -79,13 +78,14 @@ static annvil_status add_groups(const member *all, size_t count, uint32_t k, dou
         while (end < count && (by_value(&all[end - 1], &all[end]) == 0 ||
                                (end - first < least && !json_is_null(all[end].value))))
             end++;
-        TRY(json_push(groups, describe_group(all + first, end - first, k, recalls), err));
+        TRY(json_push(groups, describe_group(all + first, end - first, recalls), err));
     }
     return ANNVIL_OK;
 }
 
 annvil_status describe_groups(const explanation *x, const char *column, const json_t *values) {
-    const size_t count = x->study->queries->rows;
+    const recall_basis basis = x->lost.basis;
+    const size_t count = counted_queries(basis);
     annvil_error *err = x->task->err;
     json_t *groups = json_array();
     TRY(json_put(x->json, "by", json_pack("{so so}", "column", json_text(column), "groups", groups),
@@ -93,11 +93,13 @@ annvil_status describe_groups(const explanation *x, const char *column, const js
     member *all = alloc_aligned(count, sizeof *all);
     double *recalls = alloc_aligned(count, sizeof *recalls);
     annvil_status status = all && recalls ? ANNVIL_OK : fail_memory(err);
-    for (size_t query = 0; query < count && !status; query++)
-        all[query] = (member){json_array_get(values, query), x->answers.hits[query]};
+    for (size_t query = 0, at = 0; query < basis.queries && !status; query++)
+        if (wanted_of(basis, query) > 0)
+            all[at++] = (member){json_array_get(values, query),
+                                 (double)x->answers.hits[query] / wanted_of(basis, query)};
     if (!status) {
         qsort(all, count, sizeof *all, by_value);
-        status = add_groups(all, count, x->point.k, recalls, groups, err);
+        status = add_groups(all, count, recalls, groups, err);
     }
     free(all);
     free(recalls);

@@ -24,14 +24,17 @@ static double relative_contrast(const explanation *x, const row_cache *sample, s
     for (size_t i = 0; i < sample->count; i++)
         sum += plain_distance(
             s, row_cache_distance(sample, &s->prepared_queries, query, sample->rows[i]));
-    const double last = plain_distance(s, truth->distances[query * truth->k + x->point.k - 1]);
+    const uint32_t wanted = wanted_of(x->lost.basis, query);
+    const double last =
+        wanted ? plain_distance(s, truth->distances[query * truth->k + wanted - 1]) : 0;
     return last > 0 ? sum / (double)sample->count / last : NAN;
 }
 
 /* The maximum-likelihood estimate (Amsaleg et al. 2015). Copies of the query say nothing of it. */
 static double intrinsic_dimension(const study *s, size_t query) {
     const double *distances = s->oracle.truth->distances + query * s->oracle.truth->k;
-    const size_t depth = min_u64(s->oracle.truth->k, DIMENSION_NEIGHBOURS);
+    const size_t depth =
+        min_u64(wanted_of(study_basis(s, s->oracle.truth->k), query), DIMENSION_NEIGHBOURS);
     double logs = 0, count = 0;
     for (size_t i = 0; i < depth; i++)
         if (distances[i] > 0) {
@@ -62,9 +65,9 @@ static json_t *describe_query(const explanation *x, const difficulty *d, size_t 
         chief = x->lost.of_query[query][which] > x->lost.of_query[query][chief] ? which : chief;
     return json_pack("{sI so sf ss so so}", "row", (json_int_t)query, "id",
                      json_text(ids->count ? id_list_at(ids, query) : NULL), "recall",
-                     (double)x->answers.hits[query] / x->point.k, "cause", cause_name(chief),
-                     "relative_contrast", figure(d->contrasts[query]), "intrinsic_dimension",
-                     figure(d->dimensions[query]));
+                     (double)x->answers.hits[query] / wanted_of(x->lost.basis, query), "cause",
+                     cause_name(chief), "relative_contrast", figure(d->contrasts[query]),
+                     "intrinsic_dimension", figure(d->dimensions[query]));
 }
 
 static annvil_status measure_difficulty(const explanation *x, difficulty *d) {
@@ -91,7 +94,7 @@ static annvil_status list_hardest(const explanation *x, const difficulty *d) {
     TRY(json_put(x->json, "hardest", list, err));
     for (uint32_t hits = 0; hits < x->point.k; hits++)
         for (size_t query = 0; query < queries && json_array_size(list) < HARDEST_QUERIES; query++)
-            if (x->answers.hits[query] == hits)
+            if (x->answers.hits[query] == hits && hits < wanted_of(x->lost.basis, query))
                 TRY(json_push(list, describe_query(x, d, query), err));
     return json_put(x->json, "median_query",
                     json_pack("{so so}", "relative_contrast", median(d->contrasts, queries),

@@ -115,7 +115,7 @@ static annvil_status check_query(reach *r, size_t query) {
     if (d->outline.nodes)
         TRY(reached_from(r, e->entry(r->searcher, vector, s->queries->dtype, s->queries->dim),
                          &reached));
-    for (uint32_t rank = 0; rank < d->k; rank++) {
+    for (uint32_t rank = 0; rank < wanted_of(study_basis(s, d->k), query); rank++) {
         bool any = false;
         EACH_POSITION(d, s->oracle.truth->ids[query * s->oracle.truth->k + rank], position) {
             any |= !reached

@@ -2,7 +2,7 @@
  * do. Nothing is predicted. */
 #include "measure/explain/explain.h"
 
-#define MOST_REMEDIES 5
+#define MOST_REMEDIES 7
 #define MOST_DOUBLINGS 8
 /* A doubling that wins less than this share of what was lost is not worth its time. */
 #define SLIGHT_SHARE 0.01
@@ -43,7 +43,7 @@ annvil_status search_with_effort(study *s, const point *p, point_answers *answer
 static annvil_status recall_at(const remedies *r, const point *p, double *recall) {
     const explanation *x = r->explanation;
     TRY(try_point(x->study, p, r->hits, &(double){0}, x->task));
-    *recall = mean_recall(r->hits, x->study->queries->rows, p->k);
+    *recall = mean_recall(x->lost.basis, r->hits);
     return ANNVIL_OK;
 }
 
@@ -59,7 +59,7 @@ static void keep(remedies *r, const point *p, double recall) {
 static annvil_status double_effort(remedies *r, point *p, double *recall, double enough,
                                    bool keeps_first) {
     const study *s = r->explanation->study;
-    const uint32_t fetched = s->index->reranks_itself ? p->k : (uint32_t)point_candidates(s, p);
+    const uint32_t fetched = point_asked_k(s, p);
     point next = *p;
     for (int i = 0; i < MOST_DOUBLINGS && *recall < enough &&
                     raise_effort(s->index, &next.setting, fetched, 2);
@@ -77,15 +77,33 @@ static annvil_status double_effort(remedies *r, point *p, double *recall, double
     return ANNVIL_OK;
 }
 
+/* Fetching enough for the filter, and filtering during the search. */
+static annvil_status filter_otherwise(remedies *r) {
+    const study *s = r->explanation->study;
+    point p = r->explanation->point;
+    double recall;
+    p.setting.postfilter =
+        (uint32_t)max_u64(row_filter_overfetch(s->filter), 2 * (uint64_t)p.setting.postfilter);
+    TRY(recall_at(r, &p, &recall));
+    keep(r, &p, recall);
+    if (!study_filters_during(s))
+        return ANNVIL_OK;
+    p.setting.postfilter = 0;
+    TRY(recall_at(r, &p, &recall));
+    keep(r, &p, recall);
+    return ANNVIL_OK;
+}
+
 static annvil_status choose_remedies(remedies *r) {
     const explanation *x = r->explanation;
-    const double all = (double)x->study->queries->rows * x->point.k;
-    const double effort = (double)x->lost.total[CAUSE_EFFORT] / all;
+    const double effort = recall_lost(&x->lost, CAUSE_EFFORT);
     const uint64_t ordering = x->lost.total[CAUSE_COMPRESSION] + x->lost.total[CAUSE_UNKNOWN];
     const bool reranks =
         ordering > 0 && (!x->study->vector_index || x->study->index->reranks_itself);
     point p = x->point;
     double recall = r->recall;
+    if (x->lost.total[CAUSE_FILTER] > 0)
+        TRY(filter_otherwise(r));
     if (effort > 0)
         TRY(double_effort(r, &p, &recall, r->recall + ENOUGH_SHARE * effort, true));
     if (!reranks)
@@ -130,7 +148,7 @@ annvil_status measure_remedies(const explanation *x) {
     json_t *list = json_array();
     TRY(json_put(x->json, "remedies", list, x->task->err));
     remedies r = {x, alloc_aligned(queries, sizeof *r.hits),
-                  .recall = mean_recall(x->answers.hits, queries, x->point.k)};
+                  .recall = mean_recall(x->lost.basis, x->answers.hits)};
     annvil_status status = r.hits ? choose_remedies(&r) : fail_memory(x->task->err);
     for (size_t i = 0; i < r.count && !status; i++)
         status = time_remedy(&r, i, list);

@@ -1,0 +1,76 @@
+#include "data/filter/filter.h"
+
+#include "base/cache.h"
+#include "base/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+typedef struct spool_source {
+    annvil_vectors base;
+    input_file file;
+    uint64_t *wanted;
+} spool_source;
+
+static annvil_status read_rows(annvil_vectors *base, uint64_t first, size_t count, void *rows,
+                               annvil_error *err) {
+    const size_t size = source_row_bytes(base);
+    return input_read(&((const spool_source *)base)->file, first * size, rows, count * size, err);
+}
+
+static void close_source(annvil_vectors *base) {
+    input_close(&((spool_source *)base)->file);
+    free(((spool_source *)base)->wanted);
+}
+
+static annvil_status cannot_write(const spool_source *s, annvil_error *err) {
+    return fail(err, ANNVIL_E_IO,
+                "%s: its matching rows cannot be copied to %s (%s); set TMPDIR to a folder with "
+                "room, or convert the corpus to .npy, which needs no copy",
+                s->base.name, s->file.path, strerror(errno));
+}
+
+static annvil_status copy_row(void *state, uint64_t row, const void *stored, annvil_error *err) {
+    const spool_source *s = state;
+    const size_t size = source_row_bytes(&s->base);
+    errno = ENOSPC; /* what a short write means */
+    return !bitset_has(s->wanted, row) ||
+                   pwrite(s->file.descriptor, stored, size, (off_t)(row * size)) == (ssize_t)size
+               ? ANNVIL_OK
+               : cannot_write(s, err);
+}
+
+static annvil_status create_file(spool_source *s, annvil_error *err) {
+    char *folder;
+    TRY(temporary_folder(&folder, err));
+    s->file = (input_file){path_join(folder, "rows"), .descriptor = -1,
+                           .size = s->base.rows * source_row_bytes(&s->base)};
+    if (s->file.path)
+        s->file.descriptor = open(s->file.path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    const annvil_status status = !s->file.path            ? fail_memory(err)
+                                 : s->file.descriptor < 0 ? cannot_write(s, err)
+                                                          : ANNVIL_OK;
+    remove_tree(folder);
+    free(folder);
+    return status;
+}
+
+annvil_status source_spool(annvil_vectors *source, const row_filter *filter, task *t,
+                           annvil_vectors **spool) {
+    static const source_ops ops = {.read = read_rows, .close = close_source};
+    TRY(source_new(sizeof(spool_source), &ops, source->name, spool, t->err));
+    spool_source *s = (spool_source *)*spool;
+    s->base.dtype = source->dtype;
+    s->base.random_access = true;
+    TRY(source_set_shape(*spool, source->rows, source->dim, t->err));
+    s->wanted = bitset_new(source->rows);
+    if (!s->wanted)
+        return fail_memory(t->err);
+    uint64_t row;
+    for (size_t i = 0; i < filter->group_count; i++)
+        for (group_cursor c = {.group = &filter->groups[i]}; group_next(&c, &row);)
+            bitset_add(s->wanted, row);
+    TRY(create_file(s, t->err));
+    return source_each_row(source, "copying rows", copy_row, s, t);
+}

@@ -1,0 +1,77 @@
+/* Big-ANN's tags: a row matches a query if it has all of the query's. A .spmat file is three int64
+ * (rows, columns, entries), an int64 start for each row and one more, the entries' int32 tags,
+ * and their float32 values. */
+#include "data/filter/requirements.h"
+
+#define HEADER_BYTES 24
+
+typedef struct tag_matrix {
+    input_file file;
+    const uint64_t *starts;
+    const uint32_t *tags;
+} tag_matrix;
+
+static annvil_status matrix_open(tag_matrix *m, const char *path, const annvil_vectors *vectors,
+                                 task *t) {
+    TRY(input_open(&m->file, path, t));
+    const uint64_t rows = load_uint(m->file.head, 8), entries = load_uint(m->file.head + 16, 8);
+    if (m->file.size != size_sum(HEADER_BYTES + 8, size_product(size_sum(rows, entries), 8)))
+        return fail(t->err, ANNVIL_E_FORMAT,
+                    "%s: is no .spmat file, or is truncated: its size does not fit its header",
+                    path);
+    if (rows < vectors->rows || (rows > vectors->rows && !vectors->is_prefix))
+        return fail(t->err, ANNVIL_E_MISMATCH,
+                    "%s: has tags for %" PRIu64 " rows, and %s has %" PRIu64
+                    "; use the tags of those vectors, or --first for a part of a corpus",
+                    path, rows, vectors->name, vectors->rows);
+    TRY(input_map(&m->file, t->err));
+    m->starts = (const void *)(m->file.mapped + HEADER_BYTES);
+    m->tags = (const void *)(m->starts + rows + 1);
+    for (uint64_t row = 0; row < vectors->rows; row++)
+        if (m->starts[row] > m->starts[row + 1] || m->starts[row + 1] > entries)
+            return input_damaged(path, "a row's tags are out of range", t->err);
+    return ANNVIL_OK;
+}
+
+/* `asked` has room for the queries' entries. */
+static annvil_status match(filter_draft *d, const tag_matrix *rows, const tag_matrix *queries,
+                           uint64_t *asked, task *t) {
+    const row_filter *f = d->filter;
+    size_t count = 0, first;
+    for (uint64_t i = queries->starts[0]; i < queries->starts[f->queries]; i++)
+        asked[count++] = queries->tags[i];
+    count = sort_unique_u64(asked, count);
+    TRY(draft_add_terms(d, count, &first, t->err));
+    for (size_t query = 0; query < f->queries; query++)
+        for (uint64_t i = queries->starts[query]; i < queries->starts[query + 1]; i++)
+            TRY(draft_require(d, query, first + find_sorted_u64(asked, count, queries->tags[i]),
+                              t->err));
+    for (uint64_t row = 0; row < f->rows; row++) {
+        if (row % 65536 == 0)
+            TRY(task_progress(t, "filtering", row, f->rows));
+        for (uint64_t i = rows->starts[row]; i < rows->starts[row + 1]; i++) {
+            const size_t at = find_sorted_u64(asked, count, rows->tags[i]);
+            if (at < count)
+                TRY(term_add(&f->terms[first + at], row, t->err));
+        }
+    }
+    return ANNVIL_OK;
+}
+
+annvil_status require_tags(filter_draft *d, const filter_request *request, task *t) {
+    tag_matrix rows = {0}, queries = {0};
+    uint64_t *asked = NULL;
+    t->role = "tags";
+    annvil_status status = matrix_open(&rows, request->options->tags, request->corpus, t);
+    t->role = "query_tags";
+    if (!status)
+        status = matrix_open(&queries, request->options->query_tags, request->queries, t);
+    if (!status) {
+        asked = alloc_aligned(queries.starts[d->filter->queries], sizeof *asked);
+        status = asked ? match(d, &rows, &queries, asked, t) : fail_memory(t->err);
+    }
+    free(asked);
+    input_close(&rows.file);
+    input_close(&queries.file);
+    return status;
+}
