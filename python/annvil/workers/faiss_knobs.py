@@ -86,11 +86,19 @@ def search_parameters(index: faiss.Index, allowed: Array) -> list[Any]:
     made = selector_of(allowed, index)
     for layer in reversed(list(layers(index))):
         if isinstance(layer, faiss.IndexRefine):
-            made.append(faiss.IndexRefineSearchParameters(k_factor=layer.k_factor, base_index_params=made[-1]))
+            made.append(
+                faiss.IndexRefineSearchParameters(
+                    k_factor=layer.k_factor, base_index_params=made[-1]
+                )
+            )
         elif isinstance(layer, faiss.IndexHNSW):
             made.append(faiss.SearchParametersHNSW(sel=made[-1], efSearch=layer.hnsw.efSearch))
         elif isinstance(layer, faiss.IndexIVF):
-            made.append(faiss.SearchParametersIVF(sel=made[-1], nprobe=layer.nprobe, max_codes=layer.max_codes))
+            made.append(
+                faiss.SearchParametersIVF(
+                    sel=made[-1], nprobe=layer.nprobe, max_codes=layer.max_codes
+                )
+            )
         elif not isinstance(layer, faiss.IndexPreTransform | faiss.IndexIDMap):
             made.append(faiss.SearchParameters(sel=made[-1]))
     return made

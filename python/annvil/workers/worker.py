@@ -144,6 +144,8 @@ class Worker:
         batch = request.get("batch")
         searchers = [self.engine.restricted(k, threads if batch else 1, keys) for keys in groups]
         if batch:
-            return run_batches([s.many or s.one for s in searchers], group_of_query, queries, threads)
+            return run_batches(
+                [s.many or s.one for s in searchers], group_of_query, queries, threads
+            )
         calls = [searchers[group].one for group in group_of_query]
         return run_clients(calls, queries, threads, request.get("rate"))
