@@ -10,10 +10,21 @@ typedef struct task_input {
     const char *role;
 } task_input;
 
+/* The stretch of a stage that the work in hand is. A share of 0 is all of it. */
+typedef struct progress_window {
+double from, share;
+} progress_window;
+
+/* Tells whether files have changed, without reading them. */
+typedef struct file_marks {
+uint64_t bytes, written; /* the second mixes the times of their last writes */
+} file_marks;
+
 typedef struct task {
     annvil_context context;
     annvil_error *err;
     unsigned threads;
+progress_window window;
     const char *role; /* what files opened from now on are, such as "corpus" */
     task_input *inputs;
     size_t input_count, input_capacity;
@@ -34,6 +45,11 @@ annvil_status refuse_overwrite(const char *input, const char *output, annvil_err
 void task_warn(task *t, const char *format, ...) PRINTF_LIKE(2);
 void task_note(const task *t, const char *format, ...) PRINTF_LIKE(2);
 annvil_status task_progress(task *t, const char *stage, uint64_t done, uint64_t total);
+
+/* Narrows the window to a stretch of itself, and returns what to restore afterwards. */
+progress_window task_narrow(task *t, double from, double share);
+/* Of the inputs so far. */
+file_marks task_files(const task *t);
 
 /* Calls `work` once for each worker number below `count`, side by side. */
 void run_workers(unsigned count, void (*work)(void *shared, unsigned worker), void *shared);

@@ -16,6 +16,7 @@ struct arrow_reader {
     std::unique_ptr<parquet::arrow::FileReader> parquet;
     std::shared_ptr<arrow::io::RandomAccessFile> ipc;
     bool ipc_has_footer = false;
+std::vector<uint64_t> starts = {0}; // the rows at which reading can start
 };
 
 namespace bridge {
@@ -42,7 +43,7 @@ template <typename Work> bool guarded(annvil_error *err, Work work) {
 }
 
 // arrow_text.cc
-bool split_csv(const char *text, size_t size, char delimiter, cell_visitor visit, void *state,
+bool split_csv(const char *text, size_t size, char delimiter, char *cells, size_t *cells_size,
                size_t *used, annvil_error *err);
 bool survey_json(arrow_reader **reader, const char *text, size_t size, uint64_t *rows,
                  annvil_error *err);

@@ -62,9 +62,8 @@ typedef struct column_values {
     const void *values; /* strings come as pointers, with NULL for null */
 } column_values;
 
-typedef void (*cell_visitor)(void *state, const char *text, size_t size);
-
-/* Calls return false on failure, with Arrow's own words in `err`. */
+/* Calls return false on failure, with Arrow's own words in `err`. python/annvil/_arrow.py has
+ * the same table. */
 typedef struct arrow_module {
     bool (*open_parquet)(const char *path, arrow_reader **reader, uint64_t *rows,
                          annvil_error *err);
@@ -72,17 +71,16 @@ typedef struct arrow_module {
     bool (*open_ipc)(const char *path, bool has_footer, arrow_reader **reader, uint64_t *rows,
                      annvil_error *err);
     bool (*schema)(arrow_reader *reader, struct ArrowSchema *schema, annvil_error *err);
-    /* Batches of some columns, in rising order, from the first row. Release the stream before
-     * closing the reader. */
-    bool (*stream)(arrow_reader *reader, const int *columns, size_t column_count,
-                   int64_t batch_rows, struct ArrowArrayStream *stream, annvil_error *err);
-    void (*close)(arrow_reader *reader);
+    /* The last row, up to this one, at which a stream can start. */
+uint64_t (*start_before)(arrow_reader *reader, uint64_t row);
+/* Batches of some columns, in rising order. Release the stream before closing the reader. */
+bool (*stream)(arrow_reader *reader, const int *columns, size_t column_count, int64_t batch_rows, uint64_t first_row, struct ArrowArrayStream *stream, annvil_error *err);
+void (*close)(arrow_reader *reader);
 
-    /* Visits the cells of the first record. `*used` is its size, or 0 if it goes on after `text`.
-     */
-    bool (*split_csv)(const char *text, size_t size, char delimiter, cell_visitor visit,
-                      void *state, size_t *used, annvil_error *err);
-    /* Widens the reader's schema to fit these lines; the first call, with `*reader` NULL, makes it.
+    /* Writes the cells of the first record, each ending in a NUL, which takes at most `size` bytes.
+ * `*used` is the record's size, or 0 if it goes on after `text`. */
+bool (*split_csv)(const char *text, size_t size, char delimiter, char *cells, size_t *cells_size, size_t *used, annvil_error *err);
+/* Widens the reader's schema to fit these lines; the first call, with `*reader` NULL, makes it.
      */
     bool (*survey_json)(arrow_reader **reader, const char *text, size_t size, uint64_t *rows,
                         annvil_error *err);

@@ -79,7 +79,8 @@ void column_close(column_cursor *c);
 /* ---- the formats ---- */
 
 struct table_format {
-    /* Sets the schema and the row count. */
+    bool can_skip; /* a walk starts at its cursor's `batch_first`, as the Arrow module allows */
+/* Sets the schema and the row count. */
     annvil_status (*open)(table *tab, const source_request *request);
     /* Sets the cursor's batch, unless the rows have ended. The first call allocates its walk. */
     annvil_status (*next_batch)(column_cursor *c, annvil_error *err);

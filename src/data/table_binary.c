@@ -30,7 +30,7 @@ static annvil_status next_batch(column_cursor *c, annvil_error *err) {
     struct ArrowArrayStream *stream = c->walk;
     annvil_error cause;
     if (!stream->release && !tab->arrow->stream(tab->reader, cursor_columns(c), cursor_width(c),
-                                                c->batch_rows, stream, &cause))
+                                                c->batch_rows, c->batch_first, stream, &cause))
         return table_unreadable(tab, cause.message, err);
     if (stream->get_next(stream, &c->batch) != 0)
         return table_unreadable(tab, stream->get_last_error(stream), err);
@@ -43,6 +43,6 @@ static void end_walk(column_cursor *c) {
         stream->release(stream);
 }
 
-const table_format parquet_format = {
+const table_format parquet_format = {.can_skip = true, 
     .open = open_parquet, .next_batch = next_batch, .end_walk = end_walk};
 const table_format ipc_format = {.open = open_ipc, .next_batch = next_batch, .end_walk = end_walk};

@@ -28,12 +28,6 @@ static void add_cell(record_reader *r, const char *text, size_t size) {
     cells[r->count - 1] = (text_span){text, size};
 }
 
-static void copy_cell(void *reader, const char *text, size_t size) {
-    record_reader *r = reader;
-    add_cell(r, memcpy(r->unquoted + r->unquoted_size, text, size), size);
-    r->unquoted_size += size;
-}
-
 static void split_at_spaces(record_reader *r, const char *line) {
     for (line += strspn(line, " \t"); *line != '\n'; line += strspn(line, " \t")) {
         const size_t size = strcspn(line, " \t\n");
@@ -50,14 +44,15 @@ static annvil_status split_quoted(record_reader *r, text_span *lines, annvil_err
         if (!unquoted)
             return fail_memory(err);
         r->unquoted = unquoted;
-        r->unquoted_size = 0;
-        annvil_error cause;
-        size_t used;
-        if (!r->arrow->split_csv(lines->text, lines->size, r->delimiter, copy_cell, r, &used,
+                annvil_error cause;
+        size_t size, used;
+        if (!r->arrow->split_csv(lines->text, lines->size, r->delimiter, unquoted, &size, &used,
                                  &cause))
             return fail(err, ANNVIL_E_FORMAT, "%s: line %" PRIu64 " is not CSV (%s); correct it",
                         path, r->line, cause.message);
         if (used > 0) {
+for (const char *cell = unquoted; cell < unquoted + size; cell += strlen(cell) + 1)
+add_cell(r, cell, strlen(cell));
             lines->size = used;
             return ANNVIL_OK;
         }

@@ -25,7 +25,7 @@ typedef struct record_reader {
     uint64_t line; /* where the current record starts */
     text_span *cells;
     size_t count; /* 0 at the end of the file */
-    size_t capacity, unquoted_size, unquoted_capacity;
+    size_t capacity, unquoted_capacity;
     char *unquoted;
     bool out_of_memory;
 } record_reader;

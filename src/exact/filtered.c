@@ -3,32 +3,13 @@
 
 typedef struct filtered_search {
     const oracle_job *job;
-    task *task, inner;
+    task *task;
     annvil_vectors *corpus, *queries; /* the job's, or these stand in for them */
     annvil_vectors *spool, *loaded;
     void *query_rows;
     row_term *queries_of_group;
-    double done, share; /* of the work: before this group, and in it */
-    bool has_warned;
     oracle_result *result;
 } filtered_search;
-
-static int report_progress(void *user, const char *stage, uint64_t done, uint64_t total) {
-    (void)stage;
-    const filtered_search *f = user;
-    const uint64_t rows = f->job->corpus->rows;
-    const double share = f->done + f->share * (double)done / (double)max_u64(total, 1);
-    return task_progress(f->task, "exact search", min_u64((uint64_t)(share * (double)rows), rows),
-                         rows) != ANNVIL_OK;
-}
-
-/* Every group would say much the same. */
-static void warn_once(void *user, const char *sentence) {
-    filtered_search *f = user;
-    if (!f->has_warned)
-        task_warn(f->task, "%s", sentence);
-    f->has_warned = true;
-}
 
 static void keep_results(const filtered_search *f, const row_term *queries,
                          const annvil_vectors *rows, const oracle_result *part) {
@@ -43,6 +24,8 @@ static void keep_results(const filtered_search *f, const row_term *queries,
         }
     }
     f->result->scored_pairs += part->scored_pairs;
+f->result->zero_queries += part->zero_queries;
+f->result->zero_rows = max_u64(f->result->zero_rows, part->zero_rows); /* groups may overlap */
 }
 
 static annvil_status search_group(filtered_search *f, size_t number) {
@@ -56,13 +39,13 @@ static annvil_status search_group(filtered_search *f, size_t number) {
     const row_group asking = {{queries}, 1, job->queries->rows, .matches = queries->count};
     oracle_job part = {.metric = job->metric,
                        .k = (uint32_t)min_u64(job->k, matches),
-                       .memory_bytes = job->memory_bytes};
+                       .memory_bytes = job->memory_bytes, .is_partial = true};
     oracle_result found = {0};
     annvil_status status = source_subset(f->corpus, group, excluded, &part.corpus, f->task->err);
     if (!status)
         status = source_subset(f->queries, &asking, NULL, &part.queries, f->task->err);
     if (!status)
-        status = oracle_search(&part, &f->inner, &found);
+        status = oracle_search(&part, f->task, &found);
     if (!status)
         keep_results(f, queries, part.corpus, &found);
     oracle_result_free(&found);
@@ -75,7 +58,7 @@ static annvil_status search_group(filtered_search *f, size_t number) {
 static annvil_status make_rereadable(filtered_search *f) {
     const bool several = f->job->filter->group_count > 1;
     if (f->corpus->column_major || (several && !f->corpus->random_access)) {
-        TRY(source_spool(f->corpus, f->job->filter, f->task, &f->spool));
+        TRY(source_spool(f->corpus, f->job->filter, f->job->excluded, f->task, &f->spool));
         f->corpus = f->spool;
     }
     if (several && (!f->queries->random_access || f->queries->column_major)) {
@@ -94,12 +77,16 @@ static annvil_status search_groups(filtered_search *f) {
     for (size_t query = 0; query < f->job->queries->rows; query++)
         TRY(term_add(&f->queries_of_group[filter->group_of_query[query]], query, f->task->err));
     TRY(make_rereadable(f));
-    for (size_t number = 0; number < filter->group_count; number++) {
-        f->share = (double)f->queries_of_group[number].count / (double)f->job->queries->rows;
-        TRY(search_group(f, number));
-        f->done += f->share;
-    }
-    const size_t size = source_row_bytes(f->corpus);
+    double done = 0;
+for (size_t number = 0; number < filter->group_count; number++) {
+const double share = (double)f->queries_of_group[number].count / (double)f->job->queries->rows;
+const progress_window whole = task_narrow(f->task, done, share);
+const annvil_status status = search_group(f, number);
+f->task->window = whole;
+TRY(status);
+done += share;
+}
+const size_t size = source_row_bytes(f->corpus);
     for (size_t i = 0; i < copies->count; i++)
         TRY(source_read(f->job->corpus, copies->rows[i], 1, (uint8_t *)copies->stored + i * size,
                         f->task->err));
@@ -114,9 +101,6 @@ annvil_status search_filtered(const oracle_job *job, task *t, oracle_result *res
                          .queries = job->queries,
                          .queries_of_group = alloc_zeroed(groups, sizeof(row_term)),
                          .result = result};
-    f.inner = (task){.context = {.progress = report_progress, .warn = warn_once, .user = &f},
-                     .err = t->err,
-                     .threads = t->threads};
     const annvil_status status = f.queries_of_group ? search_groups(&f) : fail_memory(t->err);
     for (size_t i = 0; f.queries_of_group && i < groups; i++)
         term_free(&f.queries_of_group[i]);
@@ -124,6 +108,5 @@ annvil_status search_filtered(const oracle_job *job, task *t, oracle_result *res
     annvil_vectors_close(f.spool);
     annvil_vectors_close(f.loaded);
     free(f.query_rows);
-    task_end(&f.inner);
-    return status;
+        return status;
 }

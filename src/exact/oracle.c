@@ -23,7 +23,7 @@ annvil_status check_k_fits(uint32_t k, const annvil_vectors *corpus, uint64_t ro
 static annvil_status plan_scan(const oracle_job *job, const exact_space *space, const task *t,
                                scan_plan *plan) {
     const uint64_t queries = job->queries->rows, rows = job->corpus->rows;
-    const uint64_t result = size_product(queries, 16 * (uint64_t)job->k + 1);
+    const uint64_t result = oracle_result_bytes(queries, job->k);
     const uint64_t per_row = scan_bytes_per_row(space),
                    per_query = scan_bytes_per_query(space, job->k, t->threads);
     const uint64_t per_thread = space->vector_bytes;
@@ -102,35 +102,37 @@ annvil_status oracle_check(const oracle_job *job, task *t) {
     return prepare(job, t, &(exact_space){0}, &(scan_plan){0});
 }
 
+annvil_status oracle_result_new(uint64_t queries, uint32_t k, annvil_metric metric, oracle_result *result, annvil_error *err) {
+    *result = (oracle_result){0};
+    TRY(neighbours_new(queries, k, &result->truth, err));
+    result->truth->metric = metric;
+    result->equals_a_row = alloc_zeroed(queries, 1);
+    return result->equals_a_row ? ANNVIL_OK : fail_memory(err);
+}
+
+void report_zero_vectors(const oracle_result *result, task *t) {
+    if (result->truth->metric == ANNVIL_COSINE && result->zero_rows + result->zero_queries > 0)
+        task_warn(t, "%" PRIu64 " corpus rows and %" PRIu64 " queries are zero vectors, at cosine distance 1 from everything; check whether their embedding failed", result->zero_rows, result->zero_queries);
+}
+
+static annvil_status search_all(const oracle_job *job, const exact_space *space, const scan_plan *plan, task *t, oracle_result *result) {
+    scan_job scan = {.space = space, .corpus = job->corpus, .excluded = job->excluded_count ? job->excluded : NULL, .copies = job->copies, .plan = plan, .truth = result->truth, .equals_a_row = result->equals_a_row};
+    for (; scan.first_query < job->queries->rows; scan.first_query += plan->batch_queries)
+        TRY(search_batch(job, &scan, t, &result->zero_queries));
+    result->scored_pairs = scan.scored_pairs;
+    result->zero_rows = scan.zero_rows;
+    return ANNVIL_OK;
+}
+
 annvil_status oracle_search(const oracle_job *job, task *t, oracle_result *result) {
     exact_space space;
     scan_plan plan;
     *result = (oracle_result){0};
     TRY(prepare(job, t, &space, &plan));
-    TRY(neighbours_new(job->queries->rows, job->k, &result->truth, t->err));
-    result->truth->metric = job->metric;
-    result->equals_a_row = alloc_zeroed(job->queries->rows, 1);
-    if (!result->equals_a_row)
-        return fail_memory(t->err);
-
-    if (job->filter)
-        return search_filtered(job, t, result);
-    scan_job scan = {.space = &space,
-                     .corpus = job->corpus,
-                     .excluded = job->excluded_count ? job->excluded : NULL,
-                     .copies = job->copies,
-                     .plan = &plan,
-                     .truth = result->truth,
-                     .equals_a_row = result->equals_a_row};
-    uint64_t zero_queries = 0;
-    for (; scan.first_query < job->queries->rows; scan.first_query += plan.batch_queries)
-        TRY(search_batch(job, &scan, t, &zero_queries));
-    result->scored_pairs = scan.scored_pairs;
-    if (job->metric == ANNVIL_COSINE && scan.zero_rows + zero_queries > 0)
-        task_warn(t,
-                  "%" PRIu64 " corpus rows and %" PRIu64 " queries are zero vectors, at cosine "
-                  "distance 1 from everything; check whether their embedding failed",
-                  scan.zero_rows, zero_queries);
+    TRY(oracle_result_new(job->queries->rows, job->k, job->metric, result, t->err));
+    TRY(job->filter ? search_filtered(job, t, result) : search_all(job, &space, &plan, t, result));
+    if (!job->is_partial)
+        report_zero_vectors(result, t);
     return ANNVIL_OK;
 }
 

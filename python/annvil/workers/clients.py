@@ -25,11 +25,13 @@ class Pass(NamedTuple):
 
 @contextlib.contextmanager
 def no_collections() -> Iterator[None]:
+    was_enabled = gc.isenabled()
     gc.disable()
     try:
         yield
     finally:
-        gc.enable()
+        if was_enabled:
+            gc.enable()
 
 
 def wait_until(moment: float) -> None:

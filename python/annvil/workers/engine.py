@@ -46,6 +46,7 @@ class Engine(ABC):
     parameters: Sequence[Parameter] = ()
     batches = True
     filters = False  # has `restricted`
+    apply: tuple[str, str] | None = None  # the library's code before and after a value of effort
     confined = False  # has threads that only the CPU affinity can limit
 
     def __init__(self, data: Data) -> None:
@@ -71,6 +72,14 @@ class Engine(ABC):
     def open(self, path: Path) -> None:
         raise RefusedError(f"{self.name} cannot open a saved index")
 
+    def adopt(self, index: Any) -> Setting:  # noqa: ANN401
+        """Takes the caller's own index, and returns its search setting, which `close` restores."""
+        raise RefusedError(f"{self.name} cannot take a live index")
+
+    def ladders(self, k: int) -> list[Ladder]:
+        """Of an adopted index."""
+        return self.plan({}, k).ladders
+
     @abstractmethod
     def searcher(self, search: Setting, queries: Array, k: int, threads: int) -> Searcher:
         """Applies a checked setting. What it omits goes back to the usual value.
@@ -88,6 +97,6 @@ class Engine(ABC):
     def close(self) -> None:  # noqa: B027
         """The input has ended."""
 
-    def expect_dim(self, path: Path, dim: int) -> None:
+    def expect_dim(self, path: Path | str, dim: int) -> None:
         if dim != self.data.dim:
             raise RefusedError(f"{path}: has {dim} dimensions, not {self.data.dim}")

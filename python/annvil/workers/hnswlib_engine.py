@@ -20,6 +20,7 @@ class Hnswlib(Engine):
     name = library = "hnswlib"
     parameters = (M, EF_CONSTRUCTION, EF)
     filters = True
+    apply = ("index.set_ef(", ")")
 
     def __init__(self, data: Data) -> None:
         super().__init__(data)
@@ -53,6 +54,14 @@ class Hnswlib(Engine):
         self.expect_dim(path, (label_offset - vector_offset) // 4)
         self.index.load_index(str(path))
         self.usual_ef = self.index.ef
+
+    def adopt(self, index: Any) -> Setting:  # noqa: ANN401
+        self.expect_dim("the index", index.dim)
+        self.index, self.usual_ef = index, index.ef
+        return {"ef": index.ef}
+
+    def close(self) -> None:
+        self.index.ef = self.usual_ef
 
     def searcher(self, search: Setting, queries: Array, k: int, threads: int) -> Searcher:
         self.index.set_ef(search.get("ef", self.usual_ef))

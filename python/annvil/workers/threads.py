@@ -4,23 +4,38 @@ import contextlib
 import ctypes
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 RUNTIME = re.compile(r"/\S*/lib(?:[gi]?omp|\w*openblas|mkl_rt)[^/\s]*$", re.MULTILINE)
-SETTERS = [
-    "omp_set_num_threads",
-    "MKL_Set_Num_Threads",
-    *(f"{a}openblas_set_num_threads{b}" for a in ("", "scipy_") for b in ("", "64_")),
-]
+# Each with its getter.
+SETTERS = {
+    "omp_set_num_threads": "omp_get_max_threads",
+    "MKL_Set_Num_Threads": "MKL_Get_Max_Threads",
+    **{f"{a}openblas_set_num_threads{b}": f"{a}openblas_get_num_threads{b}" for a in ("", "scipy_") for b in ("", "64_")},
+}
 ALLOWED_CPUS = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
+
+
+def loaded_libraries() -> list[ctypes.CDLL]:
+    maps = Path("/proc/self/maps")
+    paths = set(RUNTIME.findall(maps.read_text(errors="replace"))) if maps.exists() else set()
+    return [ctypes.CDLL(path) for path in sorted(paths)]
+
+
+@contextlib.contextmanager
+def thread_counts_kept() -> Iterator[None]:
+    with contextlib.ExitStack() as restore:
+        for lib in loaded_libraries():
+            for setter, getter in SETTERS.items():
+                if hasattr(lib, setter) and hasattr(lib, getter):
+                    restore.callback(getattr(lib, setter), getattr(lib, getter)())
+        yield
 
 
 def thread_limiter() -> Callable[[int], None]:
     """OpenMP keeps its count for each thread, so every thread that searches calls the result."""
-    maps = Path("/proc/self/maps")
-    paths = set(RUNTIME.findall(maps.read_text(errors="replace"))) if maps.exists() else set()
-    libraries = [ctypes.CDLL(path) for path in sorted(paths)]
+    libraries = loaded_libraries()
     setters = [getattr(lib, name) for lib in libraries for name in SETTERS if hasattr(lib, name)]
 
     def limit(threads: int) -> None:

@@ -28,7 +28,9 @@ class Usearch(Engine):
     name = library = "usearch"
     version = usearch.__version__
     parameters = (M, EF_CONSTRUCTION, DTYPE, EF)
-    index: Any
+    apply = ("index.expansion_search = ", "")
+    usual_ef = USUAL_EF
+    index: Any = None
 
     def builds(self) -> list[Setting]:
         # bf16 is the library's default, and unlike f16 it has the range of any float32.
@@ -69,12 +71,21 @@ class Usearch(Engine):
             kind = self.index.metric_kind.name
             raise RefusedError(f"{path}: has the metric {kind}, not {self.data.metric}")
 
+    def adopt(self, index: Any) -> Setting:  # noqa: ANN401
+        self.expect_dim("the index", index.ndim)
+        self.index, self.usual_ef = index, index.expansion_search
+        return {"ef": self.usual_ef}
+
+    def close(self) -> None:
+        if self.index is not None:
+            self.index.expansion_search = self.usual_ef
+
     def query_width(self, queries: Array) -> int:
         packed = self.index.dtype == ScalarKind.B1 and queries.dtype == np.uint8
         return (self.data.dim + 7) // 8 if packed else self.data.dim
 
     def searcher(self, search: Setting, queries: Array, k: int, threads: int) -> Searcher:
-        self.index.expansion_search = search.get("ef", USUAL_EF)
+        self.index.expansion_search = search.get("ef", self.usual_ef)
         find, stored = self.index.search, self.index.dtype
         as_stored = BYTE_TYPES.get(stored.name) == queries.dtype.name
         # Left to itself, the library takes any uint8 for packed bits.

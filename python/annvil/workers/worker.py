@@ -1,5 +1,6 @@
 """What each request does."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from time import perf_counter
 from typing import Any
@@ -47,13 +48,23 @@ class Worker:
         if self.greeted is not None:
             self.greeted.close()
 
+    def make_engine(self, data: Data) -> Engine:
+        return engine_for(self.spec, data)
+
+    def keys_of(self, rows: Array) -> Array:
+        """From the protocol's numbers to the engine's. `results_of` goes the other way."""
+        return rows
+
+    def results_of(self, answers: Sequence[Any]) -> Sequence[Any]:
+        return answers
+
     def hello(self, request: Message) -> Message:
         if request.get("protocol") != PROTOCOL:
             raise RefusedError(f"this worker speaks protocol {PROTOCOL} only")
         if request.get("metric") not in METRICS:
             raise RefusedError(f"the metric must be one of {', '.join(METRICS)}")
         data = Data(max(1, request["rows"]), count(request, "dim"), request["metric"])
-        engine = self.greeted = engine_for(self.spec, data)
+        engine = self.greeted = self.make_engine(data)
         return {
             "protocol": PROTOCOL,
             "name": engine.name,
@@ -136,13 +147,13 @@ class Worker:
             done = run_batch(many, queries, threads)
         else:
             raise RefusedError(f"{engine.name} has no batched search")
-        write_answers(self.folder / request["output"], done.answers, k, done.latencies)
+        write_answers(self.folder / request["output"], self.results_of(done.answers), k, done.latencies)
         return {"seconds": done.seconds}
 
     def search_filtered(self, request: Message, queries: Array, k: int, threads: int) -> Pass:
         group_of_query, groups = read_filter(self.folder, request["filter"], len(queries))
         batch = request.get("batch")
-        searchers = [self.engine.restricted(k, threads if batch else 1, keys) for keys in groups]
+        searchers = [self.engine.restricted(k, threads if batch else 1, self.keys_of(rows)) for rows in groups]
         if batch:
             return run_batches(
                 [s.many or s.one for s in searchers], group_of_query, queries, threads

@@ -10,7 +10,7 @@
 typedef struct spool_source {
     annvil_vectors base;
     input_file file;
-    uint64_t *wanted;
+    uint64_t *wanted, first;
 } spool_source;
 
 static annvil_status read_rows(annvil_vectors *base, uint64_t first, size_t count, void *rows,
@@ -34,6 +34,7 @@ static annvil_status cannot_write(const spool_source *s, annvil_error *err) {
 static annvil_status copy_row(void *state, uint64_t row, const void *stored, annvil_error *err) {
     const spool_source *s = state;
     const size_t size = source_row_bytes(&s->base);
+row += s->first;
     errno = ENOSPC; /* what a short write means */
     return !bitset_has(s->wanted, row) ||
                    pwrite(s->file.descriptor, stored, size, (off_t)(row * size)) == (ssize_t)size
@@ -56,7 +57,7 @@ static annvil_status create_file(spool_source *s, annvil_error *err) {
     return status;
 }
 
-annvil_status source_spool(annvil_vectors *source, const row_filter *filter, task *t,
+annvil_status source_spool(annvil_vectors *source, const row_filter *filter, const uint64_t *excluded, task *t,
                            annvil_vectors **spool) {
     static const source_ops ops = {.read = read_rows, .close = close_source};
     TRY(source_new(sizeof(spool_source), &ops, source->name, spool, t->err));
@@ -67,10 +68,21 @@ annvil_status source_spool(annvil_vectors *source, const row_filter *filter, tas
     s->wanted = bitset_new(source->rows);
     if (!s->wanted)
         return fail_memory(t->err);
-    uint64_t row;
-    for (size_t i = 0; i < filter->group_count; i++)
-        for (group_cursor c = {.group = &filter->groups[i]}; group_next(&c, &row);)
-            bitset_add(s->wanted, row);
-    TRY(create_file(s, t->err));
-    return source_each_row(source, "copying rows", copy_row, s, t);
+    uint64_t row, end = 0;
+s->first = source->rows;
+for (size_t i = 0; i < filter->group_count; i++)
+for (group_cursor c = {&filter->groups[i], excluded, 0}; group_next(&c, &row);) {
+bitset_add(s->wanted, row);
+s->first = min_u64(s->first, row);
+end = max_u64(end, row + 1);
+}
+if (end == 0)
+return ANNVIL_OK;
+TRY(create_file(s, t->err));
+annvil_vectors *range;
+annvil_status status = source_range(source, s->first, end - s->first, &range, t->err);
+if (!status)
+status = source_each_row(range, "copying rows", copy_row, s, t);
+annvil_vectors_close(range);
+return status;
 }

@@ -1,0 +1,164 @@
+"""An index in this process as an engine: the library sends it the requests of the worker protocol."""
+
+import contextlib
+import ctypes
+import json
+import platform
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from . import _library as c
+from ._call import Call, UsageError
+from .workers.engine import Array, Data, Engine, Job, Plan, Searcher
+from .workers.errors import RefusedError
+from .workers.settings import Setting
+from .workers.specs import engine_for
+from .workers.threads import thread_counts_kept
+from .workers.worker import Message, Worker
+
+LIBRARIES = ("faiss", "hnswlib", "usearch")
+USEARCH_METRICS = {"L2sq": "l2", "Cos": "cosine", "IP": "ip"}
+
+
+class Function(Engine):
+    library, version = "python", platform.python_version()
+
+    def __init__(self, data: Data, function: Callable[[Array, int], Any]) -> None:
+        super().__init__(data)
+        self.name, self.function = getattr(function, "__name__", "function"), function
+
+    def builds(self) -> list[Setting]:
+        return [{}]
+
+    def plan(self, build: Setting, k: int) -> Plan:
+        return Plan({}, {}, [[{}]])
+
+    def build(self, build: Setting, corpus: Array, job: Job) -> None:
+        raise RefusedError("a function has no build")
+
+    def index_bytes(self, scratch: Path) -> None:
+        return None
+
+    def searcher(self, search: Setting, queries: Array, k: int, threads: int) -> Searcher:
+        def many(batch: Array) -> Any:  # noqa: ANN401
+            lists = self.function(batch, k)
+            if isinstance(lists, tuple) or not hasattr(lists, "__len__") or len(lists) != len(batch):
+                raise UsageError(f"{self.name} must return a list or array with the ids for each query, and no distances")
+            return lists
+
+        return Searcher(lambda query: many(query)[0], many)
+
+
+class LiveWorker(Worker):
+    """Answers in rows, whatever ids the index has."""
+
+    def __init__(self, library: str | None, index: Any) -> None:  # noqa: ANN401
+        super().__init__(library or "function")
+        self.library, self.index = library, index
+        self.ids: list[str] = []
+        self.row_of: dict[str, int] = {}
+        self.ids_are_numbers = False
+
+    def make_engine(self, data: Data) -> Engine:
+        if self.library is None:
+            return Function(data, self.index)
+        engine = engine_for(self.library, data)
+        self.usual = engine.adopt(self.index)
+        return engine
+
+    def hello(self, request: Message) -> Message:
+        return super().hello(request) | {"has_index": True, "apply": self.engine.apply}
+
+    def plan(self, request: Message) -> Message:
+        if request.get("build"):
+            raise RefusedError("the index is built already, so only its search can be set")
+        if self.library is None:
+            return super().plan(request)
+        return Plan({}, self.usual, self.engine.ladders(request["k"]))._asdict()
+
+    def open(self, request: Message) -> Message:
+        if request.get("ids"):
+            self.ids = Path(request["ids"]).read_text("utf-8", "surrogateescape").split("\0")[:-1]
+            self.row_of = {name: row for row, name in enumerate(self.ids)}
+            self.ids_are_numbers = request["ids_are_numbers"]
+        self.has_index = True
+        return {}
+
+    def keys_of(self, rows: Array) -> Array:
+        return np.array([int(self.ids[row]) for row in rows], np.int64) if self.ids_are_numbers else rows
+
+    def row(self, key: object) -> int:
+        if key is None or key in (-1, 2**64 - 1):
+            return -1
+        if isinstance(key, float):
+            raise UsageError(f"{self.engine.name} returned {key}, which is no id; are these distances?")
+        is_row = isinstance(key, int) and not self.ids_are_numbers
+        row = key if is_row else self.row_of.get(str(key))
+        if not isinstance(row, int) or not 0 <= row < self.engine.data.rows:
+            raise RefusedError(
+                f"it returned the id {key!r}, which no row of the corpus has; give each row's id as corpus_ids, or id_column='none' for row numbers"
+            )
+        return row
+
+    def results_of(self, answers: Sequence[Any]) -> Sequence[Any]:
+        return [[self.row(key) for key in np.asarray(answer, object).ravel()] for answer in answers]
+
+
+def library_of(index: object) -> str | None:
+    modules = {kind.__module__.partition(".")[0] for kind in type(index).__mro__}
+    library = next((name for name in LIBRARIES if name in modules), None)
+    if library is None and not callable(index):
+        raise UsageError(f"an index is a path, a function, or an object of {', '.join(LIBRARIES)}, not a {type(index).__name__}")
+    return library
+
+
+def metric_of(library: str | None, index: Any) -> str | None:  # noqa: ANN401
+    if library == "faiss":
+        return {0: "ip", 1: "l2"}.get(index.metric_type)
+    if library == "usearch":
+        return USEARCH_METRICS.get(index.metric_kind.name)
+    return str(index.space) if library else None
+
+
+def save_copy(library: str, index: Any, folder: Path) -> dict[str, Any]:  # noqa: ANN401
+    """The setting goes with it where the file has no room for one."""
+    path = str(folder / f"live.{library}")
+    if library == "faiss":
+        import faiss
+
+        faiss.write_index(index, path)
+        return {"index": path}
+    (index.save if library == "usearch" else index.save_index)(path)
+    return {"index": path, "usual": {"ef": index.expansion_search if library == "usearch" else index.ef}}
+
+
+def serve(call: Call, index: Any, metric: str | None, from_inside: bool) -> tuple[dict[str, Any], str | None]:  # noqa: ANN401
+    """The audit options that stand for the index, and the metric of the truth."""
+    library = library_of(index)
+    if library and from_inside:
+        return save_copy(library, index, call.folder), metric or (index.space if library == "hnswlib" else None)
+    worker, reply = LiveWorker(library, index), ctypes.create_string_buffer(0)
+    call.enter_context(thread_counts_kept())
+    call.enter_context(contextlib.closing(worker))
+
+    def answer(_: object, request: bytes) -> int | None:
+        nonlocal reply
+        try:
+            call.in_users_code = True
+            answered = worker.answer(json.loads(request))
+            call.in_users_code = False
+        except RefusedError as error:
+            answered = {"error": str(error)}
+        except BaseException as error:
+            call.stopped_by = error
+            return None
+        finally:
+            call.in_users_code = False
+        reply = ctypes.create_string_buffer(json.dumps(answered).encode())
+        return ctypes.addressof(reply)
+
+    name = type(index).__name__ if library else getattr(index, "__name__", "function")
+    return {"index": name, "answer": c.Answer(answer)}, metric or metric_of(library, index)

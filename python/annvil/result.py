@@ -1,0 +1,127 @@
+"""A record of a measurement, for people, notebooks and tests."""
+
+import ctypes
+import html
+import json
+import os
+import weakref
+from ctypes import byref, c_void_p
+from pathlib import Path
+from typing import Any
+
+from . import _library as c
+from ._call import Call, PathLike, UsageError
+from ._library import lib
+
+
+class RecallError(AssertionError):
+    """A floor or a target was missed."""
+
+    def __init__(self, message: str, result: "Result") -> None:
+        super().__init__(message)
+        self.result = result
+
+
+def label(point: dict[str, Any]) -> str:
+    return " ".join(f"{name}={value}" for name, value in (point["build"] | point["search"]).items())
+
+
+class Result:
+    """`record` is the JSON record, as the command would print it."""
+
+    def __init__(self, handle: c_void_p) -> None:
+        self._handle = handle
+        weakref.finalize(self, lib.annvil_record_close, handle)
+        self.record: dict[str, Any] = json.loads(self.render("json"))
+
+    @property
+    def points(self) -> list[dict[str, Any]]:
+        return list(self.record.get("points", []))
+
+    @property
+    def passed(self) -> bool:
+        """False if a floor or a target was missed."""
+        return bool(lib.annvil_record_passed(self._handle))
+
+    def point(self, k: int | None = None, **setting: object) -> dict[str, Any]:
+        """The one with that k and setting. Without them: tune's choice, or else k = 10 and the
+        index's default. `engine` may be among the setting."""
+        if k is None and not setting and self.record.get("choice"):
+            return dict(self.record["choice"])
+        found = [
+            p for p in self.points
+            if k in (None, p["k"]) and p.get("load", "serial") == "serial" and setting.items() <= (p["build"] | p["search"] | {"engine": p["engine"]}).items()
+        ]
+        found = [p for p in found if p["k"] == 10] or found
+        found = [p for p in found if p.get("at_default")] or found
+        if len(found) != 1:
+            known = "; ".join(f"k={p['k']} {label(p)}" for p in found or self.points)
+            raise UsageError(f"{len(found)} points fit, and one must; choose from: {known}")
+        return found[0]
+
+    def recall(self, k: int | None = None, **setting: object) -> float:
+        return float(self.point(k, **setting)["recall"])
+
+    def require(self, floor: float | None = None, k: int | None = None, **setting: object) -> "Result":
+        """Raises RecallError if that point's recall is below the floor, or a gate has failed."""
+        __tracebackhide__ = True
+        if not self.passed:
+            raise RecallError(f"{str(self).rstrip().splitlines()[-1]}\n\n{self}", self)
+        if floor is not None and (point := self.point(k, **setting))["recall"] < floor:
+            where = f" at {label(point)}" if label(point) else ""
+            message = f"recall@{point['k']} is {point['recall']:.4f}{where}, below the floor of {floor}"
+            raise RecallError(f"{message}\n\n{self}", self)
+        return self
+
+    def render(self, kind: str) -> str:
+        """As json, txt, md, html, csv, svg or xml (JUnit)."""
+        text = c_void_p()
+        Call().run_plain(lib.annvil_record_render, self._handle, report_number(kind), byref(text))
+        try:
+            return ctypes.string_at(text).decode(errors="replace")
+        finally:
+            c.libc.free(text)
+
+    def save(self, path: PathLike) -> None:
+        """The extension picks the format, as in `render`."""
+        number = report_number(Path(path).suffix[1:].lower())
+        Call().run_plain(lib.annvil_record_save, self._handle, number, os.fsencode(path))
+
+    def to_pandas(self) -> Any:  # noqa: ANN401
+        """A row for each point, with columns such as recall, qps and search.ef."""
+        import pandas as pd
+
+        points = self.points + self.record.get("selectivity", [])
+        lists = ("per_query", "worst_queries")
+        return pd.json_normalize([{k: v for k, v in p.items() if k not in lists} for p in points])
+
+    def __repr__(self) -> str:
+        return self.render("txt")
+
+    def _repr_html_(self) -> str:
+        """Without scripts or style sheets, which notebooks strip or leak."""
+        titles = ("engine", "setting", "k", "recall", "95% interval", "threads", "QPS", "p99 ms")
+        rows = "".join(table_row("td", cells(point)) for point in self.points)
+        has_curve = len(self.points) > 1 and self.record["command"] in ("audit", "freeze", "check", "bench")
+        plot = self.render("svg") if has_curve or "selectivity" in self.record else ""
+        text = str(self).rstrip()
+        return (
+            f"<p>{html.escape(text.splitlines()[-1])}</p><table>{table_row('th', titles)}{rows}</table>{plot}"
+            f"<details><summary>The whole report</summary><pre>{html.escape(text)}</pre></details>"
+        )
+
+
+def report_number(kind: str) -> int:
+    if kind not in c.REPORTS:
+        raise UsageError(f"'{kind}' is no kind of report; use one of {', '.join(c.REPORTS)}")
+    return c.REPORTS[kind]
+
+
+def cells(point: dict[str, Any]) -> tuple[str, ...]:
+    (low, high), p99 = point["recall_interval"], point["latency_ms"]["p99"]
+    speed = (str(point["threads"]), f"{point['qps']:,.0f}", f"{p99:.3f}") if point["qps"] else ("",) * 3
+    return point["engine"] or "", label(point), str(point["k"]), f"{point['recall']:.4f}", f"{low:.4f}-{high:.4f}", *speed
+
+
+def table_row(tag: str, texts: tuple[str, ...]) -> str:
+    return "<tr>" + "".join(f"<{tag}>{html.escape(text)}</{tag}>" for text in texts) + "</tr>"

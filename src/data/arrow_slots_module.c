@@ -1,0 +1,4 @@
+/* Stands where the Arrow module would, in the Python package, which fills it from its pyarrow. */
+#include "data/arrow_module.h"
+
+ANNVIL_API arrow_module annvil_arrow_module;

@@ -1,0 +1,29 @@
+/* Consecutive rows of a source, as a source. */
+#include "data/source.h"
+
+typedef struct range_source {
+    annvil_vectors base;
+    annvil_vectors *whole;
+    uint64_t first;
+} range_source;
+
+static uint64_t row_in_file(const annvil_vectors *base, uint64_t row) {
+    return ((const range_source *)base)->first + row;
+}
+
+static annvil_status read_rows(annvil_vectors *base, uint64_t first, size_t count, void *rows, annvil_error *err) {
+    return source_read(((range_source *)base)->whole, row_in_file(base, first), count, rows, err);
+}
+
+annvil_status source_range(annvil_vectors *source, uint64_t first, uint64_t count, annvil_vectors **range, annvil_error *err) {
+    static const source_ops ops = {.read = read_rows, .row_in_file = row_in_file};
+    TRY(source_new(sizeof(range_source), &ops, source->name, range, err));
+    range_source *s = (range_source *)*range;
+    s->whole = source;
+    s->first = first;
+    s->base.dtype = source->dtype;
+    s->base.random_access = source->random_access;
+    s->base.column_major = source->column_major;
+    s->base.is_borrowed = true;
+    return source_set_shape(*range, count, source->dim, err);
+}

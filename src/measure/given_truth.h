@@ -1,0 +1,14 @@
+/* A truth from a file, in place of the oracle's, once it is shown to be of these vectors. */
+#pragma once
+
+#include "measure/reference.h"
+
+typedef struct given_truth {
+    const char *path;
+    const reference *vectors; /* whose ids and count of queries the file's lists are lined up with */
+    oracle_job job;           /* that it stands in for; the result may be shallower */
+    uint32_t least_k;
+} given_truth;
+
+/* As oracle_search. Call oracle_result_free whether or not this succeeds. */
+annvil_status given_truth_load(const given_truth *given, task *t, oracle_result *result);
