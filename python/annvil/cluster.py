@@ -1,6 +1,6 @@
 """Exact search on Dask: a task for each shard. Dask schedules and retries them.
 
-`annvil truth --dask` runs this as a program, with the options as NAME=VALUE words.
+`annvil truth --dask` calls `main`, with the names and values of the options in turn.
 """
 
 import os
@@ -100,7 +100,7 @@ def identity(value: object) -> object:
 def run_command(words: list[str]) -> None:
     from distributed import Client
 
-    given: dict[str, Any] = dict(word.split("=", 1) for word in words)
+    given: dict[str, Any] = dict(zip(words[::2], words[1::2], strict=True))
     given |= {name: int(given[name]) for name in ("k", "shards", "threads", "memory_bytes", "first_rows") if name in given}
     take = given.pop
     output, is_quiet = take("output"), take("quiet", None)

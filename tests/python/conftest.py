@@ -1,5 +1,8 @@
+import importlib
 import socket
+import subprocess
 import sys
+import tempfile
 from types import SimpleNamespace
 
 import numpy as np
@@ -7,7 +10,7 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 
-from support import exact, vectors, write_index, write_parquet, write_rowmap  # noqa: E402
+from support import ANNVIL, exact, vectors, write_index, write_parquet, write_rowmap  # noqa: E402
 
 
 @pytest.fixture(autouse=True)
@@ -52,3 +55,29 @@ def shipped():
         truth=exact(corpus, queries, "cosine", 100),
         inputs=["index.usearch", "--corpus", "corpus.parquet", "--queries", "queries.parquet"],
     )
+
+
+@pytest.fixture(scope="session")
+def package_folder(tmp_path_factory):
+    """What a wheel would hold, from the build that is under test."""
+    folder = tmp_path_factory.mktemp("package")
+    words = ["cmake", "--install", ANNVIL.parent, "--component", "python", "--prefix", folder]
+    subprocess.run(words, check=True, stdout=subprocess.DEVNULL)
+    return folder
+
+
+@pytest.fixture
+def package(package_folder, monkeypatch):
+    monkeypatch.syspath_prepend(package_folder)
+    monkeypatch.setenv("PYTHONPATH", str(package_folder))
+    return importlib.import_module("annvil")
+
+
+@pytest.fixture
+def compiler_cache(tmp_path_factory, monkeypatch):
+    """The installs compile the same sources in different folders."""
+    shared = tmp_path_factory.getbasetemp()
+    monkeypatch.setenv("CMAKE_C_COMPILER_LAUNCHER", "ccache")
+    monkeypatch.setenv("CCACHE_DIR", str(shared / "ccache"))
+    monkeypatch.setenv("CCACHE_BASEDIR", tempfile.gettempdir())
+    monkeypatch.setenv("PIP_CACHE_DIR", str(shared / "pip"))

@@ -1,0 +1,212 @@
+"""Shards, merge, checkpoints, and audits on a given truth."""
+
+import json
+import os
+import signal
+import struct
+import subprocess
+import time
+import zlib
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from bench_support import DATA, write_data
+from support import ANNVIL, FIXTURES, annvil, exact, flip_bit, list_column, record, refused, truth, vectors, write_index, write_parquet
+
+# Few distinct values, so that ties cross the shards' borders.
+CORPUS, QUERIES = np.round(vectors(1000, 6)), np.round(vectors(30, 6, seed=1))
+IDS = [f"doc-{row}" for row in range(len(CORPUS))]
+
+
+def command(corpus="corpus.npy", queries="queries.npy", metric="l2", k=20):
+    return ["truth", corpus, queries, "--metric", metric, "-k", k]
+
+
+def write_parts(words, shards):
+    paths = [f"{shard}.part" for shard in range(shards)]
+    for shard, path in enumerate(paths):
+        annvil(*words, "--shard", f"{shard}/{shards}", "-o", path)
+    return paths
+
+
+@pytest.fixture(autouse=True)
+def data():
+    np.save("corpus.npy", CORPUS)
+    np.save("queries.npy", QUERIES)
+    table = pa.table({"id": IDS, "group": np.arange(1000) % 70, "vector": list_column(CORPUS)})
+    pq.write_table(table, "corpus.parquet", row_group_size=100, write_page_checksum=True)
+    write_parquet("queries.parquet", QUERIES, [f"q{i}" for i in range(30)], group=range(50, 80))
+    Path("folder").mkdir()
+    for part, first in enumerate(range(0, 1000, 300)):
+        pq.write_table(table.slice(first, 300), f"folder/{part}.parquet")
+
+
+@pytest.mark.parametrize(
+    ("words", "shards"),
+    [
+        (command(), 3),
+        (command(metric="cosine", k=400), 4),
+        (command("corpus.parquet", "queries.parquet", "ip"), 7),
+        (command("folder", "queries.parquet"), 3),
+        ([*command("folder", "queries.parquet"), "--label", "group"], 3),
+        ([*command("corpus.parquet"), "--where", "id < 'doc-2'"], 3),
+        ([*command("corpus.parquet", k=2), "--first", 3], 5),
+    ],
+)
+def test_merged_parts_are_the_single_runs_bytes(words, shards):
+    parts = write_parts(words, shards)
+    for ending in ("csv", "parquet", "bin"):
+        single = annvil(*words, "-o", f"single.{ending}")
+        merged = annvil("merge", *parts[1:], parts[0], "-o", f"merged.{ending}")
+        assert Path(f"merged.{ending}").read_bytes() == Path(f"single.{ending}").read_bytes()
+    for warning in ("zero vectors", "equal a corpus vector"):
+        assert (warning in merged.stderr) == (warning in single.stderr)
+
+
+def test_a_shard_reads_only_its_share():
+    for name in ("id", "vector"):
+        groups = pq.ParquetFile("corpus.parquet").metadata.row_group(3)
+        chunk = groups.column(0 if name == "id" else 2)
+        flip_bit("corpus.parquet", (chunk.dictionary_page_offset or chunk.data_page_offset) + chunk.total_compressed_size - 1)
+    words = [*command("corpus.parquet"), "-o", "x.part", "--shard"]
+    annvil(*words, "0/5")
+    annvil(*words, "3/5")
+    Path("x.part").unlink()
+    refused(*words, "1/5", saying=["damaged"])
+
+
+def test_row_numbers_are_64_bit():
+    rows = 2**32 + 1000
+    with Path("huge.npy").open("wb") as file:
+        np.lib.format.write_array_header_1_0(file, {"descr": "|u1", "fortran_order": False, "shape": (rows, 1)})
+        file.seek(rows - 5, os.SEEK_CUR)
+        file.write(bytes([9, 0, 0, 0, 0]))
+    np.save("queries.npy", np.array([[10]], "u1"))
+    words = command("huge.npy", k=1)
+    refused(*words, "-o", "t.ivecs", saying=["32-bit"])
+    annvil(*words, "--shard", "99999/100000", "-o", "last.part")
+    part = Path("last.part").read_bytes()
+    (header_size,) = struct.unpack_from("<I", part, 12)
+    assert json.loads(part[16 : 16 + header_size])["rows"][1] == rows
+    assert struct.unpack_from("<Qd", part, 16 + header_size) == (rows - 5, 1.0)
+    assert struct.unpack("<I", part[-4:])[0] == zlib.crc32(part[:-4])
+    refused("merge", "last.part", "-o", "t.bin", saying=["32-bit"])
+    refused("merge", "last.part", "-o", "t.npy", saying=["99999 of the 100000", "shard 0-99998"])
+
+
+def test_parts_that_do_not_make_a_whole_are_named():
+    parts = write_parts(command(), 4)
+    merge = ["merge", "-o", "t.npy"]
+    refused(*merge, parts[0], parts[2], saying=["missing", "shard 1, 3"])
+    Path("copy.part").write_bytes(Path(parts[1]).read_bytes())
+    refused(*merge, *parts, "copy.part", saying=["copy.part", "repeats shard 1/4", "1.part"])
+    np.save("other.npy", QUERIES + 1)
+    np.save("changed.npy", CORPUS[::-1])
+    for words, shard, difference in [
+        (command(k=21), "3/4", "another k"),
+        (command(metric="ip"), "3/4", "another metric"),
+        (command(queries="other.npy"), "3/4", "other queries"),
+        (command("changed.npy"), "3/4", "other first rows"),
+        (command(), "3/5", "one of 5 shards"),
+    ]:
+        annvil(*words, "--shard", shard, "-o", "odd.part")
+        refused(*merge, *parts[:3], "odd.part", saying=["odd.part", difference, "0.part"])
+    flip_bit(parts[3], 900)
+    refused(*merge, *parts, saying=["3.part", "checksum"])
+    refused(*merge, "corpus.npy", saying=["not a part"])
+    refused("merge", parts[0], "-o", parts[0], saying=["overwritten"], code=2)
+
+
+def test_shards_are_asked_for_properly():
+    for shard in ("4/4", "1", "0/0", "a/b"):
+        refused(*command(), "--shard", shard, "-o", "x.part", saying=["--shard"], code=2)
+    refused(*command(), "--shard", "0/2", "-o", "x.npy", saying=[".part"], code=2)
+
+
+def test_parts_of_version_1_merge():
+    folder = FIXTURES / "part-1"
+    annvil("merge", *sorted(folder.glob("*.part")), "-o", "t.parquet")
+    merged = pq.read_table("t.parquet").to_pydict()
+    corpus, queries = (np.load(FIXTURES / "annvil-1" / f"{n}.npy") for n in ("corpus", "queries"))
+    assert merged["neighbors"] == exact(corpus, queries[:4], k=3).tolist()
+    assert merged["neighbors_id"][0] == [f"r{row}" for row in merged["neighbors"][0]]
+
+
+def kill_at_a_checkpoint(words):
+    running = subprocess.Popen([ANNVIL, *map(str, words), "--checkpoint", "0.001", "--threads", "1"])
+    while not Path("truth.npy.checkpoint").exists() and running.poll() is None:
+        time.sleep(0.001)
+    running.kill()
+    assert running.wait() == -signal.SIGKILL
+    assert not Path("truth.npy").exists()
+
+
+@pytest.mark.release_build
+def test_a_killed_run_goes_on_from_its_checkpoint():
+    corpus, queries = vectors(200_000, 32), vectors(600, 32, seed=1)
+    np.save("corpus.npy", corpus)
+    np.save("queries.npy", queries)
+    right = truth("corpus.npy", "queries.npy", k=20)
+    assert (right[:3] == exact(corpus, queries[:3], k=20)).all()
+    Path("truth.npy").unlink()
+    words = [*command(), "-o", "truth.npy"]
+
+    kill_at_a_checkpoint(words)
+    refused("merge", "truth.npy.checkpoint", "-o", "t.npy", saying=["is a checkpoint"])
+    assert "going on from row" in annvil(*words).stderr
+    assert (np.load("truth.npy") == right).all()
+    assert not Path("truth.npy.checkpoint").exists()
+
+    Path("truth.npy").unlink()
+    kill_at_a_checkpoint(words)
+    corpus[100] = queries[0]
+    np.save("corpus.npy", corpus)
+    assert "starting from the first row" in annvil(*words).stderr
+    assert np.load("truth.npy")[0, 0] == 100
+
+    Path("truth.npy.checkpoint").write_text("notes")
+    refused(*words, saying=["is no checkpoint"], code=2)
+
+
+def figures(result):
+    return [(p["recall"], p["recall_with_ties"], p["per_query"]["hits"]) for p in result["points"]]
+
+
+@pytest.mark.parametrize("flags", [[], ["--label", "group"]])
+def test_an_audit_on_a_given_truth_is_the_same_audit(flags):
+    write_index("index", CORPUS, metric="l2sq", connectivity=3)
+    words = [*command("corpus.parquet", "queries.parquet", k=10), *flags]
+    annvil("merge", *write_parts(words, 2), "-o", "truth.parquet")
+    inputs = ["index", "--corpus", "corpus.parquet", "--queries", "queries.parquet", "--id-column", "none", "-k", "5,10", "--set", "ef=10", *flags]
+    own, given = record("audit", *inputs), record("freeze", *inputs, "--truth", "truth.parquet")
+    assert figures(given) == figures(own) == figures(record("check"))
+    assert given["data"]["fingerprint"] == own["data"]["fingerprint"]
+    assert "truth" in [file["role"] for file in given["inputs"]]
+
+
+def test_a_truth_of_other_data_is_refused():
+    corpus, queries = write_data()
+    write_index("index", corpus, metric="l2sq")
+    right = exact(corpus, queries, k=10)
+    late = right.copy()
+    late[-1] = late[-1, ::-1]
+    for lists, problem in [
+        (exact(corpus[:500], queries, k=10), "lacks a closer row"),
+        (exact(corpus, queries, "cosine", 10), "not in order"),
+        (late, "query 99 is not in order"),
+        (right[:, [0, 0, *range(2, 10)]], "twice"),
+        (np.where(np.arange(10) < 9, right, -1), "another length"),
+        (right[:, :9], "too shallow"),
+        (right[:50], "50 queries"),
+    ]:
+        np.save("truth.npy", lists)
+        refused("audit", "index", *DATA, "-k", 10, "--truth", "truth.npy", saying=["truth.npy", problem])
+    np.save("truth.npy", late)
+    done = annvil("bench", *DATA, "--engine", "index", "--truth", "truth.npy", code=3)
+    assert "not in order" in done.stderr
+    np.save("truth.npy", right)
+    result = record("bench", *DATA, "--engine", "flat", "--truth", "truth.npy", "--max-queries", 40, "--runs", 1)
+    assert {point["recall"] for point in result["points"]} == {1}
