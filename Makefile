@@ -2,7 +2,7 @@
 PYTHON ?= python3
 CONFIGURE = cmake -S . -G Ninja --log-level=WARNING -DANNVIL_TESTS=ON $(CMAKE_FLAGS)
 
-.PHONY: all demo test sanitize lint format bench-data bench clean
+.PHONY: all demo test sanitize lint format bench-data bench clean servers
 .NOTPARALLEL:
 
 all: packages-build .venv/requirements/build.txt
@@ -12,13 +12,13 @@ all: packages-build .venv/requirements/build.txt
 demo: packages-demo all
 	build/annvil demo $(FASHION_MNIST)
 
-test: packages-test all .venv/requirements/test.txt
+test: packages-test servers all .venv/requirements/test.txt
 	cmake --build build
 	ctest --test-dir build --output-on-failure -j 2
 	scripts/test-other-cpus
 	.venv/bin/pytest
 
-sanitize: packages-test .venv/requirements/build.txt .venv/requirements/test.txt
+sanitize: packages-test servers .venv/requirements/build.txt .venv/requirements/test.txt
 	$(CONFIGURE) -B build/sanitize -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS=-O1 \
 	    -DANNVIL_SANITIZE=address,undefined,float-cast-overflow
 	cmake --build build/sanitize
@@ -35,8 +35,8 @@ format: .venv/requirements/lint.txt
 bench-data: packages-data .venv/requirements/data.txt
 	.venv/bin/python bench/real_data.py
 
-bench: packages-bench all bench-data .venv/requirements/bench.txt
-	for name in truth_speed search_speed truth_memory parquet_speed index_speed; do \
+bench: packages-bench servers all bench-data .venv/requirements/bench.txt
+	for name in truth_speed search_speed truth_memory parquet_speed index_speed database_truth; do \
 	    env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE -u OPENBLAS_NUM_THREADS \
 	        .venv/bin/python bench/$$name.py || exit; \
 	done
@@ -46,6 +46,10 @@ clean:
 
 packages-%:
 	@scripts/install-packages $*
+
+# The database tests say why they skip if this fails.
+servers: | .venv/bin/pip
+	-@scripts/install-servers
 
 .venv/bin/pip:
 	$(PYTHON) -m venv .venv

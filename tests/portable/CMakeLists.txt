@@ -10,7 +10,7 @@ include(${root}/cmake/Kernels.cmake)
 enable_testing()
 
 file(GLOB exact_sources ${root}/src/exact/*.c)
-set(other_sources base/error.c base/memory.c base/output.c base/scalars.c base/task.c base/text.c
+set(other_sources base/error.c base/memory.c base/output.c base/scalars.c base/secrets.c base/task.c base/text.c
                   data/ids.c data/neighbours.c data/source.c data/source_memory.c)
 list(TRANSFORM other_sources PREPEND ${root}/src/)
 add_library(oracle STATIC ${kernel_sources} ${exact_sources} ${other_sources})
