@@ -4,6 +4,7 @@
 #include "base/module.h"
 #include "base/text.h"
 #include "engines/builtin/builtin.h"
+#include "engines/database/database.h"
 
 #include <limits.h>
 
@@ -68,7 +69,8 @@ static annvil_status refuse_spec(const char *spec, annvil_error *err) {
     for (const char *const *name = libraries; *name; name++)
         text_list_add(known, sizeof known, *name);
     return fail(err, ANNVIL_E_USAGE,
-                "'%s' is neither an engine nor an index file; use %s, null, faiss:FACTORY, "
+                "'%s' is neither an engine nor an index file; use %s, null, pgvector, redis, "
+                "faiss:FACTORY, "
                 "ann-benchmarks:CONFIG.yml or exec:COMMAND",
                 spec, known);
 }
@@ -77,6 +79,19 @@ static annvil_status default_label(worker_command *command, const char *label, a
     if (!command->label)
         command->label = strdup(label);
     return command->label ? ANNVIL_OK : fail_memory(err);
+}
+
+static annvil_status run_on_server(worker_command *command, const database *d, annvil_error *err) {
+    command->shown_spec = text_format("%s:%s", d->engine->name, command->address);
+    if (!command->shown_spec)
+        return fail_memory(err);
+    TRY(check_address(command->address, err));
+    hide_passwords(command->shown_spec);
+    command->spec = command->shown_spec;
+    TRY(default_label(command, d->engine->name, err));
+    TRY(run_natively(command, "database", d->engine->name, err));
+    command->is_native = false;
+    return ANNVIL_OK;
 }
 
 annvil_status worker_command_parse(worker_command *command, const char *spec, const char *python,
@@ -93,6 +108,13 @@ annvil_status worker_command_parse(worker_command *command, const char *spec, co
     const builtin *found;
     if (!builtin_find(spec, &found, NULL) || strcmp(spec, "null") == 0)
         return run_natively(command, "engine", spec, err);
+    const database *server_engine;
+    const char *address;
+    TRY(database_find(spec, &server_engine, &address, err));
+    if (server_engine) {
+        command->address = address;
+        return run_on_server(command, server_engine, err);
+    }
     if (after_prefix(spec, "exec:"))
         return run_in_shell(command, after_prefix(spec, "exec:"), err);
     if (after_prefix(spec, "ann-benchmarks:"))
@@ -115,5 +137,6 @@ void worker_command_free(worker_command *command) {
     for (size_t i = 0; i < WORKER_MOST_WORDS; i++)
         free(command->words[i]);
     free(command->label);
+    free(command->shown_spec);
     *command = (worker_command){0};
 }

@@ -18,13 +18,15 @@ annvil_status worker_greet(worker *w, const worker_command *command, uint64_t ro
                            annvil_metric metric, task *t, json_t **hello) {
     *hello = NULL;
     TRY(worker_start(w, command, t->err));
+    w->tidies_for = command->address ? t : NULL;
     const double limit = w->limits.seconds;
     w->limits.seconds = fmin(fmax(limit, LEAST_START_SECONDS), MOST_START_SECONDS);
-    const annvil_status status = worker_call(
-        w,
-        json_pack("{ss si sI si ss}", "op", "hello", "protocol", WORKER_PROTOCOL, "rows",
-                  (json_int_t)rows, "dim", (int)dim, "metric", metric_name(metric)),
-        t, hello);
+    const annvil_status status =
+        worker_call(w,
+                    json_pack("{ss si sI si ss ss*}", "op", "hello", "protocol", WORKER_PROTOCOL,
+                              "rows", (json_int_t)rows, "dim", (int)dim, "metric",
+                              metric_name(metric), "address", command->address),
+                    t, hello);
     w->limits.seconds = limit;
     if (!status && json_number_at(*hello, "protocol") != WORKER_PROTOCOL)
         return worker_blame(w, FAULT_ERROR, t->err,

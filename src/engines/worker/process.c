@@ -19,6 +19,7 @@
 #define READ_BYTES 65536
 /* For a worker that has lost its input to clean up, or for a dying one to be reported. */
 #define GRACE_SECONDS 2.0
+#define TIDYING_SECONDS 60.0
 
 typedef struct standard_streams {
     int descriptors[3]; /* -1: /dev/null */
@@ -111,26 +112,6 @@ static void reap(pid_t process) {
     }
 }
 
-static void end_process(worker *w, double patience) {
-    if (!w->guardian)
-        return;
-    close_descriptor(&w->requests);
-    if (w->process && !has_ended(w, patience, &(siginfo_t){0}))
-        kill(w->process, SIGKILL);
-    kill(-w->guardian, SIGKILL);
-    reap(w->process);
-    reap(w->guardian);
-    close_descriptor(&w->replies);
-    close_descriptor(&w->log);
-    close_descriptor(&w->lifeline);
-    free(w->unread);
-    *w = (worker){.limits = w->limits, .progress = w->progress, .fault = w->fault};
-}
-
-void worker_stop(worker *w) {
-    end_process(w, GRACE_SECONDS);
-}
-
 static void read_log(worker *w) {
     char text[WORKER_LOG_TAIL + READ_BYTES];
     size_t size = strlen(w->log_tail);
@@ -143,6 +124,43 @@ static void read_log(worker *w) {
     for (size_t i = 0; i < kept; i++)
         w->log_tail[i] = (char)(text[size - kept + i] ? text[size - kept + i] : ' ');
     w->log_tail[kept] = '\0';
+}
+
+/* The process that tidies the server outlives the worker, and holds its log open until it is done.
+ */
+static void await_tidying(worker *w) {
+    const double deadline = monotonic_seconds() + TIDYING_SECONDS;
+    while (w->log >= 0 && monotonic_seconds() < deadline)
+        if (poll(&(struct pollfd){w->log, POLLIN, 0}, 1, WATCH_MILLISECONDS) > 0)
+            read_log(w);
+    const char *left = strstr(w->log_tail, WORKER_LEFT_BEHIND);
+    if (left)
+        task_warn(w->tidies_for, "%.*s", (int)strcspn(left, "\n"), left);
+    else if (w->log >= 0)
+        task_warn(w->tidies_for, "the server is slow to remove annvil's scratch data; check later "
+                                 "that nothing named annvil_scratch_* is left");
+}
+
+static void end_process(worker *w, double patience) {
+    if (!w->guardian)
+        return;
+    close_descriptor(&w->requests);
+    if (w->process && !has_ended(w, patience, &(siginfo_t){0}))
+        kill(w->process, SIGKILL);
+    kill(-w->guardian, SIGKILL);
+    reap(w->process);
+    reap(w->guardian);
+    if (w->tidies_for)
+        await_tidying(w);
+    close_descriptor(&w->replies);
+    close_descriptor(&w->log);
+    close_descriptor(&w->lifeline);
+    free(w->unread);
+    *w = (worker){.limits = w->limits, .progress = w->progress, .fault = w->fault};
+}
+
+void worker_stop(worker *w) {
+    end_process(w, GRACE_SECONDS);
 }
 
 static annvil_status report_death(worker *w, annvil_error *err) {

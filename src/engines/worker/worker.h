@@ -9,14 +9,18 @@
 #define WORKER_PROTOCOL 1
 #define WORKER_LOG_TAIL 400
 #define WORKER_MOST_WORDS 8
+/* Starts the line in which a database's worker says that it could not tidy up. */
+#define WORKER_LEFT_BEHIND "left behind: "
 
 /* ---- command.c ---- */
 
 typedef struct worker_command {
-    const char *spec; /* without the label */
-    char *label;      /* NULL: the worker names itself */
-    const char *file; /* of a frozen index, or NULL */
-    bool is_native;   /* annvil's own code searches */
+    const char *spec;    /* without the label, and without any password */
+    char *label;         /* NULL: the worker names itself */
+    const char *file;    /* of a frozen index, or NULL */
+    bool is_native;      /* annvil's own code searches */
+    const char *address; /* of a database, perhaps with its password; or NULL */
+    char *shown_spec;    /* what `spec` then points to */
     char *words[WORKER_MOST_WORDS];
 } worker_command;
 
@@ -54,6 +58,7 @@ typedef struct worker {
     int requests, replies, log, lifeline;
     worker_limits limits;
     const worker_progress *progress;
+    task *tidies_for; /* set if it has data in a server, which is removed after its end */
     worker_fault fault;
     char *unread;
     size_t unread_size, unread_capacity;

@@ -1,0 +1,52 @@
+#include "data/server/collection.h"
+
+#include "base/text.h"
+#include "data/server/postgres_table.h"
+#include "data/server/redis_set.h"
+
+annvil_status collection_open(const collection_options *options, task *t, collection **opened) {
+    *opened = NULL;
+    return address_kind(options->server.address) == SERVER_REDIS
+               ? redis_set_open(options, t, opened)
+               : postgres_table_open(options, t, opened);
+}
+
+collection *collection_of(annvil_vectors *source) {
+    return source->ops->each_id == collection_each_id ? (collection *)source : NULL;
+}
+
+annvil_status collection_vouch(const collection *c, task *t) {
+    if (*c->refusal.message)
+        return fail(t->err, ANNVIL_E_UNSUPPORTED, "%s: %s", c->base.name, c->refusal.message);
+    if (*c->caveat.message)
+        task_warn(t, "%s: %s", c->base.name, c->caveat.message);
+    return ANNVIL_OK;
+}
+
+annvil_status collection_new(size_t size, const source_ops *ops, const collection_options *options,
+                             task *t, collection **made) {
+    annvil_vectors *source;
+    const annvil_status status = source_new(size, ops, "", &source, t->err);
+    collection *c = *made = (collection *)source;
+    TRY(status);
+    TRY(server_open(&c->server, &options->server, t));
+    free(source->name);
+    source->name = text_format("%s (%s)", c->server.name, options->table ? options->table : "");
+    source->random_access = true;
+    source->column_major = true; /* in effect: a single row costs a round trip */
+    return source->name ? ANNVIL_OK : fail_memory(t->err);
+}
+
+annvil_status collection_each_id(annvil_vectors *source, const id_visitor *visitor,
+                                 annvil_error *err) {
+    const id_list *ids = &((const collection *)source)->ids;
+    for (size_t row = 0; row < ids->count; row++)
+        TRY(visitor->visit(visitor->state, row, id_list_at(ids, row), strlen(id_list_at(ids, row)),
+                           err));
+    return ANNVIL_OK;
+}
+
+void collection_close(collection *c) {
+    server_close(&c->server);
+    id_list_free(&c->ids);
+}

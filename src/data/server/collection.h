@@ -1,0 +1,38 @@
+/* The vectors in a PostgreSQL table or a Redis vector set, as a source. Opening lists the rows and
+ * their ids; the vectors are fetched block by block, when they are read. */
+#pragma once
+
+#include "data/server/server.h"
+#include "data/source.h"
+
+typedef struct collection_options {
+    server_options server;
+    const char *table; /* or the key of a set */
+    const char *column, *id_column;
+} collection_options;
+
+/* Each server's own struct starts with this one. */
+typedef struct collection {
+    annvil_vectors base;
+    server server;
+    id_list ids;        /* empty if the rows have none */
+    uint64_t null_rows; /* left out, since they have no vector */
+    /* Why the stored values are no truth at all, or only a coarse one. Usually both are empty. */
+    annvil_error refusal, caveat;
+    char version[80];
+} collection;
+
+/* Close `&(*opened)->base` whether or not this succeeds, unless it is NULL. */
+annvil_status collection_open(const collection_options *options, task *t, collection **opened);
+/* NULL if the source is of another kind. */
+collection *collection_of(annvil_vectors *source);
+/* Refuses or warns, as `refusal` and `caveat` say. */
+annvil_status collection_vouch(const collection *c, task *t);
+
+/* ---- For the two kinds ---- */
+
+annvil_status collection_new(size_t size, const source_ops *ops, const collection_options *options,
+                             task *t, collection **made);
+annvil_status collection_each_id(annvil_vectors *source, const id_visitor *visitor,
+                                 annvil_error *err);
+void collection_close(collection *c);

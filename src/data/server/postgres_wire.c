@@ -1,0 +1,34 @@
+/* A vector is its dimension in 16 bits, 16 zero bits and its values, all big-endian. */
+#include "data/server/postgres_table.h"
+
+uint8_t *wire_put_uint(uint8_t *out, uint64_t value, size_t size) {
+    while (size-- > 0)
+        *out++ = (uint8_t)(value >> 8 * size);
+    return out;
+}
+
+uint8_t *wire_put_vector(uint8_t *out, const void *row, annvil_dtype dtype, uint32_t dim) {
+    out = wire_put_uint(out, (uint64_t)dim << 16, 4);
+    for (size_t i = 0; i < dim; i++) {
+        const float value = (float)scalar_at(row, dtype, i);
+        uint32_t bits;
+        memcpy(&bits, &value, sizeof bits);
+        out = wire_put_uint(out, bits, 4);
+    }
+    return out;
+}
+
+bool wire_take_vector(field stored, uint32_t dim, size_t value_size, void *row) {
+    if (!stored.data || stored.size != wire_vector_size(dim, value_size))
+        return false;
+    const char *values = stored.data + 4;
+    for (size_t i = 0; i < dim && value_size == 4; i++) {
+        uint32_t bits;
+        memcpy(&bits, values + 4 * i, 4);
+        bits = __builtin_bswap32(bits);
+        memcpy((char *)row + 4 * i, &bits, 4);
+    }
+    for (size_t i = 0; i < 2 * (size_t)dim && value_size == 2; i++)
+        ((char *)row)[i] = values[i ^ 1];
+    return true;
+}

@@ -1,0 +1,34 @@
+/* A Redis vector set. Its rows are the elements that it had when it was opened. */
+#pragma once
+
+#include "data/server/collection.h"
+
+typedef struct set_facts {
+    char quantisation[16];          /* f32, int8 or bin */
+    uint64_t size, insertions;      /* the second only rises */
+    uint64_t links, dim, input_dim; /* the last is 0 without REDUCE */
+} set_facts;
+
+typedef struct redis_set {
+    collection collection;
+    char *key;
+    set_facts facts;
+} redis_set;
+
+annvil_status redis_set_open(const collection_options *options, task *t, collection **opened);
+/* A key that is missing is an error. */
+annvil_status redis_set_facts(redis_set *set, set_facts *facts, annvil_error *err);
+/* Fails unless the server has vector sets. */
+annvil_status redis_version(server *s, char *version, size_t capacity, annvil_error *err);
+
+/* Sends COMMAND KEY ELEMENT [OPTION] for some rows, in batches: `count` from `first`, or else those
+ * at `positions`. The reader gets the replies in that order. */
+typedef struct element_request {
+    const char *command, *option;
+    const uint64_t *positions;
+    uint64_t first;
+    size_t count;
+} element_request;
+
+annvil_status redis_each_element(redis_set *set, const element_request *asked,
+                                 const row_reader *reader, annvil_error *err);

@@ -1,0 +1,24 @@
+/* Serves a database as an engine of a benchmark: loads the corpus into a scratch table or key, and
+ * from then on treats that as any other index. */
+#pragma once
+
+#include "worker/janitor.h"
+#include "worker/served.h"
+
+typedef struct served_database {
+    served *served;
+    const database *database;
+    char *address; /* comes with the greeting, which keeps its password off the command line */
+    char scratch[48];
+    janitor janitor;
+    server_filter filter;
+    uint64_t *keys;
+} served_database;
+
+typedef annvil_status database_handler(served_database *d, json_t *request, json_t *reply);
+
+database_handler database_hello, database_plan, database_build, database_search;
+
+/* Whether a connection broke. The data may then be gone, so the process must not go on. */
+bool served_database_is_lost(const served_database *d);
+void served_database_close(served_database *d);

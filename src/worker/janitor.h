@@ -1,0 +1,19 @@
+/* A benchmark's worker may be killed at any moment, so another process removes what it put in a
+ * server. That one is outside the worker's process group, and waits for a pipe to close. */
+#pragma once
+
+#include "engines/database/database.h"
+
+#include <sys/types.h>
+
+/* A zeroed one is not running. */
+typedef struct janitor {
+    pid_t process;
+    int lifeline;
+} janitor;
+
+/* Forks, so the caller must have no threads or connections yet. */
+annvil_status janitor_start(janitor *j, const database *d, const char *address, const char *name,
+                            task *t);
+/* Has it do its work now, and waits. */
+void janitor_finish(janitor *j);
