@@ -15,6 +15,8 @@ annvil_audit_options audit_options_of(arguments *args) {
                                   .id_column = values[OPT_ID_COLUMN],
                                   .query_column = values[OPT_QUERY_COLUMN],
                                   .query_id_column = values[OPT_QUERY_ID_COLUMN],
+                                  .table = values[OPT_TABLE],
+                                  .timeout_seconds = args->reals[OPT_TIMEOUT],
                                   .filter = filter_options_of(args),
                                   .selectivities = args->selectivities,
                                   .ks = args->ks,
@@ -38,7 +40,7 @@ static int run(arguments *args) {
 
 const command audit_command = {
     .name = "audit",
-    .operands = "INDEX",
+    .operands = "INDEX | DATABASE",
     .summary = "Measure an index's recall against exact search, and its recall-speed curve.",
     .example = "annvil audit docs.usearch --corpus docs.parquet --queries queries.parquet",
     .least_operands = 1,

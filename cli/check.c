@@ -8,6 +8,7 @@ static int run(arguments *args) {
                                           .lock = args->operands[0],
                                           .index = args->values[OPT_INDEX],
                                           .ids = args->values[OPT_IDS],
+                                          .timeout_seconds = args->reals[OPT_TIMEOUT],
                                           .memory_bytes = args->memory_bytes};
     annvil_record *record;
     annvil_error err;

@@ -21,6 +21,7 @@ typedef enum option_id {
     OPT_METRIC,
     OPT_K,
     OPT_SET,
+    OPT_TABLE,
     OPT_COLUMN,
     OPT_ID_COLUMN,
     OPT_QUERY_COLUMN,
@@ -125,6 +126,8 @@ extern const command data_info_command, data_convert_command, data_split_command
 
 #define NEIGHBOUR_FORMATS "a file ending in .ivecs, .npy, .bin, .hdf5, .csv or .parquet"
 
+#define SERVER_TIMEOUT_OPTION {.id = OPT_TIMEOUT, .help = "for a database to stay silent (300)"}
+
 #define FILTER_OPTIONS                                                                          \
     {.id = OPT_WHERE}, {.id = OPT_LABEL}, {.id = OPT_ATTRIBUTES}, {.id = OPT_QUERY_ATTRIBUTES}, \
         {.id = OPT_TAGS}, {                                                                     \
@@ -135,8 +138,8 @@ extern const command data_info_command, data_convert_command, data_split_command
     {.id = OPT_QUERIES}, {.id = OPT_CORPUS}, {.id = OPT_DATASET}, {.id = OPT_FIRST},          \
         {.id = OPT_IDS}, {.id = OPT_CORPUS_IDS}, {.id = OPT_DELETED}, {.id = OPT_THRESHOLDS}, \
         {.id = OPT_METRIC, .help = "of the truth: l2, cosine, ip or hamming (the index's)"},  \
-        {.id = OPT_COLUMN}, {.id = OPT_ID_COLUMN}, FILTER_OPTIONS, {.id = OPT_QUERY_COLUMN},  \
-        {.id = OPT_QUERY_ID_COLUMN}, {                                                        \
+        {.id = OPT_TABLE}, {.id = OPT_COLUMN}, {.id = OPT_ID_COLUMN}, FILTER_OPTIONS,         \
+        {.id = OPT_QUERY_COLUMN}, {.id = OPT_QUERY_ID_COLUMN}, {                              \
         .id = OPT_ALLOW_SHARED_IDS                                                            \
     }
 
@@ -150,7 +153,7 @@ extern const command data_info_command, data_convert_command, data_split_command
     }
 
 #define MEASURE_OPTIONS                                                                  \
-    {.id = OPT_SEARCHER}, {.id = OPT_PYTHON}, {.id = OPT_MEMORY},                        \
+    {.id = OPT_SEARCHER}, {.id = OPT_PYTHON}, SERVER_TIMEOUT_OPTION, {.id = OPT_MEMORY}, \
         {.id = OPT_THREADS, .help = "threads to use (all, but one for the timed runs)"}, \
         {.id = OPT_SEED}, REPORT_OPTIONS, {                                              \
         .id = OPT_QUIET                                                                  \

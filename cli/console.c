@@ -171,6 +171,9 @@ int finish_record(const arguments *args, annvil_status status, annvil_record *re
                            [ANNVIL_REPORT_SVG] = args->values[OPT_SVG]};
     char *text = NULL;
     clear_bar();
+    /* The points that were finished before a database failed are reported as usual. */
+    const int failure = status && record ? exit_code_of(status, err) : EXIT_SUCCESS;
+    status = record ? ANNVIL_OK : status;
     const bool unmeasured = status && status != ANNVIL_E_USAGE && status != ANNVIL_E_CANCELLED;
     for (int format = ANNVIL_REPORT_MARKDOWN; format <= ANNVIL_REPORT_JUNIT && unmeasured; format++)
         if (paths[format])
@@ -184,8 +187,8 @@ int finish_record(const arguments *args, annvil_status status, annvil_record *re
         status = annvil_record_render(record, report_for_stdout(args), &text, err);
     if (!status)
         fputs(text, stdout);
-    const bool missed = !status && !annvil_record_passed(record);
+    const bool missed = !status && !failure && !annvil_record_passed(record);
     free(text);
     annvil_record_close(record);
-    return missed ? EXIT_MISSED : exit_code_of(status, err);
+    return missed ? EXIT_MISSED : status ? exit_code_of(status, err) : failure;
 }

@@ -50,11 +50,16 @@ static char *quoted_command_line(int count, char **words) {
         return NULL;
     fputs("annvil", out);
     for (int i = 1; i < count; i++) {
-        const char *quote = words[i][strspn(words[i], plain)] ? "'" : "";
+        char *word = strdup(words[i]);
+        if (!word)
+            continue;
+        annvil_hide_passwords(word); /* before any quote can be taken for a part of one */
+        const char *quote = word[strspn(word, plain)] ? "'" : "";
         fprintf(out, " %s", quote);
-        for (const char *c = words[i]; *c; c++)
+        for (const char *c = word; *c; c++)
             fprintf(out, "%s%c", *c == '\'' ? "'\\'" : "", *c);
         fputs(quote, out);
+        free(word);
     }
     fclose(out);
     return line;

@@ -36,6 +36,8 @@ static const struct option {
     [OPT_K] = {"-k", "--k", "K", "neighbours for each query"},
     [OPT_SET] = {"--set", NULL, "NAME=V1,V2",
                  "measure only these: ef=32,64, rerank=4 or postfilter=10; may repeat"},
+    [OPT_TABLE] = {"--table", "--key", "NAME",
+                   "the table of postgresql://..., or (--key) the set of redis://..."},
     [OPT_COLUMN] = {"--column", "--vector-column", "NAME",
                     "the column or array of vectors, or a pattern such as 'd*'"},
     [OPT_ID_COLUMN] = {"--id-column", NULL, "NAME", "the column of ids, or 'none' for row numbers"},
@@ -117,10 +119,11 @@ static const struct option {
 int usage_error(const char *format, ...) {
     va_list list;
     va_start(list, format);
-    fputs("annvil: ", stderr);
-    vfprintf(stderr, format, list);
-    fputc('\n', stderr);
+    char message[4096];
+    vsnprintf(message, sizeof message, format, list);
     va_end(list);
+    annvil_hide_passwords(message);
+    fprintf(stderr, "annvil: %s\n", message);
     return EXIT_USAGE;
 }
 
@@ -403,7 +406,9 @@ annvil_vectors_options corpus_options_of(const arguments *args) {
     return (annvil_vectors_options){.size = sizeof(annvil_vectors_options),
                                     .column = args->values[OPT_COLUMN],
                                     .id_column = args->values[OPT_ID_COLUMN],
-                                    .first_rows = args->numbers[OPT_FIRST]};
+                                    .first_rows = args->numbers[OPT_FIRST],
+                                    .table = args->values[OPT_TABLE],
+                                    .timeout_seconds = args->reals[OPT_TIMEOUT]};
 }
 
 annvil_vectors_options query_options_of(const arguments *args) {

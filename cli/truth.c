@@ -84,6 +84,8 @@ const command truth_command = {
             {.id = OPT_TRUTH_AS},
             {.id = OPT_CORPUS_IDS},
             {.id = OPT_FIRST},
+            {.id = OPT_TABLE},
+            SERVER_TIMEOUT_OPTION,
             {.id = OPT_COLUMN},
             {.id = OPT_ID_COLUMN},
             {.id = OPT_QUERY_COLUMN},

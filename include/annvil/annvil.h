@@ -67,6 +67,9 @@ typedef struct annvil_context {
 
 ANNVIL_API const char *annvil_version(void);
 
+/* Takes the passwords out of every database address in `text`, as annvil does in its messages. */
+ANNVIL_API void annvil_hide_passwords(char *text);
+
 /* Takes the usual other names too: euclidean, angular, cos, dot. */
 ANNVIL_API annvil_status annvil_metric_parse(const char *name, annvil_metric *metric,
                                              annvil_error *err);
@@ -83,6 +86,9 @@ typedef struct annvil_vectors_options {
     /* Stand in for the two above, if the file has such columns. */
     const char *preferred_column, *preferred_id_column;
     uint64_t first_rows; /* use only this many */
+    /* If the path is a database's address: its table or key, and how long it may stay silent. */
+    const char *table;
+    double timeout_seconds;
 } annvil_vectors_options;
 
 ANNVIL_API annvil_status annvil_vectors_open(const char *path,
@@ -254,8 +260,12 @@ typedef struct annvil_audit_options {
     const annvil_filter_options *filter;
     const double
         *selectivities; /* annvil_audit: also filter to these shares of rows; ends with 0 */
+    /* If `index` is a database's address: its table or key, and how long it may stay silent. */
+    const char *table;
+    double timeout_seconds;
 } annvil_audit_options;
 
+/* If a database fails midway, the call fails, and `*record` still holds the finished points. */
 ANNVIL_API annvil_status annvil_audit(const annvil_audit_options *options,
                                       const annvil_context *context, annvil_record **record,
                                       annvil_error *err);
@@ -285,6 +295,7 @@ typedef struct annvil_check_options {
     const char *python; /* as in an audit */
     uint32_t searcher;  /* an annvil_searcher_kind */
     uint32_t reserved;
+    double timeout_seconds; /* as in an audit */
 } annvil_check_options;
 
 ANNVIL_API annvil_status annvil_check(const annvil_check_options *options,

@@ -1,7 +1,5 @@
 #include "base/error.h"
 
-#include "base/secrets.h"
-
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -15,7 +13,7 @@ void error_set(annvil_error *err, const char *format, ...) {
     va_start(arguments, format);
     vsnprintf(next.message, sizeof next.message, format, arguments);
     va_end(arguments);
-    hide_passwords(next.message);
+    annvil_hide_passwords(next.message);
     /* Messages quote the files' own bytes, which must not steer a terminal. */
     for (char *c = next.message; *c; c++)
         if ((unsigned char)*c < ' ' || *c == 0x7f)

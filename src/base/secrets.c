@@ -60,7 +60,8 @@ static void hide_parameters(char *rest) {
     }
 }
 
-void hide_passwords(char *text) {
+/* What is left of an address still leads to its server, unless it was ambiguous. */
+void annvil_hide_passwords(char *text) {
     for (; *text; text++) {
         if (!address_kind(text))
             continue;

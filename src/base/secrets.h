@@ -1,6 +1,8 @@
 /* Database addresses, and keeping their passwords out of everything that annvil says or writes. */
 #pragma once
 
+#include "annvil/annvil.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -10,6 +12,3 @@ typedef enum server_kind { SERVER_NONE, SERVER_POSTGRES, SERVER_REDIS } server_k
 server_kind address_kind(const char *text);
 /* Whether every reader would agree on where the address's password ends. */
 bool address_is_unambiguous(const char *address);
-/* Takes the passwords out of every address in `text`. What is left of one still leads to the same
- * server, unless it was ambiguous: then only the scheme stays. */
-void hide_passwords(char *text);

@@ -31,7 +31,12 @@ annvil_status source_gather(annvil_vectors *source, const uint64_t *positions, s
     if (!*rows)
         return fail(t->err, ANNVIL_E_MEMORY, "%s: %zu of its rows do not fit in memory",
                     source->name, count);
-    for (size_t i = 0, run; i < count; i += run) {
+    for (size_t i = 0; source->ops->gather && i < count; i += longest_run) {
+        TRY(task_progress(t, "reading rows", i, count));
+        TRY(source->ops->gather(source, positions + i, min_u64(longest_run, count - i),
+                                (uint8_t *)*rows + i * size, t->err));
+    }
+    for (size_t i = 0, run; !source->ops->gather && i < count; i += run) {
         run = 1;
         while (i + run < count && run < longest_run && positions[i + run] == positions[i] + run)
             run++;

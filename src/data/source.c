@@ -1,5 +1,6 @@
 #include "data/source.h"
 
+#include "base/secrets.h"
 #include "base/text.h"
 #include "data/array.h"
 #include "data/dataset.h"
@@ -95,6 +96,11 @@ annvil_status source_open(const char *path, const annvil_vectors_options *option
                           annvil_vectors **source) {
     dataset_location part;
     *source = NULL;
+    if (address_kind(path))
+        return fail(t->err, ANNVIL_E_UNSUPPORTED,
+                    "%s: is a database, which can only be an audit's index, truth's corpus or "
+                    "bench's engine",
+                    path);
     annvil_status status =
         dataset_locate(path, options->queries ? PART_QUERIES : PART_CORPUS, t, &part);
     path = part.path ? part.path : path;
@@ -109,21 +115,6 @@ annvil_status source_open(const char *path, const annvil_vectors_options *option
         annvil_vectors_close(*source);
         *source = NULL;
     }
-    return status;
-}
-
-annvil_status annvil_vectors_open(const char *path, const annvil_vectors_options *options,
-                                  const annvil_context *context, annvil_vectors **vectors,
-                                  annvil_error *err) {
-    task t;
-    annvil_vectors_options known;
-    *vectors = NULL;
-    annvil_status status = task_begin(&t, context, err);
-    if (!status)
-        status = options_copy(&known, sizeof known, options, err);
-    if (!status)
-        status = source_open(path, &known, &t, vectors);
-    task_end(&t);
     return status;
 }
 

@@ -14,6 +14,10 @@ typedef struct source_ops {
     void (*close)(annvil_vectors *source);
     /* For messages, if the source is only some rows of a file. May be NULL. */
     uint64_t (*row_in_file)(const annvil_vectors *source, uint64_t row);
+    /* The rows at sorted, distinct positions, for a source where each read is costly. May be NULL.
+     */
+    annvil_status (*gather)(annvil_vectors *source, const uint64_t *positions, size_t count,
+                            void *rows, annvil_error *err);
 } source_ops;
 
 /* Each format's own struct starts with this one. */

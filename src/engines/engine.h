@@ -18,6 +18,7 @@ typedef struct parameter {
     const uint32_t *choices; /* ending with 0; NULL if any value in the range will do */
     uint32_t usual;          /* of a new build; 0 if it depends on the data */
     const char *help;
+    const char *const *words; /* what the values from 1 are called, then NULL; NULL for numbers */
 } parameter;
 
 /* One value for each of an engine's parameters. */
@@ -48,6 +49,12 @@ typedef struct engine {
     /* Writes up to k results, best first, and returns how many. */
     size_t (*search)(void *searcher, const void *query, annvil_dtype dtype, uint32_t dim,
                      uint64_t *positions, double *distances);
+    /* In place of `search`, for an index in a server, which applies its own filter to the query
+     * with that number. Opening one of its searchers may set up shared state, so one at a time. */
+    annvil_status (*ask)(void *searcher, size_t number, const void *query, annvil_dtype dtype,
+                         uint64_t *positions, size_t *count, annvil_error *err);
+    /* With `ask`: turns on what the server offers against the short lists that a filter leaves. */
+    void (*against_short_lists)(setting *s, uint64_t rows);
     /* Has the next searches return only those positions. NULL if the index cannot. */
     void (*restrict_to)(void *searcher, const row_group *allowed);
     /* Whether `vector` is the one that was added at that position, as far as the entry shows. */
@@ -123,6 +130,9 @@ annvil_status index_vectors(const annvil_index *index, annvil_vectors **vectors,
 
 annvil_status setting_assign(const engine *e, setting *s, const char *name, uint64_t value,
                              annvil_error *err);
+/* The value is as setting_json writes it. */
+annvil_status setting_assign_json(const engine *e, setting *s, const char *name,
+                                  const json_t *value, annvil_error *err);
 /* Every combination that NAME=V1,V2 texts make of `base`, in a new array. */
 annvil_status settings_expand(const engine *e, setting base, const char *const *texts,
                               setting **settings, size_t *count, annvil_error *err);

@@ -38,6 +38,8 @@ static annvil_status find_parameter(const engine *e, const char *name, size_t *s
         return ANNVIL_OK;
     }
     *slot = strcasecmp(name, "postfilter") == 0 ? POSTFILTER_SLOT : RERANK_SLOT;
+    if (*slot == POSTFILTER_SLOT && e->ask)
+        return fail(err, ANNVIL_E_USAGE, "a database filters by itself, so it takes no postfilter");
     text_list_add(known, sizeof known, "rerank");
     if (*slot == RERANK_SLOT && strcasecmp(name, "rerank") != 0)
         return fail(err, ANNVIL_E_USAGE, "this %s index has no parameter '%s'; it takes %s",
@@ -59,8 +61,16 @@ static bool allows(const parameter *p, uint64_t value) {
 
 range_text parameter_range(const parameter *p) {
     range_text range = {""};
-    if (!p->choices)
+    if (!p->choices && !p->words)
         snprintf(range.text, sizeof range.text, "%u to %u", p->least, p->most);
+    for (const char *const *word = p->words; word && *word; word++) {
+        const size_t used = strlen(range.text);
+        snprintf(range.text + used, sizeof range.text - used, "%s%s",
+                 !used     ? ""
+                 : word[1] ? ", "
+                           : " or ",
+                 *word);
+    }
     for (const uint32_t *choice = p->choices; choice && *choice; choice++) {
         const size_t used = strlen(range.text);
         snprintf(range.text + used, sizeof range.text - used, "%s%u",
@@ -86,11 +96,33 @@ annvil_status setting_assign(const engine *e, setting *s, const char *name, uint
     const parameter *p = parameter_at(e, slot);
     if (!allows(p, value))
         return fail(err, ANNVIL_E_USAGE, "%s must be %s%s", name,
-                    p->choices ? "" : "a whole number from ", parameter_range(p).text);
+                    p->choices || p->words ? "" : "a whole number from ", parameter_range(p).text);
     *(slot == RERANK_SLOT       ? &s->rerank
       : slot == POSTFILTER_SLOT ? &s->postfilter
                                 : &s->values[slot]) = (uint32_t)value;
     return ANNVIL_OK;
+}
+
+/* UINT64_MAX, which no parameter allows, if the text is no value of that kind. */
+static uint64_t value_of_text(const parameter *p, const char *text, size_t length) {
+    for (size_t i = 0; p->words && p->words[i]; i++)
+        if (strlen(p->words[i]) == length && strncasecmp(p->words[i], text, length) == 0)
+            return i + 1;
+    uint64_t value;
+    return !p->words && text_to_u64(text, length, &value) ? value : UINT64_MAX;
+}
+
+annvil_status setting_assign_json(const engine *e, setting *s, const char *name,
+                                  const json_t *value, annvil_error *err) {
+    size_t slot;
+    TRY(find_parameter(e, name, &slot, err));
+    const parameter *p = parameter_at(e, slot);
+    uint64_t number = UINT64_MAX;
+    if (p->words && json_is_string(value))
+        number = value_of_text(p, json_string_value(value), json_string_length(value));
+    else if (!p->words && json_is_integer(value))
+        number = (uint64_t)json_integer_value(value);
+    return setting_assign(e, s, name, number, err);
 }
 
 typedef struct named_value {
@@ -116,8 +148,7 @@ static annvil_status parse_values(const engine *e, const char *text, value_list 
     while (*at) {
         at += 1 + strspn(at + 1, " ");
         const size_t length = strcspn(at, ",");
-        if (!text_to_u64(at, length, &item.value))
-            item.value = UINT64_MAX;
+        item.value = value_of_text(parameter_at(e, item.slot), at, length);
         TRY(setting_assign(e, &(setting){0}, item.name, item.value, err));
         named_value *items = alloc_grow(list->items, &list->capacity, list->count + 1, sizeof item);
         if (!items)
@@ -192,7 +223,10 @@ json_t *setting_json(const engine *e, const setting *s, bool at_search_time) {
     json_t *object = json_object();
     for (size_t i = 0; i < parameter_count(e); i++)
         if (e->parameters[i].at_search_time == at_search_time && s->values[i])
-            json_object_set_new(object, e->parameters[i].names[0], json_integer(s->values[i]));
+            json_object_set_new(object, e->parameters[i].names[0],
+                                e->parameters[i].words
+                                    ? json_string(e->parameters[i].words[s->values[i] - 1])
+                                    : json_integer(s->values[i]));
     if (s->rerank)
         json_object_set_new(object, "rerank", json_integer(s->rerank));
     if (s->postfilter)

@@ -102,7 +102,11 @@ static annvil_status plan_default_and_curve(audit *a, const uint32_t *ks) {
         curve_k = *ks == CURVE_K ? CURVE_K : curve_k;
     }
     TRY(plan_curve(a, usual, curve_k));
-    if (a->study.filter && a->study.index->file.size)
+    if (a->study.filter && index->engine->against_short_lists) {
+        index->engine->against_short_lists(&usual, index->count);
+        return plan_curve(a, usual, curve_k);
+    }
+    if (a->study.filter && index->file.size)
         TRY(plan_postfilter(a, usual, curve_k));
     if (!index->reranks_itself || usual.rerank)
         return ANNVIL_OK;
@@ -112,7 +116,8 @@ static annvil_status plan_default_and_curve(audit *a, const uint32_t *ks) {
 
 annvil_status audit_plan(audit *a) {
     const annvil_audit_options *o = &a->study.options;
-    if (a->study.index->usual_remark)
+    if (a->study.index->usual_remark &&
+        !(index_database(a->study.index) && o->settings && *o->settings))
         task_warn(&a->task, "%s", a->study.index->usual_remark);
     uint32_t usual_ks[] = {1, 10, 100, 0};
     for (size_t i = 1; i < COUNT_OF(usual_ks); i++)
@@ -154,9 +159,16 @@ annvil_status audit_describe_inputs(audit *a) {
 
 static annvil_status describe_study(const study *s, json_t *record, annvil_error *err) {
     const annvil_index *index = s->index;
-    json_t *described = json_pack("{so ss ss}", "path", json_text(index->file.path), "searcher",
-                                  s->library ? "library" : "builtin", "searcher_version",
-                                  s->library ? library_version(s->library) : annvil_version());
+    const database_index *live = index_database(index);
+    json_t *described = json_pack("{so ss so sO*}", "path", json_text(index->file.path), "searcher",
+                                  live         ? "server"
+                                  : s->library ? "library"
+                                               : "builtin",
+                                  "searcher_version",
+                                  json_text(live         ? live->rows->version
+                                            : s->library ? library_version(s->library)
+                                                         : annvil_version()),
+                                  "server", live ? live->facts : NULL);
     TRY(json_put(record, "index", described, err));
     TRY(json_merge(described, index_describe(index), err));
     return json_put(record, "data",
@@ -219,6 +231,21 @@ annvil_status audit_measure(audit *a) {
     return ANNVIL_OK;
 }
 
+/* NULL unless a database failed after some points were finished. */
+static annvil_record *take_finished_points(audit *a, annvil_status status) {
+    annvil_record *record = a->record;
+    if (!status || status == ANNVIL_E_CANCELLED || status == ANNVIL_E_MEMORY || !a->study.index ||
+        !index_database(a->study.index) || annvil_record_points(record) == 0)
+        return NULL;
+    json_t *why = json_pack("{so sI}", "reason",
+                            json_text(a->task.err ? a->task.err->message : "the database failed"),
+                            "planned_points", (json_int_t)a->point_count);
+    if (json_put(record->json, "incomplete", why, NULL) || record_add_warnings(record, &a->task))
+        return NULL;
+    a->record = NULL;
+    return record;
+}
+
 annvil_status annvil_audit(const annvil_audit_options *options, const annvil_context *context,
                            annvil_record **record, annvil_error *err) {
     audit a;
@@ -231,5 +258,8 @@ annvil_status annvil_audit(const annvil_audit_options *options, const annvil_con
         status = sweeps ? audit_selectivities(&a) : audit_plan(&a);
     if (!status && !sweeps)
         status = audit_measure(&a);
-    return audit_end(&a, status, record);
+    annvil_record *finished = take_finished_points(&a, status);
+    status = audit_end(&a, status, record);
+    *record = finished ? finished : *record;
+    return status;
 }

@@ -67,6 +67,7 @@ static annvil_status read_inputs(check *c) {
         .metric = metric,
         .memory_bytes = c->options.memory_bytes,
         .search_threads = c->options.search_threads,
+        .timeout_seconds = c->options.timeout_seconds,
         .python = c->options.python,
         .searcher = c->options.searcher || !frozen_through_library(c) ? c->options.searcher
                                                                       : ANNVIL_SEARCHER_LIBRARY,
@@ -74,7 +75,7 @@ static annvil_status read_inputs(check *c) {
         .allow_shared_ids = json_is_true(json_object_get(inputs, "allow_shared_ids"))};
     for (size_t i = 0; i < LOCK_FIELD_COUNT; i++) {
         const char *value = json_string_at(inputs, lock_fields[i].key);
-        if (value && lock_fields[i].is_path) {
+        if (value && lock_value_is_path(&lock_fields[i], value)) {
             value = c->paths[i] = path_join(c->lock.folder, value);
             if (!value)
                 return fail_memory(c->audit.task.err);
@@ -110,6 +111,15 @@ static bool has_sidecar(const char *index, const char *extension) {
 /* A rebuilt index brings its own sidecars. It keeps the locked rowmap only if it has none, and a
  * lock without a corpus keeps the old index for its vectors, or dropped rows would go unseen. */
 static annvil_status swap_in_rebuilt_index(check *c) {
+    if (!address_kind(c->inputs.index) != !address_kind(c->options.index))
+        return fail(
+            c->audit.task.err, ANNVIL_E_USAGE,
+            "%s: floors cannot pass between a file and a database; freeze the new index on its own",
+            c->lock.path);
+    if (address_kind(c->options.index)) {
+        c->inputs.index = c->options.index;
+        return ANNVIL_OK;
+    }
     const bool keeps_old_index = !c->inputs.corpus;
     if (keeps_old_index && path_same_file(c->inputs.index, c->options.index))
         return fail(c->audit.task.err, ANNVIL_E_MISMATCH,
@@ -211,6 +221,19 @@ static annvil_status verify_searcher(check *c) {
                 c->lock.path, library, frozen, library_version(s->library));
 }
 
+/* Live data grows, and a server is upgraded, under the same floors. */
+static void note_server_changes(check *c) {
+    const study *s = &c->audit.study;
+    const double rows = json_number_at(json_object_get(c->lock.json, "data"), "rows");
+    const char *version = json_string_at(json_object_get(c->lock.json, "index"), "library_version");
+    if (rows != (double)s->corpus->rows)
+        task_warn(&c->audit.task, "%s: has %" PRIu64 " rows, and the floors were frozen on %.0f",
+                  s->corpus->name, s->corpus->rows, rows);
+    if (version && strcmp(version, s->index->version) != 0)
+        task_warn(&c->audit.task, "%s: runs %s %s, and the floors were frozen with %s",
+                  s->index->file.path, index_library(s->index), s->index->version, version);
+}
+
 static annvil_status verify_description(check *c) {
     const study *s = &c->audit.study;
     task *t = &c->audit.task;
@@ -222,7 +245,8 @@ static annvil_status verify_description(check *c) {
     } counts[] = {{"rows", s->corpus->rows}, {"dim", s->index->dim}, {"queries", s->queries->rows}};
     const char *stated_in = json_string_at(index, "stated_in");
     stated_in = stated_in ? stated_in : c->lock.path;
-    for (size_t i = 0; i < COUNT_OF(counts); i++)
+    const bool is_live = index_database(s->index) != NULL;
+    for (size_t i = is_live && s->vector_index ? 1 : 0; i < COUNT_OF(counts); i++)
         if (json_object_get(data, counts[i].key) &&
             json_number_at(data, counts[i].key) != (double)counts[i].actual)
             return fail(t->err, ANNVIL_E_MISMATCH,
@@ -230,6 +254,10 @@ static annvil_status verify_description(check *c) {
                         "; restore them as one set, or freeze again",
                         stated_in, counts[i].key, json_number_at(data, counts[i].key),
                         counts[i].actual);
+    if (is_live) {
+        note_server_changes(c);
+        return ANNVIL_OK;
+    }
     const char *version = json_string_at(index, "library_version");
     if (!c->options.index)
         return check_stated_version(s->index, version, stated_in, t->err);
@@ -254,7 +282,7 @@ static annvil_status plan_point(check *c, const json_t *locked, size_t *place) {
     const char *name;
     json_t *value;
     json_object_foreach(json_object_get(locked, "search"), name, value) {
-        if (!setting_assign(e, &p.setting, name, (uint64_t)json_integer_value(value), &problem))
+        if (!setting_assign_json(e, &p.setting, name, value, &problem))
             continue;
         if (c->options.index)
             return fail(c->audit.task.err, ANNVIL_E_MISMATCH,
@@ -270,7 +298,9 @@ static annvil_status suggest_explain(const check *c, const json_t *floors, json_
     size_t i = 0;
     while (json_is_true(json_object_get(json_array_get(floors, i), "passed")))
         i++;
-    char *line = explain_command_line(c->inputs, json_array_get(floors, i));
+    annvil_audit_options inputs = c->inputs;
+    inputs.index = c->audit.study.options.index; /* which has lost any password */
+    char *line = explain_command_line(inputs, json_array_get(floors, i));
     json_t *text = line ? json_text(line) : NULL;
     free(line);
     return json_put(gate, "explain_command", text, c->audit.task.err);

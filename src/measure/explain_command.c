@@ -41,7 +41,10 @@ char *explain_command_line(annvil_audit_options inputs, const json_t *floor) {
     const char *name;
     json_t *value;
     json_object_foreach(json_object_get(floor, "search"), name, value) {
-        fprintf(out, " --set %s=%.0f", name, json_number_value(value));
+        if (json_is_string(value))
+            fprintf(out, " --set %s=%s", name, json_string_value(value));
+        else
+            fprintf(out, " --set %s=%.0f", name, json_number_value(value));
     }
     if (ferror(out) | fclose(out)) {
         free(line);

@@ -54,8 +54,9 @@ static annvil_status describe_inputs(freeze *f, json_t *inputs) {
     for (const lock_field *field = lock_fields; field < lock_fields + LOCK_FIELD_COUNT; field++) {
         const char *value = *lock_field_in(options, field);
         if (value)
-            TRY(field->is_path ? put_relative(f, inputs, field->key, value)
-                               : json_put(inputs, field->key, json_text(value), err));
+            TRY(lock_value_is_path(field, value)
+                    ? put_relative(f, inputs, field->key, value)
+                    : json_put(inputs, field->key, json_text(value), err));
     }
     if (options->first_rows)
         TRY(json_put(inputs, "first_rows", json_integer((json_int_t)options->first_rows), err));
@@ -205,6 +206,7 @@ static annvil_status find_objections(freeze *f, json_t *objections) {
          "The old floors were measured under another metric."},
         {input_differs(f, "where") || input_differs(f, "label") || input_differs(f, "tags"),
          "The old floors were measured under another filter, or none."},
+        {input_differs(f, "table"), "The old floors were measured on another table or key."},
         {member_of(old, "index", "searcher_version") && !f->audit.study.library,
          "The old floors were measured through the library, and these are not."},
         {old->json && !member_of(old, "inputs", "allow_shared_ids") &&
@@ -257,8 +259,9 @@ static annvil_status run_freeze(freeze *f, const annvil_audit_options *audit_opt
     for (const char *const *other = a->task.context.outputs; other && *other; other++)
         TRY(output_check_distinct(path, *other, err));
     TRY(study_open(&a->study, audit_options, NULL, &a->task));
-    if (!study_sees_inside(&a->study))
-        return fail(err, ANNVIL_E_USAGE, "%s: is an engine, and only a file can be frozen",
+    if (!study_sees_inside(&a->study) && !index_database(a->study.index))
+        return fail(err, ANNVIL_E_USAGE,
+                    "%s: is an engine, and only a file or a database can be frozen",
                     a->study.options.index);
     TRY(task_protect_inputs(&a->task, path));
     TRY(read_old_lock(f));

@@ -169,6 +169,13 @@ static annvil_status exclude_deleted(join *j) {
 
 static annvil_status not_in_corpus(const join *j, uint64_t key, const char *id) {
     const study *s = j->study;
+    if (index_database(s->index))
+        return fail(j->task->err, ANNVIL_E_MISMATCH,
+                    "%s: has the id '%.100s', which is not among the %" PRIu64
+                    " rows of %s; give the corpus that it was filled from, with its ids in a "
+                    "column or in --corpus-ids",
+                    index_database(s->index)->rows->base.name, id, s->corpus->rows,
+                    s->corpus->name);
     annvil_error remedy;
     const char *columns = s->corpus->id_remark.message;
     uint64_t number;
@@ -261,7 +268,7 @@ static void report_coverage(const join *j) {
 static const id_list *choose_builtin_ids(const join *j) {
     const study *s = j->study;
     const annvil_index *index = s->index, *stand_in = s->vector_index; /* for the corpus */
-    if (stand_in == index)
+    if (stand_in == index || index_database(index))
         return index->ids;
     const bool corpus_has_ids =
         stand_in ? stand_in->ids || j->replaced_map.path : s->corpus_ids.count > 0;

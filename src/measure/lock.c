@@ -16,6 +16,7 @@ const lock_field lock_fields[LOCK_FIELD_COUNT] = {
     FIELD(corpus_ids, true),
     FIELD(deleted, true),
     FIELD(thresholds, true),
+    FIELD(table, false),
     FIELD(column, false),
     FIELD(id_column, false),
     FIELD(query_column, false),

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/json.h"
+#include "base/secrets.h"
 
 #define LOCK_FORMAT "annvil-lock"
 #define LOCK_SCHEMA 1
@@ -23,13 +24,17 @@ typedef struct lock_field {
     bool is_path, in_filter;
 } lock_field;
 
-#define LOCK_FIELD_COUNT 17
+#define LOCK_FIELD_COUNT 18
 extern const lock_field lock_fields[LOCK_FIELD_COUNT];
 
 /* The options must have a filter that may be written to. */
 static inline const char **lock_field_in(annvil_audit_options *options, const lock_field *field) {
     return (const char **)((field->in_filter ? (char *)options->filter : (char *)options) +
                            field->offset);
+}
+
+static inline bool lock_value_is_path(const lock_field *field, const char *value) {
+    return field->is_path && !address_kind(value);
 }
 
 /* Call lock_close whether or not these succeed. */

@@ -18,8 +18,9 @@ typedef struct outside_engine {
 
 bool names_an_engine(const char *name) {
     worker_command command = {0};
-    const bool is_engine =
-        !path_exists(name) && !worker_command_parse(&command, name, NULL, NULL) && !command.file;
+    const bool is_engine = !path_exists(name) &&
+                           !worker_command_parse(&command, name, NULL, NULL) && !command.file &&
+                           !command.address;
     worker_command_free(&command);
     return is_engine;
 }

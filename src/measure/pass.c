@@ -34,6 +34,8 @@ typedef struct worker_state {
     _Alignas(CACHE_LINE) void *searcher;
     double first_start, last_end;
     annvil_neighbours *unfiltered; /* one query's results, if they are filtered afterwards */
+    annvil_status status;          /* of asking a server */
+    annvil_error error;
 } worker_state;
 
 typedef struct running_pass {
@@ -42,7 +44,7 @@ typedef struct running_pass {
     worker_state *workers;
     atomic_size_t next_query;
     double first_send;
-    annvil_status status; /* only worker 0 can fail, by being cancelled */
+    annvil_status status; /* of worker 0, which alone can be cancelled */
 } running_pass;
 
 void rerank_query(const reranker *rerank, size_t query, const uint64_t *positions, size_t count) {
@@ -81,6 +83,20 @@ static void search_query(const search_pass *pass, const worker_state *state, siz
         rerank_query(pass->rerank, query, positions, pass->found->k);
 }
 
+static annvil_status ask_server(const search_pass *pass, worker_state *state, size_t query) {
+    const annvil_vectors *source = pass->queries->source;
+    const uint8_t *vector = (const uint8_t *)pass->queries->data + query * source_row_bytes(source);
+    uint64_t *positions = pass->found->ids + query * pass->found->k;
+    size_t count;
+    TRY(pass->index->engine->ask(state->searcher, query, vector, source->dtype, positions, &count,
+                                 &state->error));
+    for (size_t i = count; i < pass->found->k; i++)
+        positions[i] = NO_NEIGHBOUR;
+    if (pass->rerank)
+        rerank_query(pass->rerank, query, positions, count);
+    return ANNVIL_OK;
+}
+
 /* Latency counts from the planned moment, so that the time spent queueing shows. */
 static double wait_for_send(const running_pass *run, size_t query) {
     const double planned = run->first_send + (double)query / run->pass->rate;
@@ -99,7 +115,14 @@ static void work(void *shared, unsigned worker) {
     double last_report = 0;
     for (size_t query; (query = run->next_query++) < queries;) {
         const double start = pass->rate > 0 ? wait_for_send(run, query) : monotonic_seconds();
-        search_query(pass, state, query);
+        if (pass->index->engine->ask)
+            state->status = ask_server(pass, state, query);
+        else
+            search_query(pass, state, query);
+        if (state->status) {
+            run->next_query = queries;
+            return;
+        }
         state->last_end = monotonic_seconds();
         state->first_start = fmin(state->first_start, start);
         if (pass->query_seconds)
@@ -123,7 +146,7 @@ annvil_status run_pass(search_pass *pass, task *t) {
     if (!run.workers)
         return fail_memory(t->err);
     for (unsigned i = 0; i < pass->threads; i++) {
-        run.workers[i] = (worker_state){NULL, INFINITY, -INFINITY, NULL};
+        run.workers[i] = (worker_state){.first_start = INFINITY, .last_end = -INFINITY};
         if (!run.status && pass->filter && pass->setting->postfilter)
             run.status = neighbours_new(1, k, &run.workers[i].unfiltered, t->err);
         if (!run.status)
@@ -137,6 +160,8 @@ annvil_status run_pass(search_pass *pass, task *t) {
     for (unsigned i = 0; i < pass->threads; i++) {
         start = fmin(start, run.workers[i].first_start);
         end = fmax(end, run.workers[i].last_end);
+        if (!run.status && run.workers[i].status)
+            run.status = fail(t->err, run.workers[i].status, "%s", run.workers[i].error.message);
         e->searcher_close(run.workers[i].searcher);
         annvil_neighbours_close(run.workers[i].unfiltered);
     }

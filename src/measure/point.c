@@ -25,7 +25,8 @@ static void positions_to_rows(const study *s, annvil_neighbours *found) {
 
 static annvil_status search_all(const measurement *m, search_pass *pass) {
     library_searcher *library = m->study->library;
-    return library ? library_run_pass(library, pass, m->task) : run_pass(pass, m->task);
+    TRY(library ? library_run_pass(library, pass, m->task) : run_pass(pass, m->task));
+    return database_review(pass->index, m->task);
 }
 
 /* The share of the library's results that annvil's reader returns too. */

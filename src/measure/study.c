@@ -1,6 +1,7 @@
 #include "measure/study.h"
 
 #include "measure/filtering.h"
+#include "measure/live.h"
 #include "measure/outside.h"
 
 /* Truth goes this far past k, which settles most ties without reading the corpus again. */
@@ -15,17 +16,22 @@ static annvil_status open_queries(study *s, task *t) {
                                             .preferred_id_column = o->id_column};
     t->role = "queries";
     TRY(source_open(o->queries, &columns, t, &s->queries));
+    if (!s->index) /* a database's choice of index may depend on the queries' labels */
+        TRY(live_open_index(s, t));
     TRY(query_rows_load(&s->query_rows, s->index, s->queries, t->err));
     return source_ids(s->queries, NULL, 0, &s->query_ids, t->err);
 }
 
 static annvil_status open_corpus(study *s, task *t) {
     const annvil_audit_options *o = &s->options;
+    const annvil_vectors_options own = {
+        .column = o->column, .id_column = o->id_column, .first_rows = o->first_rows};
+    /* The names are then the table's, and the file need not share them. */
+    const annvil_vectors_options beside_table = {.preferred_column = o->column,
+                                                 .preferred_id_column = o->id_column,
+                                                 .first_rows = o->first_rows};
     t->role = "corpus";
-    return source_open(o->corpus,
-                       &(annvil_vectors_options){.column = o->column,
-                                                 .id_column = o->id_column,
-                                                 .first_rows = o->first_rows},
+    return source_open(o->corpus, address_kind(o->index) == SERVER_POSTGRES ? &beside_table : &own,
                        t, &s->corpus);
 }
 
@@ -97,6 +103,8 @@ static annvil_status open_index(const study *s, const char *path, task *t, annvi
 }
 
 static annvil_status use_own_vectors(study *s, const replaced_index *replaced, task *t) {
+    if (index_database(s->index))
+        return live_use_own_vectors(s, t);
     s->vector_index = s->index;
     if (replaced) {
         TRY(open_index(s, replaced->path, t, &s->vector_index));
@@ -153,7 +161,8 @@ static annvil_status open_filter(study *s, task *t) {
     const filter_request request = {&s->filter_options,      s->corpus,      s->queries,
                                     s->vector_index != NULL, &s->corpus_ids, s->options.id_column};
     row_filter *filter;
-    const annvil_status status = row_filter_open(&request, t, &filter);
+    const annvil_status status = index_database(s->index) ? live_filter(s, t, &filter)
+                                                          : row_filter_open(&request, t, &filter);
     if (status)
         row_filter_close(filter);
     return status || !filter ? status : study_set_filter(s, filter, t);
@@ -172,8 +181,11 @@ annvil_status study_open(study *s, const annvil_audit_options *options,
                     "some real user queries, or hold rows out with 'annvil data split' and build "
                     "the index from the rest");
     s->metric = (annvil_metric)o->metric;
-    TRY(names_an_engine(o->index) ? open_outside_engine(s, t)
-                                  : open_index(s, o->index, t, &s->index));
+    if (!address_kind(o->index)) {
+        TRY(refuse_server_options(o, t->err));
+        TRY(names_an_engine(o->index) ? open_outside_engine(s, t)
+                                      : open_index(s, o->index, t, &s->index));
+    }
     TRY(open_queries(s, t));
     if (o->searcher > ANNVIL_SEARCHER_LIBRARY)
         return fail(t->err, ANNVIL_E_USAGE, "unknown searcher %u", o->searcher);
@@ -236,11 +248,13 @@ void study_close(study *s) {
     id_list_free(&s->query_ids);
     annvil_vectors_close(s->loaded_queries);
     annvil_vectors_close(s->cast_queries);
-    annvil_vectors_close(s->corpus);
+    if (!s->vector_index || !index_database(s->vector_index))
+        annvil_vectors_close(s->corpus);
     annvil_vectors_close(s->queries);
     if (s->vector_index != s->index)
         annvil_index_close(s->vector_index);
     annvil_index_close(s->index);
+    server_filter_close(&s->server_filter);
     row_filter_close(s->filter);
     row_filter_close(s->position_filter);
     free(s->matches);

@@ -1,6 +1,7 @@
 /* The opened inputs of an audit, joined by id and checked against each other. */
 #pragma once
 
+#include "engines/database/database.h"
 #include "exact/oracle.h"
 #include "measure/held_out.h"
 #include "measure/library.h"
@@ -40,8 +41,9 @@ typedef struct study {
     /* Under a filter. `options.filter` points at the first in any case. */
     annvil_filter_options filter_options;
     row_filter *filter, *position_filter;
-    uint64_t *matches; /* for each query, without the excluded rows */
-                       /* Set by study_find_truth. */
+    server_filter server_filter; /* what an index in a server applies */
+    uint64_t *matches;           /* for each query, without the excluded rows */
+                                 /* Set by study_find_truth. */
     exact_space space;
     query_set prepared_queries;
     oracle_result oracle;
@@ -83,7 +85,8 @@ static inline recall_basis study_basis(const study *s, uint32_t k) {
 
 /* Whether the index can heed a filter as it searches. */
 static inline bool study_filters_during(const study *s) {
-    return s->library ? library_filters(s->library) : s->index->engine->restrict_to != NULL;
+    return s->library ? library_filters(s->library)
+                      : s->index->engine->restrict_to || s->index->engine->ask;
 }
 
 /* ---- join.c ---- */

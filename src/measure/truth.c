@@ -1,4 +1,5 @@
 /* annvil_truth: the oracle, and warnings about queries that are not held out. */
+#include "data/server/server_filter.h"
 #include "exact/oracle.h"
 #include "measure/filtering.h"
 #include "measure/held_out.h"
@@ -60,6 +61,19 @@ static annvil_status scan_ids(annvil_vectors *corpus, annvil_vectors *queries, i
                              id_list_at(&scan->query_ids, scan->first_shared), false, t);
 }
 
+static annvil_status open_filter(annvil_vectors *corpus, annvil_vectors *queries,
+                                 const annvil_filter_options *options, task *t,
+                                 row_filter **filter) {
+    if (!collection_of(corpus))
+        return row_filter_open(&(filter_request){options, corpus, .queries = queries}, t, filter);
+    server_filter asked;
+    annvil_status status = server_filter_open(&asked, options, queries, NULL, t);
+    if (!status)
+        status = server_filter_rows(&asked, collection_of(corpus), queries->rows, t, filter);
+    server_filter_close(&asked);
+    return status;
+}
+
 static annvil_status find_truth(annvil_vectors *corpus, annvil_vectors *queries,
                                 const annvil_truth_options *given, id_scan *scan,
                                 oracle_result *result) {
@@ -76,7 +90,7 @@ static annvil_status find_truth(annvil_vectors *corpus, annvil_vectors *queries,
                       .memory_bytes = options.memory_bytes};
     TRY(oracle_check(&job, t));
     TRY(scan_ids(corpus, queries, scan));
-    TRY(row_filter_open(&(filter_request){&filter, corpus, .queries = queries}, t, &scan->filter));
+    TRY(open_filter(corpus, queries, &filter, t, &scan->filter));
     job.filter = scan->filter;
     if (job.filter)
         TRY(report_few_matches(job.filter, NULL, job.k, t));
@@ -94,8 +108,13 @@ annvil_status annvil_truth(annvil_vectors *corpus, annvil_vectors *queries,
     oracle_result result = {0};
     id_scan scan = {.task = &t, .rows = corpus->rows};
     annvil_status status = task_begin(&t, context, err);
+    collection *in_server = collection_of(corpus);
+    if (in_server)
+        server_watch(&in_server->server, &t);
     if (!status)
         status = find_truth(corpus, queries, options, &scan, &result);
+    if (in_server)
+        server_watch(&in_server->server, NULL);
     *truth = status ? NULL : result.truth;
     if (!status)
         result.truth = NULL;

@@ -11,11 +11,33 @@
 /* In units of the fourth decimal: what keeping twelve digits in a record may have changed. */
 #define SAVING_ERROR 1e-7
 
+static void write_server_fact(page *p, const json_t *server) {
+    const json_t *connection = json_object_get(server, "connection");
+    const double nulls = json_number_at(server, "null_rows");
+    if (json_string_at(server, "key"))
+        page_fact(p, "server", "the key %s, without a snapshot%s", json_string_at(server, "key"),
+                  is_set(server, "changed") ? "; it changed meanwhile" : "");
+    else
+        page_fact(p, "server",
+                  "the index %s on %s (%s), as the plans confirm%s; the connection has %s",
+                  text_at(server, "index", "?"), text_at(server, "table", "?"),
+                  text_at(server, "column", "?"),
+                  nulls > 0 ? label_of("; %s null vector%s left out", count_label(nulls).text,
+                                       plural(nulls))
+                                  .text
+                            : "",
+                  setting_label(connection).text);
+}
+
 static void write_searcher_fact(page *p, const json_t *record, double threads) {
     const json_t *index = json_object_get(record, "index");
     const char *library = json_string_at(index, "library");
     const char *isa = json_string_at(json_object_get(record, "machine"), "isa");
-    if (strcmp(json_string_at(index, "searcher"), "library") == 0)
+    if (json_object_get(index, "server"))
+        page_fact(p, "search", "by %s %s; each latency is a round trip (%.0f connection%s)",
+                  library, text_at(index, "searcher_version", "of an unknown version"), threads,
+                  plural(threads));
+    else if (strcmp(json_string_at(index, "searcher"), "library") == 0)
         page_fact(p, "search", "by %s %s itself (%.0f thread%s)", library,
                   text_at(index, "searcher_version", "of an unknown version"), threads,
                   plural(threads));
@@ -69,8 +91,15 @@ void write_index_facts(page *p, const json_t *record) {
               corpus ? corpus : "the index's own vectors", deleted > 0 ? ", less " : "",
               deleted > 0 ? count_label(deleted).text : "", deleted > 0 ? " deleted" : "");
     write_filter_fact(p, data);
+    if (json_object_get(index, "server"))
+        write_server_fact(p, json_object_get(index, "server"));
     write_searcher_fact(p, record, threads);
     write_agreement_fact(p, json_object_get(record, "points"));
+    const json_t *incomplete = json_object_get(record, "incomplete");
+    if (incomplete)
+        page_fact(p, "INCOMPLETE", "%zu of %.0f points were measured: %s",
+                  json_array_size(json_object_get(record, "points")),
+                  json_number_at(incomplete, "planned_points"), text_at(incomplete, "reason", "?"));
 }
 
 static void setting_cell(page *p, const json_t *point) {
@@ -138,6 +167,15 @@ static int by_k_then_setting(const void *left, const void *right) {
                      json_number_at(json_object_get(b, "search"), factors[i]);
     const char *name;
     json_t *value;
+    /* Each mode, such as an iterative scan, has a curve of its own. */
+    if (difference == 0)
+        difference = (double)json_object_size(json_object_get(a, "search")) -
+                     (double)json_object_size(json_object_get(b, "search"));
+    json_object_foreach(json_object_get(a, "search"), name, value) {
+        if (difference == 0 && json_is_string(value))
+            difference =
+                strcmp(json_string_value(value), text_at(json_object_get(b, "search"), name, ""));
+    }
     json_object_foreach(json_object_get(a, "search"), name, value) {
         if (difference == 0)
             difference =

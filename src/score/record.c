@@ -28,11 +28,15 @@ annvil_status record_new(const char *command, task *t, annvil_record **record) {
     char created[32];
     const time_t now = time(NULL);
     strftime(created, sizeof created, "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&now, &(struct tm){0}));
+    char *line = t->context.command ? strdup(t->context.command) : NULL;
+    if (line)
+        annvil_hide_passwords(line);
     (*record)->json =
         json_pack("{si ss ss so ss s{so ss si so}}", "schema", RECORD_SCHEMA, "annvil_version",
-                  annvil_version(), "command", command, "command_line",
-                  json_text(t->context.command), "created", created, "machine", "cpu", cpu_name(),
-                  "isa", chosen->isa, "threads", (int)t->threads, "host", host_mark());
+                  annvil_version(), "command", command, "command_line", json_text(line), "created",
+                  created, "machine", "cpu", cpu_name(), "isa", chosen->isa, "threads",
+                  (int)t->threads, "host", host_mark());
+    free(line);
     return (*record)->json ? ANNVIL_OK : fail_memory(t->err);
 }
 
@@ -56,7 +60,8 @@ annvil_status record_finish(annvil_record **record, annvil_status status, const 
 
 int annvil_record_passed(const annvil_record *record) {
     const json_t *gate = json_object_get(record->json, "gate");
-    return !gate || json_is_true(json_object_get(gate, "passed"));
+    return gate ? json_is_true(json_object_get(gate, "passed"))
+                : !json_object_get(record->json, "incomplete");
 }
 
 uint32_t annvil_record_points(const annvil_record *record) {

@@ -55,7 +55,7 @@ static annvil_status list_builds(const served_database *d, json_t *builds) {
     setting usual;
     TRY(take_build(d, NULL, &usual));
     for (size_t i = 0; i < COUNT_OF(d->database->variations); i++) {
-        const struct variation v = d->database->variations[i];
+        const struct scaled_build v = d->database->variations[i];
         const double value = usual.values[v.slot] * v.factor;
         if (value >= 1 && value <= e->parameters[v.slot].most)
             TRY(json_push(builds, json_pack("{si}", e->parameters[v.slot].names[0], (int)value),

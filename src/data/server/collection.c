@@ -6,6 +6,8 @@
 
 annvil_status collection_open(const collection_options *options, task *t, collection **opened) {
     *opened = NULL;
+    if (!(options->server.seconds >= 0))
+        return fail(t->err, ANNVIL_E_USAGE, "--timeout must be a number of seconds above 0");
     return address_kind(options->server.address) == SERVER_REDIS
                ? redis_set_open(options, t, opened)
                : postgres_table_open(options, t, opened);

@@ -25,8 +25,8 @@ static annvil_status bind(const translation *x, const char *value) {
 static annvil_status check_type(const postgres_table *table, const json_t *column, cell_type type,
                                 annvil_error *err) {
     const char category = *json_string_at(column, "category");
-    if (type == CELL_NULL || ((category == 'N') == (type == CELL_INTEGER || type == CELL_REAL) &&
-                              (category == 'B') == (type == CELL_BOOLEAN)))
+    if (type == VALUE_NULL || ((category == 'N') == (type == VALUE_INTEGER || type == VALUE_REAL) &&
+                               (category == 'B') == (type == VALUE_BOOLEAN)))
         return ANNVIL_OK;
     annvil_error problem;
     error_set(&problem, "its column '%s' cannot be compared with %s",
@@ -36,10 +36,10 @@ static annvil_status check_type(const postgres_table *table, const json_t *colum
 
 /* As SQL types a literal, except that 0.1 finds the real that was written as 0.1. */
 static const char *cast_for(const json_t *column, const literal *value) {
-    if ((value->type != CELL_INTEGER && value->type != CELL_REAL) ||
+    if ((value->type != VALUE_INTEGER && value->type != VALUE_REAL) ||
         strncmp(json_string_at(column, "base"), "float", 5) == 0)
         return "";
-    return value->type == CELL_INTEGER && value->number > -0x1p63L && value->number < 0x1p63L
+    return value->type == VALUE_INTEGER && value->number > -0x1p63L && value->number < 0x1p63L
                ? "::bigint"
                : "::numeric";
 }
@@ -61,7 +61,7 @@ static annvil_status write_test(const translation *x, const condition *c) {
         const literal *value = &c->literals[i];
         TRY(check_type(x->table, column, value->type, x->err));
         fputs(i ? ", " : " (", x->out);
-        TRY(bind(x, value->type == CELL_NULL ? NULL : value->text));
+        TRY(bind(x, value->type == VALUE_NULL ? NULL : value->text));
         fprintf(x->out, "%s%s", cast_for(column, value), i + 1 == c->literal_count ? ")" : "");
     }
     return ANNVIL_OK;

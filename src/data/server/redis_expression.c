@@ -60,18 +60,18 @@ static annvil_status write_comparisons(const translation *x, const condition *c,
         negated ? (IF_LESS | IF_EQUAL | IF_GREATER) ^ c->outcomes : c->outcomes;
     for (const literal *value = c->literals; value < c->literals + c->literal_count; value++) {
         fputs(value == c->literals ? "" : negated ? " and" : " or", x->out);
-        if (value->type == CELL_NULL) {
+        if (value->type == VALUE_NULL) {
             fputs(" 0", x->out);
             continue;
         }
-        if (value->type == CELL_TEXT && !(outcomes & IF_LESS) != !(outcomes & IF_GREATER))
+        if (value->type == VALUE_TEXT && !(outcomes & IF_LESS) != !(outcomes & IF_GREATER))
             return fail(x->err, ANNVIL_E_UNSUPPORTED,
                         "%s: Redis cannot put strings in order, so '%s' takes only =, <> and IN",
                         x->name, c->column);
         TRY(write_selector(x, c->column));
         fprintf(x->out, " %s", signs[outcomes]);
-        TRY(value->type == CELL_TEXT ? write_string(x, value->text)
-                                     : write_number(x, (double)value->number));
+        TRY(value->type == VALUE_TEXT ? write_string(x, value->text)
+                                      : write_number(x, (double)value->number));
     }
     return ANNVIL_OK;
 }
@@ -108,9 +108,9 @@ static annvil_status write_filter(const translation *x, const server_filter *f, 
     }
     TRY(write_selector(x, f->label));
     fputs(" ==", x->out);
-    if (f->label_type == CELL_TEXT)
+    if (f->label_type == VALUE_TEXT)
         return write_string(x, label);
-    return write_number(x, f->label_type == CELL_BOOLEAN ? *label == 't' : strtod(label, NULL));
+    return write_number(x, f->label_type == VALUE_BOOLEAN ? *label == 't' : strtod(label, NULL));
 }
 
 annvil_status redis_expressions(const redis_set *set, const server_filter *f, id_list *expressions,

@@ -29,23 +29,23 @@ static cell attribute(matching *m, const char *name, cell_type wanted) {
         json_object_set_new_nocheck(m->named, name, json_boolean(value));
     m->lacks_one |= !value;
     if (!value || json_is_null(value))
-        return (cell){CELL_NULL};
-    const cell found = {.type = json_is_string(value)    ? CELL_TEXT
-                                : json_is_boolean(value) ? CELL_BOOLEAN
-                                                         : CELL_REAL,
+        return (cell){VALUE_NULL};
+    const cell found = {.type = json_is_string(value)    ? VALUE_TEXT
+                                : json_is_boolean(value) ? VALUE_BOOLEAN
+                                                         : VALUE_REAL,
                         .number = json_is_true(value) ? 1 : json_number_value(value),
                         .text = json_string_value(value)};
-    if (wanted == CELL_NULL || (!json_is_array(value) && !json_is_object(value) &&
-                                found.type == (wanted == CELL_INTEGER ? CELL_REAL : wanted)))
+    if (wanted == VALUE_NULL || (!json_is_array(value) && !json_is_object(value) &&
+                                 found.type == (wanted == VALUE_INTEGER ? VALUE_REAL : wanted)))
         return found;
     error_set(&m->mismatch, "its attribute '%s' cannot be compared with %s", name,
               cell_type_plural(wanted));
-    return (cell){CELL_NULL};
+    return (cell){VALUE_NULL};
 }
 
 static verdict compare(matching *m, const condition *c, const literal *given) {
     const cell value = attribute(m, c->column, given->type);
-    if (value.type == CELL_NULL || given->type == CELL_NULL)
+    if (value.type == VALUE_NULL || given->type == VALUE_NULL)
         return UNKNOWN;
     const double number = (double)given->number; /* which is all that Redis has */
     const int order = value.text ? strcmp(value.text, given->text)
@@ -56,7 +56,7 @@ static verdict compare(matching *m, const condition *c, const literal *given) {
 // NOLINTNEXTLINE(misc-no-recursion): the parser bounds the depth
 static verdict evaluate(matching *m, const condition *c) {
     if (c->kind == CONDITION_IS_NULL)
-        return attribute(m, c->column, CELL_NULL).type == CELL_NULL ? HOLDS : FAILS;
+        return attribute(m, c->column, VALUE_NULL).type == VALUE_NULL ? HOLDS : FAILS;
     const bool is_and = c->kind == CONDITION_AND;
     verdict all = is_and ? HOLDS : FAILS;
     for (size_t i = 0; i < c->part_count + c->literal_count; i++) {
@@ -74,7 +74,7 @@ static uint64_t term_of_element(matching *m) {
     if (f->label) {
         char digits[LABEL_DIGITS];
         const cell value = attribute(m, f->label, f->label_type);
-        const char *text = value.type == CELL_NULL ? NULL : label_text(&value, digits);
+        const char *text = value.type == VALUE_NULL ? NULL : label_text(&value, digits);
         term = text ? id_list_find(&f->labels, text, strlen(text)) : ID_ABSENT;
     }
     return !f->where || evaluate(m, f->where) == HOLDS ? term : ID_ABSENT;

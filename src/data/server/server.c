@@ -31,17 +31,23 @@ annvil_status server_open(server *s, const server_options *options, task *t) {
                   .name = strdup(address),
                   .seconds = options->seconds > 0 ? options->seconds : USUAL_SERVER_SECONDS,
                   .task = t,
-                  .opener = pthread_self(),
+                  .task_thread = pthread_self(),
                   .lock = PTHREAD_MUTEX_INITIALIZER};
     if (!s->address || !s->name)
         return fail_memory(t->err);
     TRY(check_address(address, t->err));
-    hide_passwords(s->name);
+    annvil_hide_passwords(s->name);
     snprintf(s->client_name, sizeof s->client_name, "%s",
              options->client_name ? options->client_name : "annvil");
     const bool is_redis = address_kind(address) == SERVER_REDIS;
     return module_load(is_redis ? "redis" : "postgres", is_redis ? "libhiredis-dev" : "libpq-dev",
                        s->name, (const void **)&s->client, t->err);
+}
+
+void server_watch(server *s, task *t) {
+    s->task = t;
+    s->task_thread = pthread_self();
+    s->interrupted = false;
 }
 
 static void close_connection(connection *c) {
@@ -107,7 +113,7 @@ static bool wait_for_socket(void *user, int socket, short events) {
     server *s = x->server;
     const double deadline = monotonic_seconds() + s->seconds;
     while (poll(&(struct pollfd){socket, events, 0}, 1, WATCH_MILLISECONDS) <= 0) {
-        if (s->task && pthread_equal(pthread_self(), s->opener) &&
+        if (s->task && pthread_equal(pthread_self(), s->task_thread) &&
             task_progress(s->task, "waiting", 0, 1))
             s->interrupted = true;
         if (s->interrupted)

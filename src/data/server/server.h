@@ -27,8 +27,8 @@ typedef struct server {
     char *name;
     char client_name[64];
     double seconds;
-    task *task; /* asked, on the thread that opened the server, whether to stop waiting; or NULL */
-    pthread_t opener;
+    task *task; /* asked, on its own thread, whether to stop waiting; or NULL */
+    pthread_t task_thread;
     atomic_bool interrupted, lost;
     /* Prepares each new connection. May be NULL. */
     annvil_status (*prepare)(void *owner, connection *c, annvil_error *err);
@@ -43,6 +43,8 @@ annvil_status check_address(const char *address, annvil_error *err);
 /* Connects to nothing yet. Call server_close whether or not this succeeds. */
 annvil_status server_open(server *s, const server_options *options, task *t);
 void server_close(server *s);
+/* For a server that outlives the call that opened it: the task of the call under way, or NULL. */
+void server_watch(server *s, task *t);
 
 /* Give `*c` back whether or not this succeeds. One that saw a failure is then closed. */
 annvil_status server_take(server *s, connection **c, annvil_error *err);

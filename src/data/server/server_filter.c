@@ -5,16 +5,16 @@
 #include "data/server/redis_filter.h"
 
 const char *label_text(const cell *value, char digits[LABEL_DIGITS]) {
-    if (value->type == CELL_TEXT)
+    if (value->type == VALUE_TEXT)
         return value->text;
-    if (value->type == CELL_BOOLEAN)
+    if (value->type == VALUE_BOOLEAN)
         return value->number != 0 ? "true" : "false";
     snprintf(digits, LABEL_DIGITS, "%.21Lg", value->number + 0.0L);
     return digits;
 }
 
 const char *cell_type_plural(cell_type type) {
-    return type == CELL_TEXT ? "strings" : type == CELL_BOOLEAN ? "booleans" : "numbers";
+    return type == VALUE_TEXT ? "strings" : type == VALUE_BOOLEAN ? "booleans" : "numbers";
 }
 
 typedef struct label_reading {
@@ -24,21 +24,23 @@ typedef struct label_reading {
 
 static const char *check_labels(void *state, const struct ArrowSchema *column) {
     const cell_type type = ((label_reading *)state)->filter->label_type = column_cell_type(column);
-    return type == CELL_TEXT || type == CELL_INTEGER || type == CELL_REAL || type == CELL_BOOLEAN
+    return type == VALUE_TEXT || type == VALUE_INTEGER || type == VALUE_REAL ||
+                   type == VALUE_BOOLEAN
                ? NULL
                : "numbers, strings or booleans";
 }
 
 static annvil_status note_label(void *state, uint64_t query, const cell *value, annvil_error *err) {
     label_reading *r = state;
-    r->filter->label_of_query[query] = value->type == CELL_NULL ? ID_ABSENT : r->all.count;
-    if (value->type == CELL_NULL)
+    r->filter->label_of_query[query] = value->type == VALUE_NULL ? ID_ABSENT : r->all.count;
+    if (value->type == VALUE_NULL)
         return ANNVIL_OK;
     char digits[LABEL_DIGITS];
     const char *text = label_text(value, digits);
-    if (value->type == CELL_TEXT && value->length && memchr(text, '\0', value->length))
+    if (value->type == VALUE_TEXT && value->length && memchr(text, '\0', value->length))
         return fail(err, ANNVIL_E_UNSUPPORTED, "the label of query %" PRIu64 " holds a NUL", query);
-    return id_list_add(&r->all, text, value->type == CELL_TEXT ? value->length : strlen(text), err);
+    return id_list_add(&r->all, text, value->type == VALUE_TEXT ? value->length : strlen(text),
+                       err);
 }
 
 static annvil_status drop_repeats(label_reading *r, size_t queries, annvil_error *err) {
@@ -97,7 +99,7 @@ annvil_status server_filter_of_groups(server_filter *f, const row_filter *groups
                                       const char *column, annvil_error *err) {
     *f = (server_filter){.label = column,
                          .label_is_list = true,
-                         .label_type = CELL_INTEGER,
+                         .label_type = VALUE_INTEGER,
                          .label_of_query = alloc_aligned(groups->queries, sizeof(uint64_t))};
     if (!f->label_of_query)
         return fail_memory(err);

@@ -35,7 +35,7 @@ typedef struct database {
     annvil_status (*fit)(setting *s, uint64_t rows, uint32_t dim, annvil_metric metric,
                          annvil_error *err);
     /* Builds to try after the usual one: one parameter times a factor. Unused ones are zeros. */
-    struct variation {
+    struct scaled_build {
         size_t slot;
         double factor;
     } variations[3];

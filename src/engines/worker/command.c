@@ -86,7 +86,7 @@ static annvil_status run_on_server(worker_command *command, const database *d, a
     if (!command->shown_spec)
         return fail_memory(err);
     TRY(check_address(command->address, err));
-    hide_passwords(command->shown_spec);
+    annvil_hide_passwords(command->shown_spec);
     command->spec = command->shown_spec;
     TRY(default_label(command, d->engine->name, err));
     TRY(run_natively(command, "database", d->engine->name, err));

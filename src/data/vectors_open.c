@@ -1,0 +1,39 @@
+/* annvil_vectors_open: a file, or a table or key in a server. */
+#include "data/server/collection.h"
+
+static annvil_status open_in_server(const char *address, const annvil_vectors_options *options,
+                                    task *t, annvil_vectors **source) {
+    if (options->queries || options->first_rows)
+        return fail(t->err, ANNVIL_E_USAGE,
+                    "a database gives no queries, and has no first rows; use a file, or --where");
+    const collection_options where = {{address, .seconds = options->timeout_seconds},
+                                      options->table,
+                                      options->column,
+                                      options->id_column};
+    collection *opened;
+    annvil_status status = collection_open(&where, t, &opened);
+    if (!status)
+        status = collection_vouch(opened, t);
+    if (opened)
+        server_watch(&opened->server, NULL);
+    if (status)
+        annvil_vectors_close((annvil_vectors *)opened);
+    else
+        *source = &opened->base;
+    return status;
+}
+
+annvil_status annvil_vectors_open(const char *path, const annvil_vectors_options *options,
+                                  const annvil_context *context, annvil_vectors **vectors,
+                                  annvil_error *err) {
+    task t;
+    annvil_vectors_options known;
+    *vectors = NULL;
+    annvil_status status = task_begin(&t, context, err);
+    if (!status)
+        status = options_copy(&known, sizeof known, options, err);
+    if (!status)
+        status = (address_kind(path) ? open_in_server : source_open)(path, &known, &t, vectors);
+    task_end(&t);
+    return status;
+}
