@@ -130,6 +130,7 @@ class Postgres(Server):
                 "host all admin 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n"
             )
         usual = ["listen_addresses=127.0.0.1", "unix_socket_directories=", "fsync=off"]
+        usual += ["autovacuum=off"]  # which would change plans and timings at any moment
         flags = [f"--{setting}" for setting in [*usual, f"port={self.port}"]]
         self.spawn(program("postgres"), "-D", data, *flags, identity=identity)
         with self.connect() as admin:

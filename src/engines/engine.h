@@ -19,6 +19,7 @@ typedef struct parameter {
     uint32_t usual;          /* of a new build; 0 if it depends on the data */
     const char *help;
     const char *const *words; /* what the values from 1 are called, then NULL; NULL for numbers */
+    const char *apply[2];     /* as the engine's, for a parameter that is not the swept one */
 } parameter;
 
 /* One value for each of an engine's parameters. */

@@ -79,6 +79,7 @@ annvil_status database_hello(served_database *d, json_t *request, json_t *reply)
     annvil_status status = server_open(&s, &(server_options){.address = address}, t);
     if (!status)
         status = d->database->version(&s, version, sizeof version, t->err);
+    d->lost_earlier = s.lost;
     server_close(&s);
     TRY(status);
     const engine *e = d->database->engine;
@@ -216,6 +217,7 @@ annvil_status database_build(served_database *d, json_t *request, json_t *reply)
     load_job job = {&loading, d->scratch, .metric = s->metric, .task = s->task};
     double seconds = 0;
     const annvil_status status = load(d, request, &job, &seconds);
+    d->lost_earlier = loading.lost;
     server_close(&loading);
     annvil_vectors_close(job.corpus);
     free(job.groups.starts);
@@ -232,6 +234,8 @@ annvil_status database_build(served_database *d, json_t *request, json_t *reply)
 
 annvil_status database_search(served_database *d, json_t *request, json_t *reply) {
     served *s = d->served;
+    if (!s->index)
+        return fail(s->task->err, ANNVIL_E_USAGE, "it has no index yet");
     TRY(words_to_numbers(d->database->engine, json_object_get(request, "search"), s->task->err));
     TRY(serve_search(s, request, reply));
     database_index *index = index_database(s->index);
@@ -239,7 +243,8 @@ annvil_status database_search(served_database *d, json_t *request, json_t *reply
 }
 
 bool served_database_is_lost(const served_database *d) {
-    return d->served->index && index_database(d->served->index)->rows->server.lost;
+    const annvil_index *index = d->served->index;
+    return d->lost_earlier || (index && index_database(index)->rows->server.lost);
 }
 
 void served_database_close(served_database *d) {

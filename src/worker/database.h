@@ -13,12 +13,14 @@ typedef struct served_database {
     janitor janitor;
     server_filter filter;
     uint64_t *keys;
+    bool lost_earlier; /* before there was an index */
 } served_database;
 
 typedef annvil_status database_handler(served_database *d, json_t *request, json_t *reply);
 
 database_handler database_hello, database_plan, database_build, database_search;
 
-/* Whether a connection broke. The data may then be gone, so the process must not go on. */
+/* Whether the server could not be reached. That is no fault of a setting, and its data may be gone.
+ */
 bool served_database_is_lost(const served_database *d);
 void served_database_close(served_database *d);

@@ -23,7 +23,7 @@ static void wait_and_tidy(int lifeline, const database *d, const char *address, 
     if (server_open(&s, &(server_options){address, NULL, SERVER_SECONDS}, t) ||
         d->remove(&s, name, t->err))
         fprintf(stderr,
-                WORKER_LEFT_BEHIND "%s may be left in the server; remove it by hand (%.250s)\n",
+                WORKER_LEFT_BEHIND "%s may be left in the server; remove it by hand (%.200s)\n",
                 name, t->err->message);
     server_close(&s);
 }

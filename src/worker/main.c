@@ -21,25 +21,22 @@ static annvil_status handle(served *s, served_database *d, json_t *request, json
     return fail(s->task->err, ANNVIL_E_USAGE, "the request has no known op");
 }
 
-static annvil_status serve(served *s, served_database *d) {
+static void serve(served *s, served_database *d) {
     char *line = NULL;
     size_t capacity;
-    bool is_lost = false;
-    while (!is_lost && getline(&line, &capacity, stdin) > 0) {
+    while (getline(&line, &capacity, stdin) > 0) {
         json_t *request = json_loads(line, 0, NULL), *reply = json_object();
         if (handle(s, d, request, reply))
             json_object_set_new(reply, "error", json_text(s->task->err->message));
-        is_lost = d->database && served_database_is_lost(d);
-        if (!is_lost) {
-            json_dumpf(reply, stdout, JSON_COMPACT);
-            fputc('\n', stdout);
-            fflush(stdout);
-        }
+        if (d->database && served_database_is_lost(d))
+            json_object_set_new(reply, "server_lost", json_true());
+        json_dumpf(reply, stdout, JSON_COMPACT);
+        fputc('\n', stdout);
+        fflush(stdout);
         json_decref(request);
         json_decref(reply);
     }
     free(line);
-    return is_lost ? ANNVIL_E_IO : ANNVIL_OK;
 }
 
 int main(int count, char **words) {
@@ -57,10 +54,10 @@ int main(int count, char **words) {
             (d.database = database_named(words[2], strlen(words[2]))) ? status : ANNVIL_E_USAGE;
     else if (!status && strcmp(words[2], null_engine.name) != 0)
         status = builtin_find(words[2], &s.builtin, &err);
-    if (!status)
-        status = serve(&s, &d);
     if (status)
         fprintf(stderr, "%s\n", err.message);
+    else
+        serve(&s, &d);
     served_database_close(&d);
     annvil_index_close(s.index);
     task_end(&t);

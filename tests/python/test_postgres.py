@@ -2,6 +2,7 @@
 
 import json
 import signal
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +23,7 @@ from server_support import (
     truth_ids,
     wait_until,
 )
-from support import annvil, distances, record, refused, vectors, write_parquet
+from support import ANNVIL, annvil, distances, record, refused, vectors, write_parquet
 
 ROWS, DIM = 3000, 16
 CORPUS, QUERIES = vectors(ROWS, DIM), vectors(30, DIM, seed=1)
@@ -99,7 +100,10 @@ def scratch_tables(admin):
 
 
 def test_audit_measures_what_the_server_returns(server, admin):
+    next_write = "SELECT pg_snapshot_xmax(pg_current_snapshot())::text"
+    before = admin.execute(next_write).fetchall()
     result = record("audit", *inputs(server), "--column", "embedding", "--threads", 2)
+    assert admin.execute(next_write).fetchall() == before
     right = exact_among(CORPUS, QUERIES, "cosine")
     by_setting = {(p["search"]["ef"], p["k"]): p for p in result["points"]}
     for ef in (10, 40):
@@ -149,6 +153,25 @@ def test_a_filtered_audit_shows_the_recovery_unasked(server, admin):
     result = record("audit", *inputs(server, queries="few.npy"), "--where", "bucket = 7", "-k", 10)
     usual = {p["search"]["iterative_scan"]: p for p in result["points"] if p["search"]["ef"] == 40}
     assert (usual["off"]["short_lists"], usual["relaxed_order"]["short_lists"]) == (1, 0)
+
+
+def test_tune_turns_the_iterative_scan_on(server, admin):
+    result = record("tune", *inputs(server), "--where", "bucket < 5", "--target", 0.7)
+    assert result["tune"]["apply"].endswith("; SET hnsw.iterative_scan = relaxed_order;")
+
+
+@pytest.mark.release_build
+def test_a_table_streams_within_the_memory_budget(server, admin):
+    corpus, queries = vectors(8000, 2000), vectors(8, 2000, seed=1)
+    admin.execute("CREATE UNLOGGED TABLE large (id bigint, embedding vector(2000))")
+    copy_vectors(admin, "large", corpus)
+    np.save("queries.npy", queries)
+    command = [ANNVIL, "truth", server.address(), "queries.npy", "--table", "own.large", "-k", "5"]
+    command += ["--metric", "ip", "--memory", "8M", "--threads", "2", "-o", "truth.csv"]
+    timed = subprocess.run(["time", "-f", "%M", *command], capture_output=True, check=True)
+    assert int(timed.stderr.split()[-1]) * 1024 < corpus.nbytes / 2
+    found = np.genfromtxt("truth.csv", delimiter=",", names=True)["neighbor_id"].reshape(-1, 5)
+    assert (found == np.argsort(-(queries.astype(float) @ corpus.T))[:, :5]).all()
 
 
 @pytest.mark.parametrize(
@@ -294,9 +317,6 @@ def test_an_audit_sees_one_snapshot(server, admin):
         wait_until(lambda: admin.execute(searching).rowcount)
         audit.send_signal(signal.SIGSTOP)
         admin.execute("DELETE FROM small WHERE id % 2 = 0")
-        assert admin.execute(
-            searching.replace("query ~ 'LIMIT 10$'", "backend_xid IS NULL")
-        ).rowcount
         audit.send_signal(signal.SIGCONT)
         points = json.loads(audit.communicate()[0])["points"]
     assert [point["recall"] for point in points] == [1] * 6
@@ -386,6 +406,7 @@ def test_passwords_stay_out_of_everything(server, admin):
     secret = server.address(user=f"reader:{PASSWORD}")
     said += [annvil("audit", "one", secret, code=2), annvil("data", "info", secret, code=3)]
     said += [annvil("audit", f"user=reader password={PASSWORD}", *flags, code=2)]
+    said += [annvil(*BENCH, "--engine", f"user=reader password={PASSWORD}", code=2)]
     assert_password_is_nowhere(*(done.stdout + done.stderr for done in said))
 
 
@@ -482,12 +503,23 @@ def test_a_killed_server_costs_no_finished_point():
         assert "INCOMPLETE" in shown
 
         server.start()
-        with in_background(*BENCH, "--engine", server.address(), *efforts) as bench:
+        bench = [
+            *BENCH,
+            "--engine",
+            server.address(),
+            "--set",
+            "ef=" + ",".join(map(str, range(100, 130))),
+        ]
+        with in_background(*bench) as process:
             wait_until(journal_has_a_point)
             server.stop()
-            said = bench.communicate()[1]
-        result = json.loads(Path("out.json").read_text())
-        assert 1 <= len(result["points"]) < 180
-        assert all(point["recall"] > 0.99 for point in result["points"])
-        assert "connection was lost" in result["failures"][0]["reason"]
-        assert "left behind: annvil_scratch_" in said
+            said = process.communicate()[1]
+        assert process.returncode == 3
+        assert "connection was lost" in said
+        server.start()
+        result = record(*bench)
+        assert 1 <= result["protocol"]["resumed_points"] < len(result["points"]) == 30
+        assert result["failures"] == []
+        with server.connect() as admin:
+            ((left,),) = admin.execute("SELECT relname FROM pg_class WHERE relname LIKE 'annvil%'")
+        assert f"left behind: {left} may be left" in said

@@ -296,7 +296,7 @@ def test_a_server_that_stalls_or_dies():
             wait_until(journal_has_a_point)
             server.stop()
             said += bench.communicate()
-        result = json.loads(Path("out.json").read_text())
-        assert min(point["recall"] for point in result["points"]) > 0.9
-        assert "connection was lost" in result["failures"][0]["reason"]
+        assert bench.returncode == 3
+        assert "connection was lost" in said[-1]
+        assert "points that are saved" in said[-1]
     assert_password_is_nowhere(*said)

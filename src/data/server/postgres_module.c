@@ -14,15 +14,9 @@ typedef struct client {
     field copy_data; /* of the request under way */
 } client;
 
-/* libpq lays its messages out over several lines. */
+/* The lines after the first are libpq's general advice. */
 static void set_message(annvil_error *err, const char *text) {
-    size_t size = 0;
-    for (; *text && size + 1 < sizeof err->message; text++)
-        if ((unsigned char)*text > ' ')
-            err->message[size++] = *text;
-        else if ((unsigned char)text[1] > ' ')
-            err->message[size++] = ' ';
-    err->message[size] = '\0';
+    snprintf(err->message, sizeof err->message, "%.*s", (int)strcspn(text, "\n"), text);
 }
 
 static client_outcome lost(const client *c, annvil_error *err) {

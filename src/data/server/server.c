@@ -82,8 +82,10 @@ annvil_status server_take(server *s, connection **c, annvil_error *err) {
     **c =
         (connection){s, .client = s->client->connect(s->address, s->client_name, seconds, &cause)};
     (*c)->failed = !(*c)->client;
-    if ((*c)->failed)
+    if ((*c)->failed) {
+        s->lost = true;
         return fail(err, ANNVIL_E_IO, "%s: cannot connect or log in: %s", s->name, cause.message);
+    }
     return s->prepare ? s->prepare(s->owner, *c, err) : ANNVIL_OK;
 }
 

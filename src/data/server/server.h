@@ -29,7 +29,8 @@ typedef struct server {
     double seconds;
     task *task; /* asked, on its own thread, whether to stop waiting; or NULL */
     pthread_t task_thread;
-    atomic_bool interrupted, lost;
+    atomic_bool interrupted;
+    atomic_bool lost; /* a connection broke, or could not be made */
     /* Prepares each new connection. May be NULL. */
     annvil_status (*prepare)(void *owner, connection *c, annvil_error *err);
     void *owner;

@@ -76,6 +76,8 @@ const database *database_named(const char *name, size_t length);
 
 /* ---- For the two servers ---- */
 
+#define TEXTS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
 /* Each makes `index->state`, which takes over `rows`, or else closes them. */
 annvil_status pgvector_open(annvil_index *index, collection *rows, annvil_metric metric,
                             const server_filter *filter, task *t);

@@ -146,43 +146,57 @@ static void scan_iteratively(setting *s, uint64_t rows) {
         s->values[PG_ITERATIVE_SCAN] = PG_SCAN_RELAXED;
 }
 
-#define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
+#define SET(name) .apply = {"SET " name " = ", ";"}
 #define STORAGE_PARAMETERS                                                                  \
-    [PG_TYPE] = {NAMES("type", "dtype"), false, 1, 2, .words = NAMES("vector", "halfvec")}, \
-    [PG_BUILD_MEMORY] = {NAMES("build_memory_mb", "maintenance_work_mem"), false, 1, 1 << 20}
-#define OPERATIONS                                                                           \
-    .library = "pgvector", .close = close_index, .searcher_open = searcher_open, .ask = ask, \
-    .searcher_close = searcher_close, .against_short_lists = scan_iteratively
+    [PG_TYPE] = {TEXTS("type", "dtype"), false, 1, 2, .words = TEXTS("vector", "halfvec")}, \
+    [PG_BUILD_MEMORY] = {TEXTS("build_memory_mb"), false, 1, 1 << 20}
 
 const engine pgvector_hnsw_engine = {
     .name = "pgvector",
-    OPERATIONS,
     .parameters =
-        {[PG_EFFORT] = {NAMES("ef", "hnsw.ef_search", "ef_search", "efSearch"), true, 1, 1000,
-                        (const uint32_t[]){10, 20, 40, 100, 200, 400, 1000, 0}, .usual = 40},
-         [PG_ITERATIVE_SCAN] = {NAMES("iterative_scan", "hnsw.iterative_scan"), true, 1, 3,
-                                .usual = PG_SCAN_OFF,
-                                .words = NAMES("off", "relaxed_order", "strict_order")},
-         [PG_SCAN_LIMIT] = {NAMES("max_scan_tuples", "hnsw.max_scan_tuples"), true, 1, INT32_MAX},
-         STORAGE_PARAMETERS,
-         [PG_LINKS] = {NAMES("M", "connectivity"), false, 2, 100, .usual = 16},
-         [PG_EF_CONSTRUCTION] = {NAMES("ef_construction", "efConstruction"), false, 4, 1000}},
-    .apply = {"SET hnsw.ef_search = ", ";"},
+        {
+            [PG_EFFORT] = {TEXTS("ef", "hnsw.ef_search", "ef_search", "efSearch"), true, 1, 1000,
+                           (const uint32_t[]){10, 20, 40, 100, 200, 400, 1000, 0}, .usual = 40},
+            [PG_ITERATIVE_SCAN] = {TEXTS("iterative_scan", "hnsw.iterative_scan"), true, 1, 3,
+                                   .usual = PG_SCAN_OFF,
+                                   .words = TEXTS("off", "relaxed_order", "strict_order"),
+                                   SET("hnsw.iterative_scan")},
+            [PG_SCAN_LIMIT] = {TEXTS("max_scan_tuples", "hnsw.max_scan_tuples"), true, 1, INT32_MAX,
+                               SET("hnsw.max_scan_tuples")},
+            STORAGE_PARAMETERS,
+            [PG_LINKS] = {TEXTS("M", "connectivity"), false, 2, 100, .usual = 16},
+            [PG_EF_CONSTRUCTION] = {TEXTS("ef_construction", "efConstruction"), false, 4, 1000},
+        },
+    .close = close_index,
+    .searcher_open = searcher_open,
+    .ask = ask,
+    .against_short_lists = scan_iteratively,
+    .searcher_close = searcher_close,
+    SET("hnsw.ef_search"),
 };
 
 const engine pgvector_ivfflat_engine = {
     .name = "pgvector-ivfflat",
-    OPERATIONS,
-    .parameters = {[PG_EFFORT] = {NAMES("nprobe", "ivfflat.probes", "probes"), true, 1, 32768,
-                                  (const uint32_t[]){1, 2, 4, 8, 16, 32, 64, 128, 0}, .usual = 1},
-                   [PG_ITERATIVE_SCAN] = {NAMES("iterative_scan", "ivfflat.iterative_scan"), true,
-                                          1, 2, .usual = PG_SCAN_OFF,
-                                          .words = NAMES("off", "relaxed_order")},
-                   [PG_SCAN_LIMIT] = {NAMES("max_probes", "ivfflat.max_probes"), true, 1, 32768},
-                   STORAGE_PARAMETERS,
-                   [PG_LISTS] = {NAMES("nlist", "lists"), false, 1, 32768}},
+    .library = "pgvector",
+    .parameters =
+        {
+            [PG_EFFORT] = {TEXTS("nprobe", "ivfflat.probes", "probes"), true, 1, 32768,
+                           (const uint32_t[]){1, 2, 4, 8, 16, 32, 64, 128, 0}, .usual = 1},
+            [PG_ITERATIVE_SCAN] = {TEXTS("iterative_scan", "ivfflat.iterative_scan"), true, 1, 2,
+                                   .usual = PG_SCAN_OFF, .words = TEXTS("off", "relaxed_order"),
+                                   SET("ivfflat.iterative_scan")},
+            [PG_SCAN_LIMIT] = {TEXTS("max_probes", "ivfflat.max_probes"), true, 1, 32768,
+                               SET("ivfflat.max_probes")},
+            STORAGE_PARAMETERS,
+            [PG_LISTS] = {TEXTS("nlist", "lists"), false, 1, 32768},
+        },
+    .close = close_index,
     .make_effective = cap_probes,
-    .apply = {"SET ivfflat.probes = ", ";"},
+    .searcher_open = searcher_open,
+    .ask = ask,
+    .against_short_lists = scan_iteratively,
+    .searcher_close = searcher_close,
+    SET("ivfflat.probes"),
 };
 
 static uint32_t whole_in(const json_t *text, uint32_t otherwise) {

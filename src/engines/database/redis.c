@@ -141,18 +141,17 @@ static void lift_filter_effort(setting *s, uint64_t rows) {
     s->values[REDIS_FILTER_EF] = (uint32_t)min_u64(rows, MOST_EF);
 }
 
-#define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
-
 const engine redis_engine = {
     .name = "redis",
-    .parameters = {[REDIS_EF] = {NAMES("ef", "ef_search", "efSearch"), true, 1, MOST_EF,
+    .parameters = {[REDIS_EF] = {TEXTS("ef", "ef_search", "efSearch"), true, 1, MOST_EF,
                                  (const uint32_t[]){10, 20, 50, 100, 200, 500, 1000, 0},
                                  .usual = 100},
-                   [REDIS_FILTER_EF] = {NAMES("filter_ef", "filter-ef"), true, 1, MOST_EF},
-                   [REDIS_QUANTISATION] = {NAMES("quantization", "quantisation", "quant"), false, 1,
-                                           3, .usual = 1, .words = NAMES("q8", "noquant", "bin")},
-                   [REDIS_LINKS] = {NAMES("M", "connectivity"), false, 4, 4096, .usual = 16},
-                   [REDIS_EF_CONSTRUCTION] = {NAMES("ef_construction", "efConstruction"), false, 1,
+                   [REDIS_FILTER_EF] = {TEXTS("filter_ef", "filter-ef"), true, 1, MOST_EF,
+                                        .apply = {"FILTER-EF ", ""}},
+                   [REDIS_QUANTISATION] = {TEXTS("quantization", "quantisation", "quant"), false, 1,
+                                           3, .usual = 1, .words = TEXTS("q8", "noquant", "bin")},
+                   [REDIS_LINKS] = {TEXTS("M", "connectivity"), false, 4, 4096, .usual = 16},
+                   [REDIS_EF_CONSTRUCTION] = {TEXTS("ef_construction", "efConstruction"), false, 1,
                                               MOST_EF, .usual = 200}},
     .close = close_index,
     .make_effective = raise_ef_to_k,

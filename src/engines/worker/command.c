@@ -63,6 +63,8 @@ static annvil_status run_in_shell(worker_command *command, const char *line, ann
 }
 
 static annvil_status refuse_spec(const char *spec, annvil_error *err) {
+    if (strstr(spec, "password=")) /* libpq's other way to name a server */
+        return fail(err, ANNVIL_E_USAGE, "name a database as postgresql://HOST/DATABASE");
     char known[200] = "";
     for (const builtin *const *b = builtins; *b; b++)
         text_list_add(known, sizeof known, (*b)->engine.name);

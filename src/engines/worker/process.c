@@ -244,6 +244,9 @@ static annvil_status take_reply(worker *w, json_t **reply, annvil_error *err) {
                               "it wrote '%.*s' where a JSON object belongs; logs go to standard "
                               "error",
                               (int)min_u64(length, 80), w->unread);
+    else if (json_string_at(parsed, "error") &&
+             json_is_true(json_object_get(parsed, "server_lost")))
+        status = fail(err, ANNVIL_E_IO, "%s", json_string_at(parsed, "error"));
     else if (json_string_at(parsed, "error"))
         status = worker_blame(w, FAULT_ERROR, err, "%s", json_string_at(parsed, "error"));
     w->unread_size -= length + 1;
