@@ -32,6 +32,9 @@ annvil_status annvil_vectors_open(const char *path, const annvil_vectors_options
     annvil_status status = task_begin(&t, context, err);
     if (!status)
         status = options_copy(&known, sizeof known, options, err);
+    if (!status && known.table && !address_kind(path))
+        status = fail(err, ANNVIL_E_USAGE,
+                      "%s: is no database's address, so it takes no --table or --key", path);
     if (!status)
         status = (address_kind(path) ? open_in_server : source_open)(path, &known, &t, vectors);
     task_end(&t);

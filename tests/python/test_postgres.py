@@ -376,6 +376,7 @@ def test_unfit_servers_and_tables(server, admin):
     truth = ["truth", server.address(), "queries.npy", "--metric", "l2", "-k", 1, "-o", "t.npy"]
     refused(*truth, "--table", "own.mixed", saying=["mixes dimensions"])
     refused(*truth, "--table", "own.seen", saying=["is a view"])
+    refused("truth", "corpus.npy", *truth[2:], "--table", "items", saying=["no database"], code=2)
 
 
 def test_a_server_that_does_not_answer(server, admin):
@@ -521,5 +522,5 @@ def test_a_killed_server_costs_no_finished_point():
         assert 1 <= result["protocol"]["resumed_points"] < len(result["points"]) == 30
         assert result["failures"] == []
         with server.connect() as admin:
-            ((left,),) = admin.execute("SELECT relname FROM pg_class WHERE relname LIKE 'annvil%'")
+            ((left,),) = admin.execute("SELECT tablename FROM pg_tables WHERE tablename ~ 'annvil'")
         assert f"left behind: {left} may be left" in said
