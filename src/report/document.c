@@ -172,9 +172,9 @@ static int by_k_then_setting(const void *left, const void *right) {
         difference = (double)json_object_size(json_object_get(a, "search")) -
                      (double)json_object_size(json_object_get(b, "search"));
     json_object_foreach(json_object_get(a, "search"), name, value) {
-        if (difference == 0 && json_is_string(value))
-            difference =
-                strcmp(json_string_value(value), text_at(json_object_get(b, "search"), name, ""));
+        const char *other = text_at(json_object_get(b, "search"), name, "");
+        const int order = json_is_string(value) ? strcmp(json_string_value(value), other) : 0;
+        difference = difference == 0 ? order : difference;
     }
     json_object_foreach(json_object_get(a, "search"), name, value) {
         if (difference == 0)

@@ -50,10 +50,11 @@ int main(int count, char **words) {
     else if (strcmp(words[1], "file") == 0)
         s.file = words[2];
     else if (strcmp(words[1], "database") == 0)
-        status =
-            (d.database = database_named(words[2], strlen(words[2]))) ? status : ANNVIL_E_USAGE;
+        d.database = database_named(words[2], strlen(words[2]));
     else if (!status && strcmp(words[2], null_engine.name) != 0)
         status = builtin_find(words[2], &s.builtin, &err);
+    if (!status && strcmp(words[1], "database") == 0 && !d.database)
+        status = ANNVIL_E_USAGE;
     if (status)
         fprintf(stderr, "%s\n", err.message);
     else

@@ -133,7 +133,10 @@ static client_outcome take_result(const client *c, const PGresult *result,
 static client_outcome receive_rows(void *handle, const client_calls *calls, annvil_error *err) {
     const client *c = handle;
     client_outcome outcome = await_result(c, calls, err);
-    for (PGresult *result; !outcome && (result = PQgetResult(c->connection));) {
+    while (!outcome) {
+        PGresult *result = PQgetResult(c->connection);
+        if (!result)
+            break;
         outcome = take_result(c, result, calls, err);
         PQclear(result);
         if (!outcome)

@@ -29,7 +29,7 @@ static cell attribute(matching *m, const char *name, cell_type wanted) {
         json_object_set_new_nocheck(m->named, name, json_boolean(value));
     m->lacks_one |= !value;
     if (!value || json_is_null(value))
-        return (cell){VALUE_NULL};
+        return (cell){.type = VALUE_NULL};
     const cell found = {.type = json_is_string(value)    ? VALUE_TEXT
                                 : json_is_boolean(value) ? VALUE_BOOLEAN
                                                          : VALUE_REAL,
@@ -40,7 +40,7 @@ static cell attribute(matching *m, const char *name, cell_type wanted) {
         return found;
     error_set(&m->mismatch, "its attribute '%s' cannot be compared with %s", name,
               cell_type_plural(wanted));
-    return (cell){VALUE_NULL};
+    return (cell){.type = VALUE_NULL};
 }
 
 static verdict compare(matching *m, const condition *c, const literal *given) {

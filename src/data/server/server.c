@@ -86,7 +86,15 @@ annvil_status server_take(server *s, connection **c, annvil_error *err) {
         s->lost = true;
         return fail(err, ANNVIL_E_IO, "%s: cannot connect or log in: %s", s->name, cause.message);
     }
-    return s->prepare ? s->prepare(s->owner, *c, err) : ANNVIL_OK;
+    if (!s->prepare || !s->prepare(s->owner, *c, err))
+        return ANNVIL_OK;
+    /* Another thread's failure ends a snapshot, and is then the cause. */
+    pthread_mutex_lock(&s->lock);
+    const annvil_status status = s->first_status ? s->first_status : ANNVIL_E_MEMORY;
+    if (s->first_status && err)
+        *err = s->first_error;
+    pthread_mutex_unlock(&s->lock);
+    return status;
 }
 
 void server_give_back(connection *c) {
@@ -136,12 +144,8 @@ static bool read_row(void *user, const field *fields, size_t count) {
     return !x->status;
 }
 
-static annvil_status conclude(connection *c, client_outcome outcome, const exchange *x,
-                              annvil_error *err) {
-    server *s = c->server;
-    if (outcome == CLIENT_DONE)
-        return ANNVIL_OK;
-    c->failed = true;
+static annvil_status explain_failure(server *s, client_outcome outcome, const exchange *x,
+                                     annvil_error *err) {
     if (outcome == CLIENT_REFUSED)
         return fail(err, ANNVIL_E_UNSUPPORTED, "%s: the server refused: %s", s->name,
                     x->cause.message);
@@ -149,6 +153,23 @@ static annvil_status conclude(connection *c, client_outcome outcome, const excha
         return fail(err, x->status, "%s: %s", s->name, x->cause.message);
     s->lost = true;
     return fail(err, ANNVIL_E_IO, "%s: the connection was lost: %s", s->name, x->cause.message);
+}
+
+static annvil_status conclude(connection *c, client_outcome outcome, const exchange *x,
+                              annvil_error *err) {
+    server *s = c->server;
+    if (outcome == CLIENT_DONE)
+        return ANNVIL_OK;
+    c->failed = true;
+    annvil_error explained;
+    const annvil_status status = explain_failure(s, outcome, x, &explained);
+    pthread_mutex_lock(&s->lock);
+    if (!s->first_status) {
+        s->first_status = status;
+        s->first_error = explained;
+    }
+    pthread_mutex_unlock(&s->lock);
+    return fail(err, status, "%s", explained.message);
 }
 
 annvil_status connection_send(connection *c, request r, annvil_error *err) {

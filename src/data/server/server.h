@@ -36,6 +36,8 @@ typedef struct server {
     void *owner;
     pthread_mutex_t lock;
     connection *idle;
+    annvil_status first_status; /* of the first request that failed */
+    annvil_error first_error;
 } server;
 
 /* Refuses, without quoting it, an address whose password could not be told from the rest. */

@@ -149,7 +149,7 @@ static void scan_iteratively(setting *s, uint64_t rows) {
 #define SET(name) .apply = {"SET " name " = ", ";"}
 #define STORAGE_PARAMETERS                                                                  \
     [PG_TYPE] = {TEXTS("type", "dtype"), false, 1, 2, .words = TEXTS("vector", "halfvec")}, \
-    [PG_BUILD_MEMORY] = {TEXTS("build_memory_mb"), false, 1, 1 << 20}
+    [PG_BUILD_MEMORY] = {TEXTS("build_memory_mb"), false, 1, .most = 1 << 20}
 
 const engine pgvector_hnsw_engine = {
     .name = "pgvector",
@@ -165,7 +165,8 @@ const engine pgvector_hnsw_engine = {
                                SET("hnsw.max_scan_tuples")},
             STORAGE_PARAMETERS,
             [PG_LINKS] = {TEXTS("M", "connectivity"), false, 2, 100, .usual = 16},
-            [PG_EF_CONSTRUCTION] = {TEXTS("ef_construction", "efConstruction"), false, 4, 1000},
+            [PG_EF_CONSTRUCTION] = {TEXTS("ef_construction", "efConstruction"), false, 4,
+                                    .most = 1000},
         },
     .close = close_index,
     .searcher_open = searcher_open,
@@ -188,7 +189,7 @@ const engine pgvector_ivfflat_engine = {
             [PG_SCAN_LIMIT] = {TEXTS("max_probes", "ivfflat.max_probes"), true, 1, 32768,
                                SET("ivfflat.max_probes")},
             STORAGE_PARAMETERS,
-            [PG_LISTS] = {TEXTS("nlist", "lists"), false, 1, 32768},
+            [PG_LISTS] = {TEXTS("nlist", "lists"), false, 1, .most = 32768},
         },
     .close = close_index,
     .make_effective = cap_probes,
