@@ -97,9 +97,9 @@ annvil_status setting_assign(const engine *e, setting *s, const char *name, uint
     if (!allows(p, value))
         return fail(err, ANNVIL_E_USAGE, "%s must be %s%s", name,
                     p->choices || p->words ? "" : "a whole number from ", parameter_range(p).text);
-    *(slot == RERANK_SLOT       ? &s->rerank
-      : slot == POSTFILTER_SLOT ? &s->postfilter
-                                : &s->values[slot]) = (uint32_t)value;
+    *(slot < MAX_PARAMETERS ? &s->values[slot]
+      : slot == RERANK_SLOT ? &s->rerank
+                            : &s->postfilter) = (uint32_t)value;
     return ANNVIL_OK;
 }
 

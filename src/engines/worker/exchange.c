@@ -135,8 +135,9 @@ annvil_status worker_run_search(worker *w, worker_search *search, task *t) {
                     json_pack("{ss sO sO si si sb so ss sO*}", "op", "search", "search",
                               search->setting, "queries", search->queries, "k",
                               (int)search->found->k, "threads", (int)load->threads, "batch",
-                              load->batch, "rate", load->rate ? json_real(load->rate) : json_null(),
-                              "output", search->output, "filter", search->filter),
+                              load->batch, "rate",
+                              load->rate != 0 ? json_real(load->rate) : json_null(), "output",
+                              search->output, "filter", search->filter),
                     t, &reply));
     const double passed = monotonic_seconds() - start;
     search->seconds = json_number_at(reply, "seconds");

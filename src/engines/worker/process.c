@@ -217,7 +217,7 @@ static annvil_status converse(worker *w, const char *request, size_t size, task 
         if (watched[2].revents) {
             const ssize_t sent = send(w->requests, request, size, MSG_NOSIGNAL | MSG_DONTWAIT);
             request += sent > 0 ? sent : 0;
-            size = sent > 0 ? size - (size_t)sent : errno == EPIPE ? 0 : size;
+            size = sent >= 0 ? size - (size_t)sent : errno == EPIPE ? 0 : size;
         }
         if (watched[1].revents)
             read_log(w);
