@@ -292,7 +292,7 @@ def test_a_server_that_stalls_or_dies():
         server.process.send_signal(signal.SIGCONT)
         assert (audit.returncode, "timed out" in said[1]) == (3, True)
         assert 2 <= len(json.loads(Path("out.json").read_text())["points"]) < 1000
-        with in_background(*BENCH, "--engine", address, *MANY_POINTS) as bench:
+        with in_background(*BENCH, "--engine", address, *MANY_POINTS, "--threads", 1) as bench:
             wait_until(journal_has_a_point)
             server.stop()
             said += bench.communicate()
