@@ -13,6 +13,7 @@ void error_set(annvil_error *err, const char *format, ...) {
     va_start(arguments, format);
     vsnprintf(next.message, sizeof next.message, format, arguments);
     va_end(arguments);
+    annvil_hide_passwords(next.message);
     /* Messages quote the files' own bytes, which must not steer a terminal. */
     for (char *c = next.message; *c; c++)
         if ((unsigned char)*c < ' ' || *c == 0x7f)
