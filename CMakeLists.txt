@@ -38,15 +38,18 @@ target_include_directories(annvil PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}
 set_target_properties(annvil PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 1)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
-add_executable(annvil_cli ${cli_sources})
+add_library(annvil_cli_objects OBJECT ${cli_sources})
 pkg_check_modules(YAML REQUIRED IMPORTED_TARGET yaml-0.1)
-target_link_libraries(annvil_cli PRIVATE annvil PkgConfig::YAML)
+target_link_libraries(annvil_cli_objects PUBLIC annvil PkgConfig::YAML)
+add_executable(annvil_cli)
+target_link_libraries(annvil_cli PRIVATE annvil_cli_objects)
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_target_properties(annvil_cli PROPERTIES OUTPUT_NAME annvil INSTALL_RPATH "$ORIGIN/${bin_to_lib}")
 
 include(cmake/Modules.cmake)
 include(cmake/Workers.cmake)
 include(cmake/Install.cmake)
+include(cmake/Python.cmake)
 
 if(ANNVIL_TESTS)
   enable_testing()

@@ -36,7 +36,8 @@ bench-data: packages-data .venv/requirements/data.txt
 	.venv/bin/python bench/real_data.py
 
 bench: packages-bench servers all bench-data .venv/requirements/bench.txt
-	for name in truth_speed search_speed truth_memory parquet_speed index_speed database_truth; do \
+	for name in truth_speed search_speed truth_memory parquet_speed index_speed explain_speed \
+	    filter_speed database_truth scale; do \
 	    env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE -u OPENBLAS_NUM_THREADS \
 	        .venv/bin/python bench/$$name.py || exit; \
 	done

@@ -14,7 +14,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from common import ANNVIL, THREADS, cache_folder, describe_machine, measured_run, median_and_range, race, seconds_of
+from common import (
+    ANNVIL,
+    THREADS,
+    cache_folder,
+    describe_machine,
+    measured_run,
+    median_and_range,
+    race,
+    seconds_of,
+)
 from real_data import TEXT
 from recipes.saving import atomically
 
@@ -29,7 +38,11 @@ def generated(rows: int, seed: int) -> Path:
         with atomically(path) as partial_path, partial_path.open("wb") as file:
             file.write(np.array([rows, DIM], "<u4").tobytes())
             for first in range(0, rows, BLOCK_ROWS):
-                file.write(random.bit_generator.random_raw(min(BLOCK_ROWS, rows - first) * DIM // 8).tobytes())
+                file.write(
+                    random.bit_generator.random_raw(
+                        min(BLOCK_ROWS, rows - first) * DIM // 8
+                    ).tobytes()
+                )
     return path
 
 
@@ -45,7 +58,10 @@ def python_overhead(annvil: Any) -> None:  # noqa: ANN401
             assert lib.annvil_truth(*inputs, None, ctypes.byref(found), None) == 0
             lib.annvil_neighbours_close(found)
 
-        work = {"the C call": in_c, "annvil.truth": partial(annvil.truth, corpus, queries, 100, "cosine", progress=False)}
+        work = {
+            "the C call": in_c,
+            "annvil.truth": partial(annvil.truth, corpus, queries, 100, "cosine", progress=False),
+        }
         times = race({name: partial(seconds_of, run) for name, run in work.items()}, 9)
     for name, seconds in times.items():
         ratio = statistics.median(seconds) / statistics.median(times["the C call"])
@@ -54,8 +70,13 @@ def python_overhead(annvil: Any) -> None:  # noqa: ANN401
 
 def streamed(rows: int, queries: Path, out: Path) -> float:
     corpus = generated(rows, 0)
-    run = measured_run("truth", corpus, queries, "--metric", "l2", "-k", 100, "--threads", THREADS, "-o", out)
-    print(f"{rows:>11,} rows: {run.seconds:6.1f} s, {run.seconds / rows * 1e9:.0f} ns a row, peak RSS {run.peak_bytes / 1e6:.0f} MB", flush=True)
+    run = measured_run(
+        "truth", corpus, queries, "--metric", "l2", "-k", 100, "--threads", THREADS, "-o", out
+    )
+    print(
+        f"{rows:>11,} rows: {run.seconds:6.1f} s, {run.seconds / rows * 1e9:.0f} ns a row, peak RSS {run.peak_bytes / 1e6:.0f} MB",
+        flush=True,
+    )
     return run.seconds
 
 
@@ -63,14 +84,18 @@ def on_dask(corpus: Path, queries: Path, out: Path) -> float:
     """The whole command, with its start of Python, against workers that are running."""
     from distributed import LocalCluster
 
-    with LocalCluster(host="127.0.0.1", dashboard_address=None, n_workers=THREADS, threads_per_worker=1) as cluster:  # type: ignore[no-untyped-call]
+    with LocalCluster(
+        host="127.0.0.1", dashboard_address=None, n_workers=THREADS, threads_per_worker=1
+    ) as cluster:
         flags = ["--dask", cluster.scheduler_address, "--python", sys.executable, "-o", out]
         return measured_run("truth", corpus, queries, "--metric", "l2", "-k", 100, *flags).seconds
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=100_000_000, help="each takes 128 bytes of disk")
+    parser.add_argument(
+        "--rows", type=int, default=100_000_000, help="each takes 128 bytes of disk"
+    )
     parser.add_argument("--queries", type=int, default=1000)
     args = parser.parse_args()
     print(describe_machine())

@@ -19,6 +19,7 @@ annvil_audit_options audit_options_of(arguments *args) {
                                   .timeout_seconds = args->reals[OPT_TIMEOUT],
                                   .filter = filter_options_of(args),
                                   .selectivities = args->selectivities,
+                                  .truth = values[OPT_TRUTH],
                                   .ks = args->ks,
                                   .settings = args->settings,
                                   .memory_bytes = args->memory_bytes,

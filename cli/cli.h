@@ -41,6 +41,11 @@ typedef enum option_id {
     OPT_INDEX,
     OPT_TRUTH,
     OPT_VERIFY,
+    OPT_FILTERED,
+    OPT_SHARD,
+    OPT_SHARDS,
+    OPT_CHECKPOINT,
+    OPT_DASK,
     OPT_FLOOR,
     OPT_RESULTS_AS,
     OPT_TRUTH_AS,
@@ -88,7 +93,7 @@ typedef enum option_id {
 #define MAX_REPEATS 64
 
 typedef struct arguments {
-    const char *operands[MAX_OPERANDS + 1];
+    const char **operands;            /* ends with NULL; has room for MAX_OPERANDS at least */
     const char *values[OPTION_COUNT]; /* "" for a switch that was given */
     const char *settings[MAX_REPEATS + 1], *engines[MAX_REPEATS + 1];
     uint32_t ks[MAX_REPEATS + 1], clients[MAX_REPEATS + 1];
@@ -119,13 +124,15 @@ typedef struct command {
 
 extern const command audit_command, freeze_command, check_command, truth_command, search_command,
     score_command, build_command, bench_command, explain_command, tune_command, report_command,
-    compare_command, demo_command;
+    compare_command, merge_command, demo_command;
 
 extern const command data_info_command, data_convert_command, data_split_command, data_list_command,
     data_fetch_command;
 
 #define NEIGHBOUR_FORMATS "a file ending in .ivecs, .npy, .bin, .hdf5, .csv or .parquet"
 
+#define GIVEN_TRUTH_OPTION \
+    {.id = OPT_TRUTH, .help = "true neighbours, which are checked (exact search)"}
 #define SERVER_TIMEOUT_OPTION {.id = OPT_TIMEOUT, .help = "for a database to stay silent (300)"}
 
 #define FILTER_OPTIONS                                                                          \
@@ -137,6 +144,7 @@ extern const command data_info_command, data_convert_command, data_split_command
 #define INPUT_OPTIONS                                                                         \
     {.id = OPT_QUERIES}, {.id = OPT_CORPUS}, {.id = OPT_DATASET}, {.id = OPT_FIRST},          \
         {.id = OPT_IDS}, {.id = OPT_CORPUS_IDS}, {.id = OPT_DELETED}, {.id = OPT_THRESHOLDS}, \
+        GIVEN_TRUTH_OPTION,                                                                   \
         {.id = OPT_METRIC, .help = "of the truth: l2, cosine, ip or hamming (the index's)"},  \
         {.id = OPT_TABLE}, {.id = OPT_COLUMN}, {.id = OPT_ID_COLUMN}, FILTER_OPTIONS,         \
         {.id = OPT_QUERY_COLUMN}, {.id = OPT_QUERY_ID_COLUMN}, {                              \
@@ -202,6 +210,11 @@ annvil_score_options score_options_of(const arguments *args);
 /* ---- audit.c ---- */
 
 annvil_audit_options audit_options_of(arguments *args);
+
+/* ---- dask.c ---- */
+
+/* Returns only if Python cannot be run. */
+int truth_on_dask(const arguments *args);
 
 /* ---- build.c ---- */
 

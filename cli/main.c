@@ -4,25 +4,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const command *const commands[] = {&audit_command,
-                                          &freeze_command,
-                                          &check_command,
-                                          &truth_command,
-                                          &search_command,
-                                          &score_command,
-                                          &build_command,
-                                          &bench_command,
-                                          &explain_command,
-                                          &tune_command,
-                                          &compare_command,
-                                          &report_command,
-                                          &data_info_command,
-                                          &data_convert_command,
-                                          &data_split_command,
-                                          &data_list_command,
-                                          &data_fetch_command,
-                                          &demo_command,
-                                          NULL};
+static const command *const commands[] = {
+    &audit_command,     &freeze_command,     &check_command,        &truth_command,
+    &merge_command,     &search_command,     &score_command,        &build_command,
+    &bench_command,     &explain_command,    &tune_command,         &compare_command,
+    &report_command,    &data_info_command,  &data_convert_command, &data_split_command,
+    &data_list_command, &data_fetch_command, &demo_command,         NULL};
 
 static void print_overview(FILE *out) {
     fputs("annvil measures the recall that an approximate nearest-neighbour index gives up.\n\n"
@@ -82,17 +69,21 @@ static int run_command(const command *cmd, int count, char **words) {
             print_help(cmd);
             return EXIT_SUCCESS;
         }
-    arguments args = {0};
-    if (!parse_arguments(cmd, count - first, words + first, &args))
-        return EXIT_USAGE;
-    char *line = quoted_command_line(count, words);
-    console_begin(&args, line);
-    const int exit_code = cmd->run(&args);
-    free(line);
-    return console_end(exit_code);
+    arguments args = {.operands =
+                          (const char **)calloc((size_t)count + MAX_OPERANDS, sizeof(char *))};
+    int exit_code = args.operands ? EXIT_USAGE : EXIT_CANNOT_MEASURE;
+    if (args.operands && parse_arguments(cmd, count - first, words + first, &args)) {
+        char *line = quoted_command_line(count, words);
+        console_begin(&args, line);
+        exit_code = console_end(cmd->run(&args));
+        free(line);
+    }
+    free((void *)args.operands);
+    return exit_code;
 }
 
-int main(int count, char **words) {
+/* Visible, since the Python package calls it. */
+ANNVIL_API int main(int count, char **words) {
     if (count < 2) {
         print_overview(stderr);
         return EXIT_USAGE;

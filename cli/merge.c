@@ -20,7 +20,8 @@ static int run(arguments *args) {
     if (!status)
         status = annvil_neighbours_save(truth, output, NULL, NULL, &err);
     if (!status)
-        note(args, "Wrote %s: %u exact neighbours for %" PRIu64 " queries, from %zu parts", output, annvil_neighbours_k(truth), annvil_neighbours_queries(truth), count);
+        note(args, "Wrote %s: %u exact neighbours for %" PRIu64 " queries, from %zu parts", output,
+             annvil_neighbours_k(truth), annvil_neighbours_queries(truth), count);
     annvil_neighbours_close(truth);
     annvil_merger_close(merger);
     return exit_code_of(status, &err);
@@ -33,6 +34,8 @@ const command merge_command = {
     .example = "annvil merge parts/*.part -o truth.parquet",
     .least_operands = 1,
     .most_operands = ANNVIL_MAX_SHARDS,
-    .options = (const option_use[]){{.id = OPT_OUTPUT, .required = true, .help = NEIGHBOUR_FORMATS}, {.id = OPT_QUIET}, {.id = OPT_END}},
+    .options = (const option_use[]){{.id = OPT_OUTPUT, .required = true, .help = NEIGHBOUR_FORMATS},
+                                    {.id = OPT_QUIET},
+                                    {.id = OPT_END}},
     .run = run,
 };

@@ -67,6 +67,15 @@ static const struct option {
     [OPT_TRUTH] = {"--truth", NULL, "FILE",
                    "true neighbours, or a data set that has them (exact search)"},
     [OPT_VERIFY] = {"--verify", NULL, "TRUTH", "check this file or data set, in place of -o"},
+    [OPT_FILTERED] = {"--filtered", NULL, NULL,
+                      "the truth is of a filtered search, so its short lists are whole"},
+    [OPT_SHARD] = {"--shard", NULL, "I/N",
+                   "search only share I, from 0, and write a .part for merge"},
+    [OPT_SHARDS] = {"--shards", NULL, "N",
+                    "with --dask: the tasks (4 or more for each worker thread)"},
+    [OPT_CHECKPOINT] = {"--checkpoint", NULL, "SECONDS",
+                        "between saves of a long run's progress (60)"},
+    [OPT_DASK] = {"--dask", NULL, "ADDRESS", "run the shards on this Dask scheduler's workers"},
     [OPT_FLOOR] = {"--floor", NULL, "X", "exit with 1 if recall is below X at any k"},
     [OPT_RESULTS_AS] = {"--results-as", NULL, "rows|ids",
                         "what the results are (as the evidence shows)"},
@@ -274,14 +283,22 @@ static bool take_value(option_id id, const char *value, arguments *args) {
         args->reals[id] = strtod(value, &stop);
         return !*stop ||
                REJECT("%s takes a number such as 0.05, not '%s'", options[id].name, value);
+    case OPT_SHARD:
+        return (parse_whole(value, &end, ANNVIL_MAX_SHARDS, &args->numbers[id]) && *end == '/' &&
+                parse_whole(end + 1, &end, ANNVIL_MAX_SHARDS, &args->numbers[OPT_SHARDS]) &&
+                !*end && args->numbers[id] < args->numbers[OPT_SHARDS]) ||
+               REJECT("--shard takes I/N, with I from 0 to N - 1 and N up to %d, not '%s'",
+                      ANNVIL_MAX_SHARDS, value);
+    case OPT_CHECKPOINT:
     case OPT_TIMEOUT:
         args->reals[id] = strtod(value, &stop);
         return (!*stop && args->reals[id] > 0) ||
-               REJECT("--timeout takes seconds above 0, not '%s'", value);
+               REJECT("%s takes seconds above 0, not '%s'", options[id].name, value);
     case OPT_MAX_P99:
         args->reals[id] = strtod(value, &stop);
         return ((!*stop || strcmp(stop, "ms") == 0) && args->reals[id] > 0) ||
                REJECT("--max-p99 takes milliseconds above 0, not '%s'", value);
+    case OPT_SHARDS:
     case OPT_BUDGET:
     case OPT_RUNS:
         return (parse_whole(value, &end, UINT32_MAX, &args->numbers[id]) && !*end &&

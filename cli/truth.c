@@ -1,6 +1,12 @@
 #include "cli.h"
 
 #include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#define CHECKPOINT_ENDING ".checkpoint"
 
 static int verify(arguments *args) {
     annvil_score_options options = score_options_of(args);
@@ -14,37 +20,56 @@ static int verify(arguments *args) {
     return finish_record(args, status, record, NULL, &err);
 }
 
-static int compute(arguments *args) {
+static annvil_status search(arguments *args, annvil_vectors *corpus, annvil_vectors *queries,
+                            const annvil_truth_options *options, annvil_error *err) {
     const char *output = args->values[OPT_OUTPUT];
+    if (args->values[OPT_SHARD])
+        return annvil_truth_part(corpus, queries, options, args->numbers[OPT_SHARD],
+                                 args->numbers[OPT_SHARDS], output, &args->context, err);
+    annvil_neighbours *truth = NULL;
+    annvil_status status = annvil_neighbours_can_save(output, annvil_vectors_rows(corpus) - 1, err);
+    if (!status)
+        status = annvil_truth(corpus, queries, options, &args->context, &truth, err);
+    if (!status)
+        status = annvil_neighbours_save(truth, output, corpus, queries, err);
+    annvil_neighbours_close(truth);
+    return status;
+}
+
+static int compute(arguments *args) {
+    const char *output = args->values[OPT_OUTPUT], *shard = args->values[OPT_SHARD];
     const annvil_vectors_options corpus_columns = corpus_options_of(args);
     const annvil_vectors_options query_columns = query_options_of(args);
+    char checkpoint[PATH_MAX + sizeof CHECKPOINT_ENDING];
+    snprintf(checkpoint, sizeof checkpoint, "%s" CHECKPOINT_ENDING, output);
     annvil_truth_options options = {.size = sizeof options,
                                     .k = args->ks[0],
                                     .memory_bytes = args->memory_bytes,
                                     .metric = args->metric,
-                                    .filter = filter_options_of(args)};
-    const annvil_context *context = &args->context;
+                                    .filter = filter_options_of(args),
+                                    .checkpoint =
+                                        strstr(args->operands[0], "://") ? NULL : checkpoint,
+                                    .checkpoint_seconds = args->reals[OPT_CHECKPOINT]};
     annvil_vectors *corpus = NULL, *queries = NULL;
-    annvil_neighbours *truth = NULL;
     annvil_error err;
     will_write(args, output);
     annvil_status status =
-        annvil_vectors_open(args->operands[0], &corpus_columns, context, &corpus, &err);
+        annvil_vectors_open(args->operands[0], &corpus_columns, &args->context, &corpus, &err);
     if (!status)
-        status = annvil_vectors_open(args->operands[1], &query_columns, context, &queries, &err);
+        status =
+            annvil_vectors_open(args->operands[1], &query_columns, &args->context, &queries, &err);
     if (!status && !options.metric)
         options.metric = annvil_vectors_metric(corpus);
     if (!status)
-        status = annvil_neighbours_can_save(output, annvil_vectors_rows(corpus) - 1, &err);
+        status = search(args, corpus, queries, &options, &err);
+    if (!status && options.checkpoint)
+        unlink(checkpoint);
     if (!status)
-        status = annvil_truth(corpus, queries, &options, context, &truth, &err);
-    if (!status)
-        status = annvil_neighbours_save(truth, output, corpus, queries, &err);
-    if (!status)
-        note(args, "Wrote %s: %u exact neighbours for %" PRIu64 " queries, among %" PRIu64 " x %u",
-             output, options.k, annvil_vectors_rows(queries), annvil_vectors_rows(corpus),
+        note(args,
+             "Wrote %s: %u exact neighbours for %" PRIu64 " queries, among %s%s%s%" PRIu64 " x %u",
+             output, options.k, annvil_vectors_rows(queries), shard ? "shard " : "",
+             shard ? shard : "", shard ? " of " : "", annvil_vectors_rows(corpus),
              annvil_vectors_dim(corpus));
-    annvil_neighbours_close(truth);
     annvil_vectors_close(queries);
     annvil_vectors_close(corpus);
     return exit_code_of(status, &err);
@@ -58,14 +83,22 @@ static int run(arguments *args) {
         return usage_error("truth takes one -k; the largest serves the smaller ones too");
     if (!values[OPT_OUTPUT] == !values[OPT_VERIFY])
         return usage_error("truth needs either -o FILE, %s, or --verify TRUTH", NEIGHBOUR_FORMATS);
+    if ((values[OPT_SHARD] != NULL) + (values[OPT_DASK] != NULL) + (values[OPT_VERIFY] != NULL) > 1)
+        return usage_error("truth takes only one of --shard, --dask and --verify");
+    if (values[OPT_SHARDS] && !values[OPT_DASK])
+        return usage_error("--shards needs --dask; one shard is --shard I/N");
+    if (values[OPT_DASK] && strstr(args->operands[0], "://"))
+        return usage_error("--dask needs a corpus in files that every worker can read");
     if (values[OPT_VERIFY] && (values[OPT_WHERE] || values[OPT_LABEL] || values[OPT_TAGS]))
         return usage_error("--verify takes no filter; write the filtered truth with -o, and rate "
-                           "the other with 'annvil score'");
+                           "the other with 'annvil score --filtered'");
     if (values[OPT_VERIFY])
         return verify(args);
     if (values[OPT_JSON] || values[OPT_MARKDOWN] || values[OPT_TRUTH_AS] || values[OPT_CORPUS_IDS])
         return usage_error("--json, --markdown, --truth-as and --corpus-ids need --verify");
-    return args->ks[0] ? compute(args) : usage_error("truth needs -k K: neighbours for each query");
+    if (!args->ks[0])
+        return usage_error("truth needs -k K: neighbours for each query");
+    return values[OPT_DASK] ? truth_on_dask(args) : compute(args);
 }
 
 const command truth_command = {
@@ -91,6 +124,12 @@ const command truth_command = {
             {.id = OPT_QUERY_COLUMN},
             {.id = OPT_QUERY_ID_COLUMN},
             FILTER_OPTIONS,
+            {.id = OPT_SHARD},
+            {.id = OPT_CHECKPOINT},
+            {.id = OPT_DASK},
+            {.id = OPT_SHARDS},
+            {.id = OPT_PYTHON,
+             .help = "with --dask: the Python that has annvil ($ANNVIL_PYTHON, or python3)"},
             {.id = OPT_MEMORY},
             {.id = OPT_THREADS},
             {.id = OPT_SEED},

@@ -20,12 +20,17 @@ foreach(pair hdf5:hdf5 zip:libzip curl:libcurl server/postgres:libpq server/redi
   pkg_check_modules(MODULE_${name} QUIET IMPORTED_TARGET ${package})
   if(MODULE_${name}_FOUND)
     add_module(${name} src/data/${stem}_module.c)
+    list(APPEND plain_modules annvil_${name})
     target_link_libraries(annvil_${name} PRIVATE PkgConfig::MODULE_${name})
     set_target_properties(annvil_${name} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
   else()
     message(WARNING "${package} was not found, so this annvil will lack its ${name} module.")
   endif()
 endforeach()
+
+if(SKBUILD) # the Python package takes Arrow from its pyarrow, at run time
+  return()
+endif()
 
 set(ANNVIL_PYTHON "" CACHE FILEPATH "A Python with pyarrow, for where Arrow is not installed")
 

@@ -3,7 +3,7 @@
 set(native annvil/_native)
 set(in_package COMPONENT python EXCLUDE_FROM_ALL)
 
-add_library(annvil_command MODULE $<TARGET_OBJECTS:annvil_cli_objects>)
+add_library(annvil_command MODULE)
 target_link_libraries(annvil_command PRIVATE annvil_cli_objects)
 add_library(annvil_arrow_slots MODULE src/data/arrow_slots_module.c)
 target_include_directories(annvil_arrow_slots PRIVATE include src)

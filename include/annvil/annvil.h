@@ -16,6 +16,7 @@ extern "C" {
 
 #define ANNVIL_MAX_DIM 65536
 #define ANNVIL_MAX_K 100000
+#define ANNVIL_MAX_SHARDS 100000
 
 typedef enum annvil_status {
     ANNVIL_OK = 0,
@@ -50,6 +51,14 @@ typedef enum annvil_dtype {
     ANNVIL_U8 = 5
 } annvil_dtype;
 
+typedef struct annvil_vectors annvil_vectors;
+
+/* Vectors that are open already, for a call that takes paths: the name stands for them. */
+typedef struct annvil_named_vectors {
+    const char *name;
+    annvil_vectors *vectors;
+} annvil_named_vectors;
+
 /* How a call runs. It may be NULL. Callbacks come on the calling thread. */
 typedef struct annvil_context {
     uint32_t size;
@@ -63,6 +72,7 @@ typedef struct annvil_context {
     const char *const *outputs;
     const char *command;                            /* kept in records, as provenance */
     void (*note)(void *user, const char *sentence); /* facts, such as the order of shards */
+    const annvil_named_vectors *inputs;             /* ends with a NULL name */
 } annvil_context;
 
 ANNVIL_API const char *annvil_version(void);
@@ -75,8 +85,6 @@ ANNVIL_API annvil_status annvil_metric_parse(const char *name, annvil_metric *me
                                              annvil_error *err);
 
 /* ---- Vectors: a file or an array, read in blocks. One call at a time may use a handle. ---- */
-
-typedef struct annvil_vectors annvil_vectors;
 
 typedef struct annvil_vectors_options {
     uint32_t size;
@@ -144,6 +152,10 @@ typedef struct annvil_truth_options {
     uint32_t metric;       /* an annvil_metric */
     uint32_t reserved;
     const annvil_filter_options *filter; /* where fewer than k rows match, a list ends in -1 */
+    /* A file that a long search saves its progress in, and goes on from. The caller removes it once
+     * the result is safe. */
+    const char *checkpoint;
+    double checkpoint_seconds; /* between saves; default 60 */
 } annvil_truth_options;
 
 /* The ids are row numbers. The distances are Euclidean, 1 - cosine, minus the dot product, or the
@@ -152,6 +164,26 @@ ANNVIL_API annvil_status annvil_truth(annvil_vectors *corpus, annvil_vectors *qu
                                       const annvil_truth_options *options,
                                       const annvil_context *context, annvil_neighbours **truth,
                                       annvil_error *err);
+
+/* Searches share `shard`, from 0, of the rows, and writes the result as a part. Atomic. */
+ANNVIL_API annvil_status annvil_truth_part(annvil_vectors *corpus, annvil_vectors *queries,
+                                           const annvil_truth_options *options, uint64_t shard,
+                                           uint64_t shards, const char *path,
+                                           const annvil_context *context, annvil_error *err);
+
+/* Joins parts, in any order, into what annvil_truth gives, with the users' ids. */
+typedef struct annvil_merger annvil_merger;
+
+ANNVIL_API annvil_status annvil_merger_open(annvil_merger **merger, annvil_error *err);
+/* A part that is repeated, or of another run, is ANNVIL_E_MISMATCH. */
+ANNVIL_API annvil_status annvil_merger_add(annvil_merger *merger, const char *path,
+                                           const annvil_context *context, annvil_error *err);
+/* Of the whole corpus; 0 before the first part. */
+ANNVIL_API uint64_t annvil_merger_rows(const annvil_merger *merger);
+/* So is a missing one. Once this has succeeded, the merger can only be closed. */
+ANNVIL_API annvil_status annvil_merger_finish(annvil_merger *merger, const annvil_context *context,
+                                              annvil_neighbours **truth, annvil_error *err);
+ANNVIL_API void annvil_merger_close(annvil_merger *merger);
 
 /* ---- Indexes: mapped read-only, and never changed ---- */
 
@@ -263,6 +295,11 @@ typedef struct annvil_audit_options {
     /* If `index` is a database's address: its table or key, and how long it may stay silent. */
     const char *table;
     double timeout_seconds;
+    const char *truth; /* a file of neighbours, which is checked, in place of the exact search */
+    /* An engine in this process, which `index` then only names. It gets the context's `user` and a
+     * request of the worker protocol, and returns the reply, which must last until it is called
+     * again. NULL cancels. */
+    const char *(*answer)(void *user, const char *request);
 } annvil_audit_options;
 
 /* If a database fails midway, the call fails, and `*record` still holds the finished points. */
@@ -360,6 +397,7 @@ typedef struct annvil_bench_options {
     uint32_t allow_shared_ids;   /* measure even if queries are corpus rows */
     uint32_t reserved;
     const annvil_filter_options *filter;
+    const char *truth; /* as in an audit */
 } annvil_bench_options;
 
 /* An engine that fails is a result, not an error, so the record may have no points. */
@@ -391,7 +429,7 @@ typedef struct annvil_score_options {
     uint64_t first_rows;                        /* of the corpus */
     uint32_t results_as, truth_as;              /* each an annvil_id_meaning */
     uint32_t allow_shared_ids;                  /* measure even if queries are corpus rows */
-    uint32_t reserved;
+    uint32_t filtered; /* the truth is of a filtered search, so its short lists are whole */
 } annvil_score_options;
 
 /* Rates `results`. A truth that does not fit them, or the vectors, is ANNVIL_E_MISMATCH. */

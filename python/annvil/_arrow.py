@@ -8,7 +8,19 @@ import io
 import itertools
 import os
 from collections.abc import Callable, Iterator
-from ctypes import CFUNCTYPE, POINTER, c_bool, c_char, c_char_p, c_int, c_int64, c_size_t, c_uint32, c_uint64, c_void_p
+from ctypes import (
+    CFUNCTYPE,
+    POINTER,
+    c_bool,
+    c_char,
+    c_char_p,
+    c_int,
+    c_int64,
+    c_size_t,
+    c_uint32,
+    c_uint64,
+    c_void_p,
+)
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -17,7 +29,9 @@ ERROR_BYTES = 1024
 # The sizes of the C interfaces' structs, and where each has its `release`.
 LAYOUTS = {b"arrow_schema": (72, 56), b"arrow_array": (80, 64), b"arrow_array_stream": (40, 24)}
 COLUMN_TYPES = ("int64", "uint64", "float64", "float32", "float16", "int8", "uint8", "string")
-capsule_pointer = ctypes.PYFUNCTYPE(c_void_p, ctypes.py_object, c_char_p)(("PyCapsule_GetPointer", ctypes.pythonapi))
+capsule_pointer = ctypes.PYFUNCTYPE(c_void_p, ctypes.py_object, c_char_p)(
+    ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
 Out = Any  # a ctypes pointer to write through
 
 
@@ -55,7 +69,9 @@ def open_parquet(path: bytes, reader: Out, rows: Out) -> None:
     import pyarrow.parquet as pq
 
     # Without these settings a whole row group is read into memory at once.
-    file = pq.ParquetFile(pa.OSFile(path), buffer_size=1 << 20, pre_buffer=False, page_checksum_verification=True)
+    file = pq.ParquetFile(
+        pa.OSFile(path), buffer_size=1 << 20, pre_buffer=False, page_checksum_verification=True
+    )
     sizes = [file.metadata.row_group(i).num_rows for i in range(file.num_row_groups)]
     schema, starts = file.schema_arrow, [0, *itertools.accumulate(sizes)]
 
@@ -74,7 +90,9 @@ def open_ipc(path: bytes, has_footer: bool, reader: Out, rows: Out) -> None:
 
     def opened(columns: list[int]) -> Any:  # noqa: ANN401
         options = pa.ipc.IpcReadOptions(use_threads=False, included_fields=columns)
-        return (pa.ipc.open_file if has_footer else pa.ipc.open_stream)(pa.OSFile(path), options=options)
+        return (pa.ipc.open_file if has_footer else pa.ipc.open_stream)(
+            pa.OSFile(path), options=options
+        )
 
     def batches(columns: list[int], *_: int) -> Iterator[Any]:
         file = opened(columns)
@@ -100,20 +118,28 @@ def validated(batch: Any) -> Any:  # noqa: ANN401
     return batch
 
 
-def stream(reader: int, columns: Out, count: int, batch_rows: int, first_row: int, out: int) -> None:
+def stream(
+    reader: int, columns: Out, count: int, batch_rows: int, first_row: int, out: int
+) -> None:
     import pyarrow as pa
 
     source = handles[reader]
     schema = pa.schema([source.schema.field(i) for i in columns[:count]])
     batches = map(validated, source.batches(columns[:count], batch_rows, first_row))
-    move(pa.RecordBatchReader.from_batches(schema, batches).__arrow_c_stream__(), b"arrow_array_stream", out)
+    move(
+        pa.RecordBatchReader.from_batches(schema, batches).__arrow_c_stream__(),
+        b"arrow_array_stream",
+        out,
+    )
 
 
 def close(reader: int) -> None:
     del handles[reader]
 
 
-def split_csv(text: int, size: int, delimiter: bytes, cells: int, cells_size: Out, used: Out) -> None:
+def split_csv(
+    text: int, size: int, delimiter: bytes, cells: int, cells_size: Out, used: Out
+) -> None:
     lines = io.StringIO(ctypes.string_at(text, size).decode("latin-1"), newline="")
     limit = csv.field_size_limit(max(size, csv.field_size_limit()))
     try:
@@ -122,7 +148,9 @@ def split_csv(text: int, size: int, delimiter: bytes, cells: int, cells_size: Ou
         joined = "".join(cell + "\0" for cell in next(records)).encode("latin-1")
     finally:
         csv.field_size_limit(limit)
-    is_whole = records.line_num <= len(lines.getvalue()[: lines.tell()].encode("latin-1").splitlines())
+    is_whole = records.line_num <= len(
+        lines.getvalue()[: lines.tell()].encode("latin-1").splitlines()
+    )
     used[0], cells_size[0] = (lines.tell(), len(joined)) if is_whole else (0, 0)
     ctypes.memmove(cells, joined, cells_size[0])
 
@@ -132,7 +160,9 @@ def read_json(text: int, size: int, **parsing: object) -> Any:  # noqa: ANN401
     import pyarrow.json as json
 
     blocks = json.ReadOptions(use_threads=False, block_size=size + 1)
-    return json.read_json(pa.BufferReader(ctypes.string_at(text, size)), blocks, json.ParseOptions(**parsing))
+    return json.read_json(
+        pa.BufferReader(ctypes.string_at(text, size)), blocks, json.ParseOptions(**parsing)
+    )
 
 
 def plain_type(kind: Any) -> Any:  # noqa: ANN401
@@ -186,7 +216,10 @@ def append(writer: Out, descriptor: int, columns: Out, count: int, rows: int) ->
     table = validated(pa.table({c.name.decode(): column_array(c, rows) for c in columns[:count]}))
     if not writer[0]:
         file = os.fdopen(os.dup(descriptor), "wb")
-        keep((pq.ParquetWriter(file, table.schema, compression="none", use_dictionary=False), file), writer)
+        keep(
+            (pq.ParquetWriter(file, table.schema, compression="none", use_dictionary=False), file),
+            writer,
+        )
     handles[writer[0]][0].write_table(table, rows)
 
 
@@ -212,7 +245,12 @@ def guarded(function: Callable[..., None], *types: Any) -> Any:  # noqa: ANN401
     return CFUNCTYPE(c_bool, *types, c_void_p)(call)
 
 
-Handle, Count, Size, Places = POINTER(c_void_p), POINTER(c_uint64), POINTER(c_size_t), POINTER(c_int)
+Handle, Count, Size, Places = (
+    POINTER(c_void_p),
+    POINTER(c_uint64),
+    POINTER(c_size_t),
+    POINTER(c_int),
+)
 TABLE = (
     guarded(open_parquet, c_char_p, Handle, Count),
     guarded(open_ipc, c_char_p, c_bool, Handle, Count),

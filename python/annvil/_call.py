@@ -39,6 +39,8 @@ ProgressCallback: TypeAlias = Callable[[str, float], object]
 class AnnvilError(Exception):
     """Nothing could be measured. The message is the library's."""
 
+    result: Any = None  # the points that were finished before a database failed
+
 
 class UsageError(AnnvilError, ValueError):
     """The call itself is wrong, whatever the data holds."""
@@ -70,11 +72,15 @@ def is_path(value: object) -> bool:
 
 
 def listed(values: Any) -> list[Any]:  # noqa: ANN401
-    return list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
+    return (
+        list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
+    )
 
 
 def setting_texts(settings: Settings | None) -> list[str]:
-    return [f"{name}={','.join(map(str, listed(values)))}" for name, values in (settings or {}).items()]
+    return [
+        f"{name}={','.join(map(str, listed(values)))}" for name, values in (settings or {}).items()
+    ]
 
 
 def metric_number(name: str | None) -> int:
@@ -111,7 +117,12 @@ def options(struct: Any, **values: Any) -> Any:  # noqa: ANN401
 class Call(contextlib.ExitStack):
     """Holds what the library borrows, until the `with` ends."""
 
-    def __init__(self, threads: int | None = None, progress: bool | ProgressCallback | None = False, outputs: Sequence[PathLike] = ()) -> None:
+    def __init__(
+        self,
+        threads: int | None = None,
+        progress: bool | ProgressCallback | None = False,
+        outputs: Sequence[PathLike] = (),
+    ) -> None:
         super().__init__()
         if progress is None:
             progress = sys.stderr.isatty() or "ipykernel" in sys.modules
@@ -129,12 +140,23 @@ class Call(contextlib.ExitStack):
     def wrap(self, name: str, data: Any) -> c_void_p:  # noqa: ANN401
         array = np.asarray(data)
         if array.ndim != 2 or (array.dtype.kind not in "iuf" and array.dtype.name != "bfloat16"):
-            raise UsageError(f"{name}: needs a matrix of numbers with a row for each vector, not {array.dtype} of shape {array.shape}")
-        dtype = array.dtype.newbyteorder("=") if array.dtype.name in c.DTYPES else np.dtype("float64")
+            raise UsageError(
+                f"{name}: needs a matrix of numbers with a row for each vector, not {array.dtype} of shape {array.shape}"
+            )
+        dtype = (
+            array.dtype.newbyteorder("=") if array.dtype.name in c.DTYPES else np.dtype("float64")
+        )
         array = np.require(array, dtype, ["C_CONTIGUOUS", "ALIGNED"])
         self.callback(lambda: array)  # keeps it alive
         handle, (rows, dim) = c_void_p(), array.shape
-        self.run_plain(lib.annvil_vectors_wrap, c_void_p(array.ctypes.data), c_uint64(rows), c_uint32(min(dim, 2**31)), c.DTYPES[dtype.name], byref(handle))
+        self.run_plain(
+            lib.annvil_vectors_wrap,
+            c_void_p(array.ctypes.data),
+            c_uint64(rows),
+            c_uint32(min(dim, 2**31)),
+            c.DTYPES[dtype.name],
+            byref(handle),
+        )
         self.callback(lib.annvil_vectors_close, handle)
         return handle
 
@@ -156,7 +178,9 @@ class Call(contextlib.ExitStack):
         if hasattr(data, "__arrow_c_stream__") and len(getattr(data, "shape", (0, 0))) == 2:
             return self.spool(name, data)
         array, path = np.asarray(data), self.folder / f"{name}.npy"
-        np.save(path, np.array(array.tolist()) if array.dtype == object else array, allow_pickle=False)
+        np.save(
+            path, np.array(array.tolist()) if array.dtype == object else array, allow_pickle=False
+        )
         return path
 
     def vectors(self, name: str, data: Data | None) -> Any:  # noqa: ANN401
@@ -170,7 +194,11 @@ class Call(contextlib.ExitStack):
 
     def open_vectors(self, name: str, data: Data, **choices: Any) -> c_void_p:  # noqa: ANN401
         handle, path = c_void_p(), os.fsencode(self.vectors(name, data))
-        self.run(lib.annvil_vectors_open, [path, byref(options(c.VectorsOptions, **choices))], byref(handle))
+        self.run(
+            lib.annvil_vectors_open,
+            [path, byref(options(c.VectorsOptions, **choices))],
+            byref(handle),
+        )
         self.callback(lib.annvil_vectors_close, handle)
         return handle
 
@@ -195,14 +223,20 @@ class Call(contextlib.ExitStack):
         """The context goes between the two sets of arguments."""
         said: list[bytes] = []
         context = options(
-            c.Context, threads=self.threads, progress=c.Progress(self.on_progress), warn=c.Say(lambda _, sentence: said.append(sentence)),
-            outputs=self.outputs, inputs=(c.NamedVectors * (len(self.arrays) + 1))(*self.arrays),
+            c.Context,
+            threads=self.threads,
+            progress=c.Progress(self.on_progress),
+            warn=c.Say(lambda _, sentence: said.append(sentence)),
+            outputs=self.outputs,
+            inputs=(c.NamedVectors * (len(self.arrays) + 1))(*self.arrays),
         )
         try:
             self.run_plain(function, *before, byref(context), *after)
         finally:
             for sentence in said:
-                warnings.warn(sentence.decode(errors="replace"), AnnvilWarning, stacklevel=users_level())
+                warnings.warn(
+                    sentence.decode(errors="replace"), AnnvilWarning, stacklevel=users_level()
+                )
 
     def on_progress(self, _: object, stage: bytes | None, done: int, total: int) -> bool:
         try:

@@ -31,53 +31,111 @@ def struct(name: str, *groups: tuple[Any, str]) -> Any:  # noqa: ANN401
 Error = struct("annvil_error", (ctypes.c_char * 1024, "message"))
 NamedVectors = struct("annvil_named_vectors", (c_char_p, "name"), (c_void_p, "vectors"))
 Context = struct(
-    "annvil_context", (c_uint32, "size threads"), (Progress, "progress"), (Say, "warn"), (c_void_p, "user"),
-    (Texts, "outputs"), (c_char_p, "command"), (Say, "note"), (POINTER(NamedVectors), "inputs"),
+    "annvil_context",
+    (c_uint32, "size threads"),
+    (Progress, "progress"),
+    (Say, "warn"),
+    (c_void_p, "user"),
+    (Texts, "outputs"),
+    (c_char_p, "command"),
+    (Say, "note"),
+    (POINTER(NamedVectors), "inputs"),
 )
 VectorsOptions = struct(
-    "annvil_vectors_options", (c_uint32, "size queries"),
-    (c_char_p, "column id_column preferred_column preferred_id_column"), (c_uint64, "first_rows"), (c_char_p, "table"),
+    "annvil_vectors_options",
+    (c_uint32, "size queries"),
+    (c_char_p, "column id_column preferred_column preferred_id_column"),
+    (c_uint64, "first_rows"),
+    (c_char_p, "table"),
+    (c_double, "timeout_seconds"),
 )
 FilterOptions = struct(
-    "annvil_filter_options", (c_uint32, "size reserved"), (c_char_p, "where label attributes query_attributes tags query_tags")
+    "annvil_filter_options",
+    (c_uint32, "size reserved"),
+    (c_char_p, "where label attributes query_attributes tags query_tags"),
 )
 TruthOptions = struct(
-    "annvil_truth_options", (c_uint32, "size k"), (c_uint64, "memory_bytes"), (c_uint32, "metric reserved"),
-    (POINTER(FilterOptions), "filter"), (c_char_p, "checkpoint"), (c_double, "checkpoint_seconds"),
+    "annvil_truth_options",
+    (c_uint32, "size k"),
+    (c_uint64, "memory_bytes"),
+    (c_uint32, "metric reserved"),
+    (POINTER(FilterOptions), "filter"),
+    (c_char_p, "checkpoint"),
+    (c_double, "checkpoint_seconds"),
 )
 IndexOptions = struct("annvil_index_options", (c_uint32, "size metric"), (c_char_p, "thresholds"))
 SearchOptions = struct("annvil_search_options", (c_uint32, "size k"), (Texts, "settings"))
 BuildOptions = struct(
-    "annvil_build_options", (c_uint32, "size metric"), (c_char_p, "engine"), (Texts, "settings"), (c_uint64, "seed"), (c_uint32, "format codes_only")
+    "annvil_build_options",
+    (c_uint32, "size metric"),
+    (c_char_p, "engine"),
+    (Texts, "settings"),
+    (c_uint64, "seed"),
+    (c_uint32, "format codes_only"),
 )
 AuditOptions = struct(
-    "annvil_audit_options", (c_uint32, "size metric"),
+    "annvil_audit_options",
+    (c_uint32, "size metric"),
     (c_char_p, "index queries corpus ids corpus_ids deleted thresholds"),
     (c_char_p, "column id_column query_column query_id_column"),
-    (POINTER(c_uint32), "ks"), (Texts, "settings"), (c_uint64, "memory_bytes"), (c_uint32, "search_threads allow_shared_ids"),
-    (c_uint64, "first_rows"), (c_char_p, "python"), (c_uint32, "searcher reserved"), (POINTER(FilterOptions), "filter"),
-    (POINTER(c_double), "selectivities"), (c_char_p, "table"), (c_double, "timeout_seconds"), (c_char_p, "truth"), (Answer, "answer"),
+    (POINTER(c_uint32), "ks"),
+    (Texts, "settings"),
+    (c_uint64, "memory_bytes"),
+    (c_uint32, "search_threads allow_shared_ids"),
+    (c_uint64, "first_rows"),
+    (c_char_p, "python"),
+    (c_uint32, "searcher reserved"),
+    (POINTER(FilterOptions), "filter"),
+    (POINTER(c_double), "selectivities"),
+    (c_char_p, "table"),
+    (c_double, "timeout_seconds"),
+    (c_char_p, "truth"),
+    (Answer, "answer"),
 )
 FreezeOptions = struct(
-    "annvil_freeze_options", (c_uint32, "size accept"), (c_char_p, "lock"), (POINTER(c_double), "margin"), (c_char_p, "split reference")
+    "annvil_freeze_options",
+    (c_uint32, "size accept"),
+    (c_char_p, "lock"),
+    (POINTER(c_double), "margin"),
+    (c_char_p, "split reference"),
 )
 CheckOptions = struct(
-    "annvil_check_options", (c_uint32, "size search_threads"), (c_char_p, "lock index ids"), (c_uint64, "memory_bytes"), (c_char_p, "python"), (c_uint32, "searcher reserved"),
+    "annvil_check_options",
+    (c_uint32, "size search_threads"),
+    (c_char_p, "lock index ids"),
+    (c_uint64, "memory_bytes"),
+    (c_char_p, "python"),
+    (c_uint32, "searcher reserved"),
+    (c_double, "timeout_seconds"),
 )
 ExplainOptions = struct("annvil_explain_options", (c_uint32, "size reserved"), (c_char_p, "by"))
-TuneOptions = struct("annvil_tune_options", (c_uint32, "size reserved"), (c_double, "target max_p99_ms"))
+TuneOptions = struct(
+    "annvil_tune_options", (c_uint32, "size reserved"), (c_double, "target max_p99_ms")
+)
 BenchOptions = struct(
-    "annvil_bench_options", (c_uint32, "size metric"),
+    "annvil_bench_options",
+    (c_uint32, "size metric"),
     (c_char_p, "dataset corpus queries column id_column query_column query_id_column"),
-    (Texts, "engines settings"), (POINTER(c_uint32), "ks clients"), (POINTER(c_double), "rates"), (c_char_p, "python"),
-    (c_uint64, "first_rows max_queries seed memory_bytes memory_limit_bytes"), (c_double, "timeout_seconds"),
+    (Texts, "engines settings"),
+    (POINTER(c_uint32), "ks clients"),
+    (POINTER(c_double), "rates"),
+    (c_char_p, "python"),
+    (c_uint64, "first_rows max_queries seed memory_bytes memory_limit_bytes"),
+    (c_double, "timeout_seconds"),
     (c_uint32, "budget runs build_sweep keep_answers dry_run fresh allow_shared_ids reserved"),
-    (POINTER(FilterOptions), "filter"), (c_char_p, "truth"),
+    (POINTER(FilterOptions), "filter"),
+    (c_char_p, "truth"),
 )
 ScoreOptions = struct(
-    "annvil_score_options", (c_uint32, "size metric"),
-    (c_char_p, "results truth corpus queries corpus_ids column id_column query_column query_id_column"),
-    (POINTER(c_uint32), "ks"), (POINTER(c_double), "floor"), (c_uint64, "memory_bytes first_rows"),
+    "annvil_score_options",
+    (c_uint32, "size metric"),
+    (
+        c_char_p,
+        "results truth corpus queries corpus_ids column id_column query_column query_id_column",
+    ),
+    (POINTER(c_uint32), "ks"),
+    (POINTER(c_double), "floor"),
+    (c_uint64, "memory_bytes first_rows"),
     (c_uint32, "results_as truth_as allow_shared_ids filtered"),
 )
 

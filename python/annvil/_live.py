@@ -45,8 +45,14 @@ class Function(Engine):
     def searcher(self, search: Setting, queries: Array, k: int, threads: int) -> Searcher:
         def many(batch: Array) -> Any:  # noqa: ANN401
             lists = self.function(batch, k)
-            if isinstance(lists, tuple) or not hasattr(lists, "__len__") or len(lists) != len(batch):
-                raise UsageError(f"{self.name} must return a list or array with the ids for each query, and no distances")
+            if (
+                isinstance(lists, tuple)
+                or not hasattr(lists, "__len__")
+                or len(lists) != len(batch)
+            ):
+                raise UsageError(
+                    f"{self.name} must return a list or array with the ids for each query, and no distances"
+                )
             return lists
 
         return Searcher(lambda query: many(query)[0], many)
@@ -88,13 +94,19 @@ class LiveWorker(Worker):
         return {}
 
     def keys_of(self, rows: Array) -> Array:
-        return np.array([int(self.ids[row]) for row in rows], np.int64) if self.ids_are_numbers else rows
+        return (
+            np.array([int(self.ids[row]) for row in rows], np.int64)
+            if self.ids_are_numbers
+            else rows
+        )
 
     def row(self, key: object) -> int:
         if key is None or key in (-1, 2**64 - 1):
             return -1
         if isinstance(key, float):
-            raise UsageError(f"{self.engine.name} returned {key}, which is no id; are these distances?")
+            raise UsageError(
+                f"{self.engine.name} returned {key}, which is no id; are these distances?"
+            )
         is_row = isinstance(key, int) and not self.ids_are_numbers
         row = key if is_row else self.row_of.get(str(key))
         if not isinstance(row, int) or not 0 <= row < self.engine.data.rows:
@@ -111,7 +123,9 @@ def library_of(index: object) -> str | None:
     modules = {kind.__module__.partition(".")[0] for kind in type(index).__mro__}
     library = next((name for name in LIBRARIES if name in modules), None)
     if library is None and not callable(index):
-        raise UsageError(f"an index is a path, a function, or an object of {', '.join(LIBRARIES)}, not a {type(index).__name__}")
+        raise UsageError(
+            f"an index is a path, a function, or an object of {', '.join(LIBRARIES)}, not a {type(index).__name__}"
+        )
     return library
 
 
@@ -132,14 +146,21 @@ def save_copy(library: str, index: Any, folder: Path) -> dict[str, Any]:  # noqa
         faiss.write_index(index, path)
         return {"index": path}
     (index.save if library == "usearch" else index.save_index)(path)
-    return {"index": path, "usual": {"ef": index.expansion_search if library == "usearch" else index.ef}}
+    return {
+        "index": path,
+        "usual": {"ef": index.expansion_search if library == "usearch" else index.ef},
+    }
 
 
-def serve(call: Call, index: Any, metric: str | None, from_inside: bool) -> tuple[dict[str, Any], str | None]:  # noqa: ANN401
+def serve(
+    call: Call, index: Any, metric: str | None, from_inside: bool
+) -> tuple[dict[str, Any], str | None]:  # noqa: ANN401
     """The audit options that stand for the index, and the metric of the truth."""
     library = library_of(index)
     if library and from_inside:
-        return save_copy(library, index, call.folder), metric or (index.space if library == "hnswlib" else None)
+        return save_copy(library, index, call.folder), metric or (
+            index.space if library == "hnswlib" else None
+        )
     worker, reply = LiveWorker(library, index), ctypes.create_string_buffer(0)
     call.enter_context(thread_counts_kept())
     call.enter_context(contextlib.closing(worker))

@@ -29,14 +29,18 @@ FILES = ("attributes", "query_attributes", "tags", "query_tags")
 def search_shard(shard: int, shards: int, queries: Data, job: dict[str, Any]) -> bytes:
     more = dict(job)
     with Call(more.pop("threads")) as call:
-        inputs = open_inputs(call, more.pop("corpus"), queries, more.pop("k"), more.pop("metric"), more)
+        inputs = open_inputs(
+            call, more.pop("corpus"), queries, more.pop("k"), more.pop("metric"), more
+        )
         write_part(call, inputs, shard, shards, call.folder / "shard.part")
         return (call.folder / "shard.part").read_bytes()
 
 
 def shared_path(name: str, value: Any) -> str:  # noqa: ANN401
     if not is_path(value) or "://" in os.fspath(value):
-        raise UsageError(f"{name}: on Dask this must be the path of a file that every worker can read")
+        raise UsageError(
+            f"{name}: on Dask this must be the path of a file that every worker can read"
+        )
     return str(Path(value).absolute())
 
 
@@ -47,8 +51,16 @@ def count_shards(client: Any, rows: int, work_per_row: int) -> int:  # noqa: ANN
 
 
 def truth_on(
-    client: Any, corpus: Data, queries: Any, k: int, metric: str | None, shards: int | None,  # noqa: ANN401
-    threads: int | None, progress: bool | ProgressCallback | None, more: dict[str, Any], output: str | None = None,
+    client: Any,
+    corpus: Data,
+    queries: Any,
+    k: int,
+    metric: str | None,
+    shards: int | None,  # noqa: ANN401
+    threads: int | None,
+    progress: bool | ProgressCallback | None,
+    more: dict[str, Any],
+    output: str | None = None,
 ) -> Neighbours:
     """A task takes one thread unless `threads` says otherwise, since Dask runs one on each core."""
     from distributed import as_completed
@@ -75,7 +87,10 @@ def truth_on(
         shared = client.submit(identity, queries, pure=False)
         name = f"annvil-truth-{uuid.uuid4().hex}"
         pending = {
-            client.submit(search_shard, shard, shards, shared, job, key=(name, shard), retries=RETRIES) for shard in range(shards)
+            client.submit(
+                search_shard, shard, shards, shared, job, key=(name, shard), retries=RETRIES
+            )
+            for shard in range(shards)
         }
         call.callback(lambda: client.cancel(list(pending)))
         call.callback(call.line.show, "")
@@ -101,12 +116,32 @@ def run_command(words: list[str]) -> None:
     from distributed import Client
 
     given: dict[str, Any] = dict(zip(words[::2], words[1::2], strict=True))
-    given |= {name: int(given[name]) for name in ("k", "shards", "threads", "memory_bytes", "first_rows") if name in given}
+    given |= {
+        name: int(given[name])
+        for name in ("k", "shards", "threads", "memory_bytes", "first_rows")
+        if name in given
+    }
     take = given.pop
     output, is_quiet = take("output"), take("quiet", None)
     with Client(take("address"), set_as_default=False) as client:
-        corpus, queries, k, metric = take("corpus"), take("queries"), take("k"), take("metric", None)
-        found = truth_on(client, corpus, queries, k, metric, take("shards", None), take("threads", None), False if is_quiet else None, given, output)
+        corpus, queries, k, metric = (
+            take("corpus"),
+            take("queries"),
+            take("k"),
+            take("metric", None),
+        )
+        found = truth_on(
+            client,
+            corpus,
+            queries,
+            k,
+            metric,
+            take("shards", None),
+            take("threads", None),
+            False if is_quiet else None,
+            given,
+            output,
+        )
     found.save(output)
     if not is_quiet:
         print(f"Wrote {output}: {k} exact neighbours for {len(found.ids)} queries", file=sys.stderr)
@@ -123,6 +158,11 @@ def main() -> int:
         print(f"annvil: {error}; run: {sys.executable} -m pip install distributed", file=sys.stderr)
         return 3
     except Exception as error:
-        print("annvil:", *([] if isinstance(error, AnnvilError) else ["Dask:"]), error, file=sys.stderr)
+        print(
+            "annvil:",
+            *([] if isinstance(error, AnnvilError) else ["Dask:"]),
+            error,
+            file=sys.stderr,
+        )
         return 2 if isinstance(error, UsageError) else 3
     return 0

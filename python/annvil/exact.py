@@ -27,7 +27,9 @@ class Neighbours:
         shape = lib.annvil_neighbours_queries(handle), lib.annvil_neighbours_k(handle)
         view = np.ctypeslib.as_array
         self.ids: NDArray[np.int64] = view(lib.annvil_neighbours_ids(handle), shape).copy()
-        self.distances: NDArray[np.float64] = view(lib.annvil_neighbours_distances(handle), shape).copy()
+        self.distances: NDArray[np.float64] = view(
+            lib.annvil_neighbours_distances(handle), shape
+        ).copy()
 
     def save(self, path: PathLike) -> None:
         """As .ivecs, .npy, .bin, .hdf5, .csv or .parquet."""
@@ -38,7 +40,14 @@ class Neighbours:
         import pandas as pd
 
         query, rank = np.indices(self.ids.shape).reshape(2, -1)
-        return pd.DataFrame({"query": query, "rank": rank + 1, "neighbor": self.ids.ravel(), "distance": self.distances.ravel()})
+        return pd.DataFrame(
+            {
+                "query": query,
+                "rank": rank + 1,
+                "neighbor": self.ids.ravel(),
+                "distance": self.distances.ravel(),
+            }
+        )
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:  # noqa: ANN401
         return self.ids.astype(dtype or self.ids.dtype, copy=bool(copy))
@@ -72,21 +81,46 @@ class TruthOptions(Columns, Filter, total=False):
     checkpoint_seconds: float
 
 
-def open_inputs(call: Call, corpus: Data, queries: Data, k: int, metric: str | None, more: dict[str, Any]) -> list[Any]:
+def open_inputs(
+    call: Call, corpus: Data, queries: Data, k: int, metric: str | None, more: dict[str, Any]
+) -> list[Any]:
     """The first three arguments of annvil_truth."""
     columns = {name: more.pop(name, None) for name in ("column", "id_column")}
-    rows = call.open_vectors("corpus", corpus, **columns, first_rows=more.pop("first_rows", None), table=more.pop("table", None))
+    rows = call.open_vectors(
+        "corpus",
+        corpus,
+        **columns,
+        first_rows=more.pop("first_rows", None),
+        table=more.pop("table", None),
+    )
     asked = call.open_vectors(
-        "queries", queries, queries=True, column=more.pop("query_column", None), id_column=more.pop("query_id_column", None),
-        preferred_column=columns["column"], preferred_id_column=columns["id_column"],
+        "queries",
+        queries,
+        queries=True,
+        column=more.pop("query_column", None),
+        id_column=more.pop("query_id_column", None),
+        preferred_column=columns["column"],
+        preferred_id_column=columns["id_column"],
     )
     number = metric_number(metric) or lib.annvil_vectors_metric(rows)
-    return [rows, asked, byref(options(c.TruthOptions, k=k, metric=number, filter=call.take_filter(more), **more))]
+    return [
+        rows,
+        asked,
+        byref(options(c.TruthOptions, k=k, metric=number, filter=call.take_filter(more), **more)),
+    ]
 
 
 def truth(
-    corpus: Data, queries: Data, k: int, metric: str | None = None, *, client: Any = None,  # noqa: ANN401
-    shards: int | None = None, threads: int | None = None, progress: bool | ProgressCallback | None = None, **more: Unpack[TruthOptions],
+    corpus: Data,
+    queries: Data,
+    k: int,
+    metric: str | None = None,
+    *,
+    client: Any = None,  # noqa: ANN401
+    shards: int | None = None,
+    threads: int | None = None,
+    progress: bool | ProgressCallback | None = None,
+    **more: Unpack[TruthOptions],
 ) -> Neighbours:
     """Each query's exact neighbours, as row numbers. With a Dask `client`, its workers search
     `shards` shares of the corpus, which must be at a path that all of them can read."""
@@ -96,7 +130,11 @@ def truth(
         return truth_on(client, corpus, queries, k, metric, shards, threads, progress, dict(more))
     with Call(threads, progress) as call:
         found = c_void_p()
-        call.run(lib.annvil_truth, open_inputs(call, corpus, queries, k, metric, dict(more)), byref(found))
+        call.run(
+            lib.annvil_truth,
+            open_inputs(call, corpus, queries, k, metric, dict(more)),
+            byref(found),
+        )
     if "checkpoint" in more:
         Path(more["checkpoint"]).unlink(missing_ok=True)
     return Neighbours(found)

@@ -20,7 +20,9 @@ class Index:
         Call().run(lib.annvil_index_open, [os.fsencode(path), byref(chosen)], byref(self._handle))
         weakref.finalize(self, lib.annvil_index_close, self._handle)
 
-    def search(self, queries: Data, k: int, *, threads: int | None = None, **settings: int) -> Neighbours:
+    def search(
+        self, queries: Data, k: int, *, threads: int | None = None, **settings: int
+    ) -> Neighbours:
         """The ids are the index's keys: for annvil's own, row numbers."""
         with Call(threads) as call:
             found, asked = c_void_p(), call.open_vectors("queries", queries, queries=True)
@@ -41,14 +43,29 @@ class Index:
 
 
 def build(
-    engine: str, corpus: Data, path: PathLike, metric: str | None = None, *, seed: int = 0, codes_only: bool = False,
-    column: str | None = None, id_column: str | None = None, threads: int | None = None, progress: bool | ProgressCallback | None = None, **settings: int,
+    engine: str,
+    corpus: Data,
+    path: PathLike,
+    metric: str | None = None,
+    *,
+    seed: int = 0,
+    codes_only: bool = False,
+    column: str | None = None,
+    id_column: str | None = None,
+    threads: int | None = None,
+    progress: bool | ProgressCallback | None = None,
+    **settings: int,
 ) -> Index:
     """Builds and saves hnsw, ivfpq, lsh or flat, with parameters such as M=32."""
     with Call(threads, progress, [path]) as call:
         rows = call.open_vectors("corpus", corpus, column=column, id_column=id_column)
         chosen = options(
-            c.BuildOptions, metric=metric_number(metric) or lib.annvil_vectors_metric(rows), engine=engine, settings=setting_texts(settings), seed=seed, codes_only=codes_only
+            c.BuildOptions,
+            metric=metric_number(metric) or lib.annvil_vectors_metric(rows),
+            engine=engine,
+            settings=setting_texts(settings),
+            seed=seed,
+            codes_only=codes_only,
         )
         call.run(lib.annvil_build, [rows, os.fsencode(path), byref(chosen)], None)
     return Index(path, metric)

@@ -9,7 +9,19 @@ from typing import Any, Literal, TypedDict
 from typing_extensions import Unpack
 
 from . import _library as c
-from ._call import Call, Data, PathLike, ProgressCallback, Settings, UsageError, is_path, metric_number, options, setting_texts
+from ._call import (
+    AnnvilError,
+    Call,
+    Data,
+    PathLike,
+    ProgressCallback,
+    Settings,
+    UsageError,
+    is_path,
+    metric_number,
+    options,
+    setting_texts,
+)
 from ._library import lib
 from .exact import Columns, Filter
 from .result import Result
@@ -85,10 +97,19 @@ def chosen(more: dict[str, Any], name: str, choices: dict[Any, int]) -> int:
     return choices[value]
 
 
-def common(call: Call, corpus: Data | None, queries: Data | None, metric: str | None, more: dict[str, Any]) -> dict[str, Any]:
+def common(
+    call: Call, corpus: Data | None, queries: Data | None, metric: str | None, more: dict[str, Any]
+) -> dict[str, Any]:
     """Takes out of `more` what has to be converted."""
-    files = {name: call.file_of(name, more.pop(name)) for name in ("ids", "corpus_ids", "deleted", "truth") if name in more}
-    vectors = {"corpus": call.vectors("corpus", corpus), "queries": call.vectors("queries", queries)}
+    files = {
+        name: call.file_of(name, more.pop(name))
+        for name in ("ids", "corpus_ids", "deleted", "truth")
+        if name in more
+    }
+    vectors = {
+        "corpus": call.vectors("corpus", corpus),
+        "queries": call.vectors("queries", queries),
+    }
     return files | vectors | {"metric": metric_number(metric), "ks": more.pop("k", None)}
 
 
@@ -103,49 +124,118 @@ def python() -> str:
 
 def measure(call: Call, function: Any, *arguments: Any) -> Result:  # noqa: ANN401
     record = c_void_p()
-    call.run(function, [byref(one) for one in arguments], byref(record))
+    try:
+        call.run(function, [byref(one) for one in arguments], byref(record))
+    except AnnvilError as error:
+        error.result = Result(record) if record else None
+        raise
     return Result(record)
 
 
-def study(function: Any, index: Any, corpus: Data | None, queries: Data, metric: str | None, more: dict[str, Any], *own: Any) -> Result:  # noqa: ANN401
+def study(
+    function: Any,
+    index: Any,
+    corpus: Data | None,
+    queries: Data,
+    metric: str | None,
+    more: dict[str, Any],
+    *own: Any,
+) -> Result:  # noqa: ANN401
     with begin(more) as call:
         given: dict[str, Any] = {"index": index, "searcher": chosen(more, "searcher", SEARCHERS)}
         if not is_path(index):
             from ._live import serve
 
-            from_inside = function is lib.annvil_explain or corpus is None or "ids" in more or "deleted" in more
+            from_inside = (
+                function is lib.annvil_explain
+                or corpus is None
+                or "ids" in more
+                or "deleted" in more
+            )
             live, metric = serve(call, index, metric, from_inside)
             if usual := live.pop("usual", None):
                 more["settings"] = more.get("settings") or usual
             given |= live
         given |= common(call, corpus, queries, metric, more) | searching(call, more)
-        return measure(call, function, options(c.AuditOptions, search_threads=call.threads, **given, **more), *own)
+        return measure(
+            call,
+            function,
+            options(c.AuditOptions, search_threads=call.threads, **given, **more),
+            *own,
+        )
 
 
-def audit(index: Any, corpus: Data | None, queries: Data, metric: str | None = None, **more: Unpack[AuditOptions]) -> Result:  # noqa: ANN401
+def audit(
+    index: Any,
+    corpus: Data | None,
+    queries: Data,
+    metric: str | None = None,
+    **more: Unpack[AuditOptions],
+) -> Result:  # noqa: ANN401
     """Recall and speed against exact search. `index` is a path, a database's address, a live faiss,
     hnswlib or usearch object, or a function from a matrix of queries and k to their lists of ids."""
     return study(lib.annvil_audit, index, corpus, queries, metric, dict(more))
 
 
-def explain(index: Any, corpus: Data | None, queries: Data, metric: str | None = None, *, by: str | None = None, **more: Unpack[AuditOptions]) -> Result:  # noqa: ANN401
+def explain(
+    index: Any,
+    corpus: Data | None,
+    queries: Data,
+    metric: str | None = None,
+    *,
+    by: str | None = None,
+    **more: Unpack[AuditOptions],
+) -> Result:  # noqa: ANN401
     """Where the lost recall goes, and what recovers it."""
-    return study(lib.annvil_explain, index, corpus, queries, metric, dict(more), options(c.ExplainOptions, by=by))
+    return study(
+        lib.annvil_explain,
+        index,
+        corpus,
+        queries,
+        metric,
+        dict(more),
+        options(c.ExplainOptions, by=by),
+    )
 
 
-def tune(index: Any, corpus: Data | None, queries: Data, metric: str | None = None, *, target: float, max_p99_ms: float | None = None, **more: Unpack[AuditOptions]) -> Result:  # noqa: ANN401
+def tune(
+    index: Any,
+    corpus: Data | None,
+    queries: Data,
+    metric: str | None = None,
+    *,
+    target: float,
+    max_p99_ms: float | None = None,
+    **more: Unpack[AuditOptions],
+) -> Result:  # noqa: ANN401
     """The cheapest setting that meets the target, as `point()`, if the result has `passed`."""
     goal = options(c.TuneOptions, target=target, max_p99_ms=max_p99_ms)
     return study(lib.annvil_tune, index, corpus, queries, metric, dict(more), goal)
 
 
 def freeze(
-    index: PathLike, corpus: PathLike | None, queries: PathLike, metric: str | None = None, *, lock: PathLike | None = None,
-    margin: float | None = None, split: str | None = None, accept: bool = False, **more: Unpack[AuditOptions],
+    index: PathLike,
+    corpus: PathLike | None,
+    queries: PathLike,
+    metric: str | None = None,
+    *,
+    lock: PathLike | None = None,
+    margin: float | None = None,
+    split: str | None = None,
+    accept: bool = False,
+    **more: Unpack[AuditOptions],
 ) -> Result:
     """Writes a lock file. Raises RecallError if that would weaken the gate, unless `accept`."""
     __tracebackhide__ = True
-    files = [index, corpus, queries, *(more.get(name) for name in ("ids", "corpus_ids", "deleted", "truth", "attributes", "query_attributes"))]
+    files = [
+        index,
+        corpus,
+        queries,
+        *(
+            more.get(name)
+            for name in ("ids", "corpus_ids", "deleted", "truth", "attributes", "query_attributes")
+        ),
+    ]
     if not all(file is None or is_path(file) for file in files):
         raise UsageError("a lock holds the hashes of files, so freeze takes only paths")
     own = options(c.FreezeOptions, lock=lock, margin=margin, split=split, accept=accept)
@@ -158,14 +248,28 @@ def check(lock: PathLike = ".", **more: Unpack[CheckOptions]) -> Result:
     rest: dict[str, Any] = dict(more)
     with begin(rest) as call:
         searcher = chosen(rest, "searcher", SEARCHERS)
-        given = options(c.CheckOptions, lock=lock, searcher=searcher, search_threads=call.threads, python=python(), **rest)
+        given = options(
+            c.CheckOptions,
+            lock=lock,
+            searcher=searcher,
+            search_threads=call.threads,
+            python=python(),
+            **rest,
+        )
         result = measure(call, lib.annvil_check, given)
     return result.require()
 
 
 def score(
-    results: Data, truth: Data | None = None, *, corpus: Data | None = None, queries: Data | None = None, metric: str | None = None,
-    k: Ks = None, floor: float | None = None, **more: Unpack[ScoreOptions],
+    results: Data,
+    truth: Data | None = None,
+    *,
+    corpus: Data | None = None,
+    queries: Data | None = None,
+    metric: str | None = None,
+    k: Ks = None,
+    floor: float | None = None,
+    **more: Unpack[ScoreOptions],
 ) -> Result:
     """Recall of any system's results, against a truth or the vectors. Raises RecallError below `floor`."""
     __tracebackhide__ = True
@@ -173,12 +277,19 @@ def score(
     with begin(rest) as call:
         given = common(call, corpus, queries, metric, rest)
         given |= {name: chosen(rest, name, MEANINGS) for name in ("results_as", "truth_as")}
-        chosen_options = options(c.ScoreOptions, results=call.file_of("results", results), floor=floor, **given, **rest)
+        chosen_options = options(
+            c.ScoreOptions, results=call.file_of("results", results), floor=floor, **given, **rest
+        )
         result = measure(call, lib.annvil_score, chosen_options)
     return result.require()
 
 
-def bench(corpus: Data | None = None, queries: Data | None = None, metric: str | None = None, **more: Unpack[BenchOptions]) -> Result:
+def bench(
+    corpus: Data | None = None,
+    queries: Data | None = None,
+    metric: str | None = None,
+    **more: Unpack[BenchOptions],
+) -> Result:
     """A fair sweep over `engines`, on these vectors or on a `dataset`."""
     rest: dict[str, Any] = dict(more)
     with begin(rest) as call:

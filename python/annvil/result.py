@@ -49,8 +49,11 @@ class Result:
         if k is None and not setting and self.record.get("choice"):
             return dict(self.record["choice"])
         found = [
-            p for p in self.points
-            if k in (None, p["k"]) and p.get("load", "serial") == "serial" and setting.items() <= (p["build"] | p["search"] | {"engine": p["engine"]}).items()
+            p
+            for p in self.points
+            if k in (None, p["k"])
+            and p.get("load", "serial") == "serial"
+            and setting.items() <= (p["build"] | p["search"] | {"engine": p["engine"]}).items()
         ]
         found = [p for p in found if p["k"] == 10] or found
         found = [p for p in found if p.get("at_default")] or found
@@ -62,14 +65,18 @@ class Result:
     def recall(self, k: int | None = None, **setting: object) -> float:
         return float(self.point(k, **setting)["recall"])
 
-    def require(self, floor: float | None = None, k: int | None = None, **setting: object) -> "Result":
+    def require(
+        self, floor: float | None = None, k: int | None = None, **setting: object
+    ) -> "Result":
         """Raises RecallError if that point's recall is below the floor, or a gate has failed."""
         __tracebackhide__ = True
         if not self.passed:
             raise RecallError(f"{str(self).rstrip().splitlines()[-1]}\n\n{self}", self)
         if floor is not None and (point := self.point(k, **setting))["recall"] < floor:
             where = f" at {label(point)}" if label(point) else ""
-            message = f"recall@{point['k']} is {point['recall']:.4f}{where}, below the floor of {floor}"
+            message = (
+                f"recall@{point['k']} is {point['recall']:.4f}{where}, below the floor of {floor}"
+            )
             raise RecallError(f"{message}\n\n{self}", self)
         return self
 
@@ -102,7 +109,12 @@ class Result:
         """Without scripts or style sheets, which notebooks strip or leak."""
         titles = ("engine", "setting", "k", "recall", "95% interval", "threads", "QPS", "p99 ms")
         rows = "".join(table_row("td", cells(point)) for point in self.points)
-        has_curve = len(self.points) > 1 and self.record["command"] in ("audit", "freeze", "check", "bench")
+        has_curve = len(self.points) > 1 and self.record["command"] in (
+            "audit",
+            "freeze",
+            "check",
+            "bench",
+        )
         plot = self.render("svg") if has_curve or "selectivity" in self.record else ""
         text = str(self).rstrip()
         return (
@@ -119,8 +131,17 @@ def report_number(kind: str) -> int:
 
 def cells(point: dict[str, Any]) -> tuple[str, ...]:
     (low, high), p99 = point["recall_interval"], point["latency_ms"]["p99"]
-    speed = (str(point["threads"]), f"{point['qps']:,.0f}", f"{p99:.3f}") if point["qps"] else ("",) * 3
-    return point["engine"] or "", label(point), str(point["k"]), f"{point['recall']:.4f}", f"{low:.4f}-{high:.4f}", *speed
+    speed = (
+        (str(point["threads"]), f"{point['qps']:,.0f}", f"{p99:.3f}") if point["qps"] else ("",) * 3
+    )
+    return (
+        point["engine"] or "",
+        label(point),
+        str(point["k"]),
+        f"{point['recall']:.4f}",
+        f"{low:.4f}-{high:.4f}",
+        *speed,
+    )
 
 
 def table_row(tag: str, texts: tuple[str, ...]) -> str:

@@ -101,29 +101,31 @@ void task_warn(task *t, const char *format, ...) {
 }
 
 file_marks task_files(const task *t) {
-file_marks marks = {0};
-struct stat file;
-for (size_t i = 0; i < t->input_count; i++)
-if (stat(t->inputs[i].path, &file) == 0) {
-marks.bytes += (uint64_t)file.st_size;
-marks.written = mix_bits(marks.written + (uint64_t)file.st_mtim.tv_sec) + (uint64_t)file.st_mtim.tv_nsec;
-}
-return marks;
+    file_marks marks = {0};
+    struct stat file;
+    for (size_t i = 0; i < t->input_count; i++)
+        if (stat(t->inputs[i].path, &file) == 0) {
+            marks.bytes += (uint64_t)file.st_size;
+            marks.written = mix_bits(marks.written + (uint64_t)file.st_mtim.tv_sec) +
+                            (uint64_t)file.st_mtim.tv_nsec;
+        }
+    return marks;
 }
 
 progress_window task_narrow(task *t, double from, double share) {
-const progress_window outer = t->window;
-const double scale = outer.share > 0 ? outer.share : 1;
-t->window = (progress_window){outer.from + scale * from, scale * share};
-return outer;
+    const progress_window outer = t->window;
+    const double scale = outer.share > 0 ? outer.share : 1;
+    t->window = (progress_window){outer.from + scale * from, scale * share};
+    return outer;
 }
 
 annvil_status task_progress(task *t, const char *stage, uint64_t done, uint64_t total) {
-if (t->window.share > 0 && t->window.share < 1) {
-const double share = t->window.from + t->window.share * (double)done / (double)max_u64(total, 1);
-total = WINDOW_STEPS;
-done = min_u64((uint64_t)(share * WINDOW_STEPS), total);
-}
+    if (t->window.share > 0 && t->window.share < 1) {
+        const double share =
+            t->window.from + t->window.share * (double)done / (double)max_u64(total, 1);
+        total = WINDOW_STEPS;
+        done = min_u64((uint64_t)(share * WINDOW_STEPS), total);
+    }
     if (t->context.progress && t->context.progress(t->context.user, stage, done, total))
         return fail(t->err, ANNVIL_E_CANCELLED, "interrupted");
     return ANNVIL_OK;

@@ -12,19 +12,19 @@ typedef struct task_input {
 
 /* The stretch of a stage that the work in hand is. A share of 0 is all of it. */
 typedef struct progress_window {
-double from, share;
+    double from, share;
 } progress_window;
 
 /* Tells whether files have changed, without reading them. */
 typedef struct file_marks {
-uint64_t bytes, written; /* the second mixes the times of their last writes */
+    uint64_t bytes, written; /* the second mixes the times of their last writes */
 } file_marks;
 
 typedef struct task {
     annvil_context context;
     annvil_error *err;
     unsigned threads;
-progress_window window;
+    progress_window window;
     const char *role; /* what files opened from now on are, such as "corpus" */
     task_input *inputs;
     size_t input_count, input_capacity;

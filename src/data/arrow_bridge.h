@@ -16,7 +16,7 @@ struct arrow_reader {
     std::unique_ptr<parquet::arrow::FileReader> parquet;
     std::shared_ptr<arrow::io::RandomAccessFile> ipc;
     bool ipc_has_footer = false;
-std::vector<uint64_t> starts = {0}; // the rows at which reading can start
+    std::vector<uint64_t> starts = {0}; // the rows at which reading can start
 };
 
 namespace bridge {

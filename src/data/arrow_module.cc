@@ -50,24 +50,29 @@ bool open_parquet(const char *path, arrow_reader **opened, uint64_t *rows, annvi
                               builder.memory_pool(pool())->properties(arrow_properties)->Build());
         ARROW_RETURN_NOT_OK(reader->parquet->GetSchema(&reader->schema));
         const auto metadata = reader->parquet->parquet_reader()->metadata();
-*rows = static_cast<uint64_t>(metadata->num_rows());
-for (int group = 0; group + 1 < metadata->num_row_groups(); group++)
-reader->starts.push_back(reader->starts.back() + static_cast<uint64_t>(std::max<int64_t>(metadata->RowGroup(group)->num_rows(), 0)));
+        *rows = static_cast<uint64_t>(metadata->num_rows());
+        for (int group = 0; group + 1 < metadata->num_row_groups(); group++)
+            reader->starts.push_back(
+                reader->starts.back() +
+                static_cast<uint64_t>(std::max<int64_t>(metadata->RowGroup(group)->num_rows(), 0)));
         *opened = reader.release();
         return arrow::Status::OK();
     });
 }
 
-arrow::Result<Batches> parquet_batches(const arrow_reader &reader, std::vector<int> columns, int64_t batch_rows, uint64_t first_row) {
-parquet::arrow::FileReader &file = *reader.parquet;
-const auto first_group = static_cast<int>(std::ranges::find(reader.starts, first_row) - reader.starts.begin());
+arrow::Result<Batches> parquet_batches(const arrow_reader &reader, std::vector<int> columns,
+                                       int64_t batch_rows, uint64_t first_row) {
+    parquet::arrow::FileReader &file = *reader.parquet;
+    const auto first_group =
+        static_cast<int>(std::ranges::find(reader.starts, first_row) - reader.starts.begin());
     for (int &column : columns) {
         const auto *leaf = &file.manifest().schema_fields.at(static_cast<size_t>(column));
         while (!leaf->is_leaf())
             leaf = &leaf->children.at(0);
         column = leaf->column_index;
     }
-    std::vector<int> row_groups(static_cast<size_t>(std::max(file.num_row_groups() - first_group, 0)));
+    std::vector<int> row_groups(
+        static_cast<size_t>(std::max(file.num_row_groups() - first_group, 0)));
     std::iota(row_groups.begin(), row_groups.end(), first_group);
     file.set_batch_size(batch_rows);
     return file.GetRecordBatchReader(row_groups, columns);
@@ -121,11 +126,12 @@ bool export_schema(arrow_reader *reader, ArrowSchema *schema, annvil_error *err)
 }
 
 uint64_t start_before(arrow_reader *reader, uint64_t row) {
-return *(std::ranges::upper_bound(reader->starts, row) - 1);
+    return *(std::ranges::upper_bound(reader->starts, row) - 1);
 }
 
 bool stream_columns(arrow_reader *reader, const int *columns, size_t column_count,
-                    int64_t batch_rows, uint64_t first_row, ArrowArrayStream *stream, annvil_error *err) {
+                    int64_t batch_rows, uint64_t first_row, ArrowArrayStream *stream,
+                    annvil_error *err) {
     return guarded(err, [&] {
         const std::vector<int> chosen(columns, columns + column_count);
         ARROW_ASSIGN_OR_RAISE(
@@ -148,7 +154,7 @@ extern "C" ANNVIL_API const arrow_module annvil_arrow_module = {
     .open_ipc = bridge::open_ipc,
     .schema = bridge::export_schema,
     .start_before = bridge::start_before,
-.stream = bridge::stream_columns,
+    .stream = bridge::stream_columns,
     .close = bridge::close_reader,
     .split_csv = bridge::split_csv,
     .survey_json = bridge::survey_json,

@@ -72,15 +72,18 @@ typedef struct arrow_module {
                      annvil_error *err);
     bool (*schema)(arrow_reader *reader, struct ArrowSchema *schema, annvil_error *err);
     /* The last row, up to this one, at which a stream can start. */
-uint64_t (*start_before)(arrow_reader *reader, uint64_t row);
-/* Batches of some columns, in rising order. Release the stream before closing the reader. */
-bool (*stream)(arrow_reader *reader, const int *columns, size_t column_count, int64_t batch_rows, uint64_t first_row, struct ArrowArrayStream *stream, annvil_error *err);
-void (*close)(arrow_reader *reader);
+    uint64_t (*start_before)(arrow_reader *reader, uint64_t row);
+    /* Batches of some columns, in rising order. Release the stream before closing the reader. */
+    bool (*stream)(arrow_reader *reader, const int *columns, size_t column_count,
+                   int64_t batch_rows, uint64_t first_row, struct ArrowArrayStream *stream,
+                   annvil_error *err);
+    void (*close)(arrow_reader *reader);
 
     /* Writes the cells of the first record, each ending in a NUL, which takes at most `size` bytes.
- * `*used` is the record's size, or 0 if it goes on after `text`. */
-bool (*split_csv)(const char *text, size_t size, char delimiter, char *cells, size_t *cells_size, size_t *used, annvil_error *err);
-/* Widens the reader's schema to fit these lines; the first call, with `*reader` NULL, makes it.
+     * `*used` is the record's size, or 0 if it goes on after `text`. */
+    bool (*split_csv)(const char *text, size_t size, char delimiter, char *cells,
+                      size_t *cells_size, size_t *used, annvil_error *err);
+    /* Widens the reader's schema to fit these lines; the first call, with `*reader` NULL, makes it.
      */
     bool (*survey_json)(arrow_reader **reader, const char *text, size_t size, uint64_t *rows,
                         annvil_error *err);

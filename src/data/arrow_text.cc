@@ -51,14 +51,14 @@ bool split_csv(const char *text, size_t size, char delimiter, char *cells, size_
         options.newlines_in_values = true;
         arrow::csv::BlockParser parser(pool(), options, -1, -1, 1);
         *cells_size = 0;
-uint32_t parsed = 0;
+        uint32_t parsed = 0;
         arrow::Status status = parser.Parse(std::string_view(text, size), &parsed);
         *used = status.ok() && parser.num_rows() > 0 ? parsed : 0;
         if (*used == 0) // Arrow calls a block without one whole record invalid
             return status.IsInvalid() ? arrow::Status::OK() : status;
         return parser.VisitLastRow([&](const uint8_t *cell, uint32_t cell_size, auto...) {
             *std::copy_n(cell, cell_size, cells + *cells_size) = 0;
-*cells_size += cell_size + 1;
+            *cells_size += cell_size + 1;
             return arrow::Status::OK();
         });
     });

@@ -63,30 +63,41 @@ static annvil_status pick_id(void *state, uint64_t row, const char *id, size_t l
 
 typedef struct bounded_visitor {
     const id_visitor *visitor;
-    uint64_t rows;
+    uint64_t first, end;
 } bounded_visitor;
 
 /* A source may be only the first rows of its file. */
 static annvil_status visit_within(void *state, uint64_t row, const char *id, size_t length,
                                   annvil_error *err) {
     const bounded_visitor *bounded = state;
-    return row < bounded->rows
+    return row >= bounded->first && row < bounded->end
                ? bounded->visitor->visit(bounded->visitor->state, row, id, length, err)
                : ANNVIL_OK;
 }
 
-annvil_status source_each_id(annvil_vectors *source, const id_visitor *visitor, annvil_error *err) {
+annvil_status source_each_id_in(annvil_vectors *source, uint64_t first, uint64_t end,
+                                const id_visitor *visitor, annvil_error *err) {
     if (source->id_kind == IDS_UNCLEAR)
         return fail(err, ANNVIL_E_FORMAT, "%s", source->id_remark.message);
     if (source->id_kind == IDS_NONE)
         return ANNVIL_OK;
+    if (source->ops->each_id_in)
+        return source->ops->each_id_in(source, first, end, visitor, err);
     return source->ops->each_id(
-        source, &(id_visitor){visit_within, &(bounded_visitor){visitor, source->rows}}, err);
+        source, &(id_visitor){visit_within, &(bounded_visitor){visitor, first, end}}, err);
+}
+
+annvil_status source_each_id(annvil_vectors *source, const id_visitor *visitor, annvil_error *err) {
+    return source_each_id_in(source, 0, source->rows, visitor, err);
 }
 
 annvil_status source_ids(annvil_vectors *source, const uint64_t *positions, size_t count,
                          id_list *ids, annvil_error *err) {
     *ids = (id_list){.kind = source->id_kind};
     id_picker picker = {positions, count, ids};
-    return source_each_id(source, &(id_visitor){pick_id, &picker}, err);
+    const uint64_t end = !positions ? source->rows
+                         : count    ? min_u64(positions[count - 1], source->rows - 1) + 1
+                                    : 0;
+    return source_each_id_in(source, positions && count ? min_u64(*positions, end) : 0, end,
+                             &(id_visitor){pick_id, &picker}, err);
 }

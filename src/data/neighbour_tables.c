@@ -244,7 +244,7 @@ static annvil_status refuse_unnamed_query_column(const table_reading *r, annvil_
     annvil_status status = numbers ? ANNVIL_OK : fail_memory(err);
     for (int i = 0; i < tab->schema.n_children && rows > 2 && !status; i++) {
         if (!is_integer(table_column(tab, i)) || is_read(r, i) ||
-            table_each_id(tab, i, &(id_visitor){note_number, numbers}, err))
+            table_each_id(tab, i, 0, tab->rows, &(id_visitor){note_number, numbers}, err))
             continue;
         bool in_order = !tab->unnamed;
         for (uint64_t row = 1; row < rows; row++)
@@ -281,7 +281,7 @@ static annvil_status read_table(table_reading *r, const source_request *request)
     if (r->query_id == NO_COLUMN)
         return refuse_unnamed_query_column(r, t->err);
     r->lists->query_ids.kind = arrow_id_kind(table_column(tab, r->query_id));
-    TRY(table_each_id(tab, r->query_id, &(id_visitor){add_query_id, r}, t->err));
+    TRY(table_each_id(tab, r->query_id, 0, tab->rows, &(id_visitor){add_query_id, r}, t->err));
     return r->is_long ? lists_group(r->lists, r->numbers.values, r->ranks.values, t->err)
                       : ANNVIL_OK;
 }

@@ -54,7 +54,7 @@ void annvil_neighbours_close(annvil_neighbours *neighbours) {
     free(neighbours->distances);
     free(neighbours->named_rows);
     id_list_free(&neighbours->row_ids);
-id_list_free(&neighbours->query_ids);
+    id_list_free(&neighbours->query_ids);
     free(neighbours);
 }
 
@@ -65,17 +65,16 @@ annvil_status neighbours_list_rows(annvil_neighbours *found, size_t *count, annv
         return fail_memory(err);
     memcpy(rows, found->ids, results * sizeof *rows);
     *count = sort_unique_u64(rows, results);
-*count -= rows[*count - 1] == NO_NEIGHBOUR;
-return ANNVIL_OK;
+    *count -= rows[*count - 1] == NO_NEIGHBOUR;
+    return ANNVIL_OK;
 }
 
 annvil_status neighbours_keep_ids(annvil_neighbours *found, const id_list *all, annvil_error *err) {
-size_t count;
-TRY(neighbours_list_rows(found, &count, err));
-const uint64_t *rows = found->named_rows;
-found->row_ids.kind = all->kind;
-    for (size_t i = 0; i < count && rows[i] < all->count;
-         i++)
+    size_t count;
+    TRY(neighbours_list_rows(found, &count, err));
+    const uint64_t *rows = found->named_rows;
+    found->row_ids.kind = all->kind;
+    for (size_t i = 0; i < count && rows[i] < all->count; i++)
         TRY(id_list_add(&found->row_ids, id_list_at(all, rows[i]), strlen(id_list_at(all, rows[i])),
                         err));
     return ANNVIL_OK;

@@ -216,7 +216,7 @@ annvil_status annvil_neighbours_save(const annvil_neighbours *neighbours, const 
     writing with_own_ids = w;
     with_own_ids.rows = neighbours->named_rows;
     with_own_ids.row_ids = neighbours->row_ids;
-with_own_ids.query_ids = queries ? w.query_ids : neighbours->query_ids;
+    with_own_ids.query_ids = queries ? w.query_ids : neighbours->query_ids;
     if (!status)
         status = format->write(w.rows ? &w : &with_own_ids, err);
     id_list_free(&w.query_ids);

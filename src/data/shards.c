@@ -64,15 +64,18 @@ static annvil_status visit_shifted(void *state, uint64_t row, const char *id, si
     return shifted->visitor->visit(shifted->visitor->state, shifted->start + row, id, length, err);
 }
 
-static annvil_status each_id(annvil_vectors *base, const id_visitor *visitor, annvil_error *err) {
+static annvil_status each_id_in(annvil_vectors *base, uint64_t first, uint64_t end,
+                                const id_visitor *visitor, annvil_error *err) {
     shard_source *s = (shard_source *)base;
     for (size_t shard = 0; shard < s->count; shard++) {
-        if (s->starts[shard] == s->starts[shard + 1])
+        const uint64_t start = s->starts[shard], from = max_u64(first, start),
+                       to = min_u64(end, s->starts[shard + 1]);
+        if (from >= to)
             continue;
         TRY(switch_to(s, shard, err));
-        TRY(source_each_id(
-            s->open, &(id_visitor){visit_shifted, &(shifted_visitor){visitor, s->starts[shard]}},
-            err));
+        TRY(source_each_id_in(s->open, from - start, to - start,
+                              &(id_visitor){visit_shifted, &(shifted_visitor){visitor, start}},
+                              err));
     }
     return ANNVIL_OK;
 }
@@ -140,7 +143,8 @@ static annvil_status count_shard(shard_source *s, task *t) {
 
 annvil_status shards_open(const char *path, const annvil_vectors_options *options, task *t,
                           annvil_vectors **source) {
-    static const source_ops ops = {.read = read_rows, .each_id = each_id, .close = close_source};
+    static const source_ops ops = {
+        .read = read_rows, .each_id_in = each_id_in, .close = close_source};
     TRY(source_new(sizeof(shard_source), &ops, path, source, t->err));
     shard_source *s = (shard_source *)*source;
     TRY(keep_options(s, options, t->err));

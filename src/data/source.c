@@ -92,6 +92,20 @@ static annvil_status keep_first_rows(annvil_vectors *source, uint64_t rows, annv
     return ANNVIL_OK;
 }
 
+annvil_vectors *named_vectors(const task *t, const char *name) {
+    const annvil_named_vectors *named = t->context.inputs;
+    while (named && named->name && strcmp(named->name, name) != 0)
+        named++;
+    return named && named->name ? named->vectors : NULL;
+}
+
+static annvil_status open_named(const char *name, const annvil_vectors_options *options, task *t,
+                                annvil_vectors **source) {
+    (void)options;
+    TRY(task_add_input(t, name));
+    return source_borrow(named_vectors(t, name), name, source, t->err);
+}
+
 annvil_status source_open(const char *path, const annvil_vectors_options *options, task *t,
                           annvil_vectors **source) {
     dataset_location part;
@@ -105,9 +119,11 @@ annvil_status source_open(const char *path, const annvil_vectors_options *option
         dataset_locate(path, options->queries ? PART_QUERIES : PART_CORPUS, t, &part);
     path = part.path ? part.path : path;
     if (!status)
-        status = (names_shards(path) ? shards_open : source_open_file)(path, options, t, source);
+        status = (named_vectors(t, path) ? open_named
+                  : names_shards(path)   ? shards_open
+                                         : source_open_file)(path, options, t, source);
     if (!status) {
-        (*source)->metric = part.metric;
+        (*source)->metric = part.metric ? part.metric : (*source)->metric;
         status = keep_first_rows(*source, options->first_rows, t->err);
     }
     free(part.path);

@@ -11,6 +11,9 @@ typedef struct source_ops {
     annvil_status (*read)(annvil_vectors *source, uint64_t first, size_t count, void *rows,
                           annvil_error *err);
     annvil_status (*each_id)(annvil_vectors *source, const id_visitor *visitor, annvil_error *err);
+    /* In place of that, for a source that can start at any row. The range is within its rows. */
+    annvil_status (*each_id_in)(annvil_vectors *source, uint64_t first, uint64_t end,
+                                const id_visitor *visitor, annvil_error *err);
     void (*close)(annvil_vectors *source);
     /* For messages, if the source is only some rows of a file. May be NULL. */
     uint64_t (*row_in_file)(const annvil_vectors *source, uint64_t row);
@@ -33,6 +36,7 @@ struct annvil_vectors {
     bool is_prefix;       /* the user asked for the first rows alone */
     bool is_borrowed;     /* memory, whatever its name says */
     bool random_access;   /* any rows can be read, from many threads at once */
+    file_marks files;     /* set by annvil_vectors_open */
     id_kind id_kind;
     /* With IDS_UNCLEAR, why. With IDS_NONE, any columns that might have been meant. */
     annvil_error id_remark;
@@ -67,6 +71,17 @@ annvil_status source_set_shape(annvil_vectors *source, uint64_t rows, uint64_t d
 annvil_status source_over_memory(const char *name, const void *data, uint64_t rows, uint32_t dim,
                                  annvil_dtype dtype, annvil_vectors **source, annvil_error *err);
 
+/* Borrows `source`, and has no ids. Close `*range` whether or not this succeeds. */
+annvil_status source_range(annvil_vectors *source, uint64_t first, uint64_t count,
+                           annvil_vectors **range, annvil_error *err);
+/* The same for all of its rows, with their ids. */
+annvil_status source_borrow(annvil_vectors *source, const char *name, annvil_vectors **borrowed,
+                            annvil_error *err);
+/* Those of the task's context under that name, or NULL. */
+annvil_vectors *named_vectors(const task *t, const char *name);
+/* Of its first rows. */
+annvil_status source_sha256(annvil_vectors *source, uint64_t rows, task *t, char hex[SHA256_HEX]);
+
 static inline size_t source_row_bytes(const annvil_vectors *source) {
     return source->dim * dtype_size(source->dtype);
 }
@@ -90,6 +105,8 @@ annvil_status source_load(annvil_vectors *source, void **rows, annvil_error *err
 annvil_status source_gather(annvil_vectors *source, const uint64_t *positions, size_t count,
                             task *t, void **rows);
 annvil_status source_each_id(annvil_vectors *source, const id_visitor *visitor, annvil_error *err);
+annvil_status source_each_id_in(annvil_vectors *source, uint64_t first, uint64_t end,
+                                const id_visitor *visitor, annvil_error *err);
 /* The ids of those rows, or of every row if `positions` is NULL. Empty if the source has none. */
 annvil_status source_ids(annvil_vectors *source, const uint64_t *positions, size_t count,
                          id_list *ids, annvil_error *err);

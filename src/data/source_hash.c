@@ -20,8 +20,10 @@ annvil_status source_sha256(annvil_vectors *source, uint64_t rows, task *t, char
     row_hasher h = {EVP_MD_CTX_new(), source_row_bytes(source)};
     uint8_t sum[SHA256_HEX / 2];
     annvil_vectors *first = NULL;
-    annvil_status status = h.state && EVP_DigestInit_ex(h.state, EVP_sha256(), NULL) && EVP_DigestUpdate(h.state, shape, sizeof shape)
-        ? source_range(source, 0, rows, &first, t->err) : fail_memory(t->err);
+    annvil_status status = h.state && EVP_DigestInit_ex(h.state, EVP_sha256(), NULL) &&
+                                   EVP_DigestUpdate(h.state, shape, sizeof shape)
+                               ? source_range(source, 0, rows, &first, t->err)
+                               : fail_memory(t->err);
     if (!status)
         status = source_each_row(first, "hashing", hash_row, &h, t);
     if (!status && !EVP_DigestFinal_ex(h.state, sum, NULL))

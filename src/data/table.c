@@ -161,12 +161,13 @@ annvil_status column_seek(column_cursor *c, uint64_t row, const struct ArrowArra
                           int64_t *position, annvil_error *err) {
     const table *tab = c->table;
     const uint64_t batch_end = c->batch_first + (uint64_t)c->batch.length;
-const bool is_past = row < c->batch_first || row > batch_end;
-const uint64_t start = is_past && tab->format->can_skip ? tab->arrow->start_before(tab->reader, row) : 0;
-if (row < c->batch_first || start > batch_end) {
-column_close(c);
-c->batch_first = start;
-}
+    const bool is_past = row < c->batch_first || row > batch_end;
+    const uint64_t start =
+        is_past && tab->format->can_skip ? tab->arrow->start_before(tab->reader, row) : 0;
+    if (row < c->batch_first || start > batch_end) {
+        column_close(c);
+        c->batch_first = start;
+    }
     while (!c->batch.release || row - c->batch_first >= (uint64_t)c->batch.length) {
         c->batch_first += (uint64_t)c->batch.length;
         if (c->batch.release)

@@ -80,7 +80,7 @@ void column_close(column_cursor *c);
 
 struct table_format {
     bool can_skip; /* a walk starts at its cursor's `batch_first`, as the Arrow module allows */
-/* Sets the schema and the row count. */
+                   /* Sets the schema and the row count. */
     annvil_status (*open)(table *tab, const source_request *request);
     /* Sets the cursor's batch, unless the rows have ended. The first call allocates its walk. */
     annvil_status (*next_batch)(column_cursor *c, annvil_error *err);
@@ -109,8 +109,8 @@ const char *arrow_string_at(const char *format, const struct ArrowArray *array, 
 /* Picks the id column, or explains in `remark` why there is none or no clear one. */
 annvil_status table_choose_ids(const table *tab, const annvil_vectors_options *options, int *column,
                                id_kind *kind, annvil_error *remark, annvil_error *err);
-annvil_status table_each_id(const table *tab, int column, const id_visitor *visitor,
-                            annvil_error *err);
+annvil_status table_each_id(const table *tab, int column, uint64_t first, uint64_t end,
+                            const id_visitor *visitor, annvil_error *err);
 annvil_status table_read_id_file(const source_request *request, id_list *ids, id_list *keys);
 
 /* ---- table_source.c ---- */

@@ -43,6 +43,6 @@ static void end_walk(column_cursor *c) {
         stream->release(stream);
 }
 
-const table_format parquet_format = {.can_skip = true, 
-    .open = open_parquet, .next_batch = next_batch, .end_walk = end_walk};
+const table_format parquet_format = {
+    .can_skip = true, .open = open_parquet, .next_batch = next_batch, .end_walk = end_walk};
 const table_format ipc_format = {.open = open_ipc, .next_batch = next_batch, .end_walk = end_walk};

@@ -125,11 +125,11 @@ static annvil_status visit_row(column_cursor *c, uint64_t row, const id_visitor 
     return visitor->visit(visitor->state, row, id, length, err);
 }
 
-annvil_status table_each_id(const table *tab, int column, const id_visitor *visitor,
-                            annvil_error *err) {
+annvil_status table_each_id(const table *tab, int column, uint64_t first, uint64_t end,
+                            const id_visitor *visitor, annvil_error *err) {
     column_cursor c = {.table = tab, .column = column, .batch_rows = ID_BATCH_ROWS};
     annvil_status status = ANNVIL_OK;
-    for (uint64_t row = 0; row < tab->rows && !status; row++)
+    for (uint64_t row = first; row < end && !status; row++)
         status = visit_row(&c, row, visitor, err);
     column_close(&c);
     return status;
@@ -143,7 +143,7 @@ static annvil_status add_id(void *ids, uint64_t row, const char *id, size_t leng
 
 static annvil_status read_column(const table *tab, int column, id_list *ids, annvil_error *err) {
     ids->kind = arrow_id_kind(table_column(tab, column));
-    return table_each_id(tab, column, &(id_visitor){add_id, ids}, err);
+    return table_each_id(tab, column, 0, tab->rows, &(id_visitor){add_id, ids}, err);
 }
 
 static bool holds_integers(const struct ArrowSchema *column) {

@@ -131,9 +131,10 @@ static annvil_status read_rows(annvil_vectors *base, uint64_t first, size_t coun
     return (lists ? read_lists : read_columns)(base, first, count, rows, err);
 }
 
-static annvil_status each_id(annvil_vectors *base, const id_visitor *visitor, annvil_error *err) {
+static annvil_status each_id_in(annvil_vectors *base, uint64_t first, uint64_t end,
+                                const id_visitor *visitor, annvil_error *err) {
     const table_source *source = (const table_source *)base;
-    return table_each_id(&source->table, source->id_column, visitor, err);
+    return table_each_id(&source->table, source->id_column, first, end, visitor, err);
 }
 
 static void close_source(annvil_vectors *base) {
@@ -178,7 +179,8 @@ static annvil_status start_columns(table_source *source, annvil_error *err) {
 }
 
 annvil_status table_source_open(const source_request *request, annvil_vectors **opened) {
-    static const source_ops ops = {.read = read_rows, .each_id = each_id, .close = close_source};
+    static const source_ops ops = {
+        .read = read_rows, .each_id_in = each_id_in, .close = close_source};
     annvil_error *err = request->task->err;
     TRY(source_new(sizeof(table_source), &ops, request->file->path, opened, err));
     table_source *source = (table_source *)*opened;

@@ -44,15 +44,15 @@ static annvil_status split_quoted(record_reader *r, text_span *lines, annvil_err
         if (!unquoted)
             return fail_memory(err);
         r->unquoted = unquoted;
-                annvil_error cause;
+        annvil_error cause;
         size_t size, used;
         if (!r->arrow->split_csv(lines->text, lines->size, r->delimiter, unquoted, &size, &used,
                                  &cause))
             return fail(err, ANNVIL_E_FORMAT, "%s: line %" PRIu64 " is not CSV (%s); correct it",
                         path, r->line, cause.message);
         if (used > 0) {
-for (const char *cell = unquoted; cell < unquoted + size; cell += strlen(cell) + 1)
-add_cell(r, cell, strlen(cell));
+            for (const char *cell = unquoted; cell < unquoted + size; cell += strlen(cell) + 1)
+                add_cell(r, cell, strlen(cell));
             lines->size = used;
             return ANNVIL_OK;
         }

@@ -37,6 +37,8 @@ annvil_status annvil_vectors_open(const char *path, const annvil_vectors_options
                       "%s: is no database's address, so it takes no --table or --key", path);
     if (!status)
         status = (address_kind(path) ? open_in_server : source_open)(path, &known, &t, vectors);
+    if (!status)
+        (*vectors)->files = task_files(&t);
     task_end(&t);
     return status;
 }

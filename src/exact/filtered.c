@@ -24,8 +24,8 @@ static void keep_results(const filtered_search *f, const row_term *queries,
         }
     }
     f->result->scored_pairs += part->scored_pairs;
-f->result->zero_queries += part->zero_queries;
-f->result->zero_rows = max_u64(f->result->zero_rows, part->zero_rows); /* groups may overlap */
+    f->result->zero_queries += part->zero_queries;
+    f->result->zero_rows = max_u64(f->result->zero_rows, part->zero_rows); /* groups may overlap */
 }
 
 static annvil_status search_group(filtered_search *f, size_t number) {
@@ -39,7 +39,8 @@ static annvil_status search_group(filtered_search *f, size_t number) {
     const row_group asking = {{queries}, 1, job->queries->rows, .matches = queries->count};
     oracle_job part = {.metric = job->metric,
                        .k = (uint32_t)min_u64(job->k, matches),
-                       .memory_bytes = job->memory_bytes, .is_partial = true};
+                       .memory_bytes = job->memory_bytes,
+                       .is_partial = true};
     oracle_result found = {0};
     annvil_status status = source_subset(f->corpus, group, excluded, &part.corpus, f->task->err);
     if (!status)
@@ -57,7 +58,8 @@ static annvil_status search_group(filtered_search *f, size_t number) {
 /* A stream would be decoded again for every group. */
 static annvil_status make_rereadable(filtered_search *f) {
     const bool several = f->job->filter->group_count > 1;
-    if (f->corpus->column_major || (several && !f->corpus->random_access)) {
+    if ((f->corpus->column_major && !f->corpus->ops->gather) ||
+        (several && !f->corpus->random_access)) {
         TRY(source_spool(f->corpus, f->job->filter, f->job->excluded, f->task, &f->spool));
         f->corpus = f->spool;
     }
@@ -78,15 +80,16 @@ static annvil_status search_groups(filtered_search *f) {
         TRY(term_add(&f->queries_of_group[filter->group_of_query[query]], query, f->task->err));
     TRY(make_rereadable(f));
     double done = 0;
-for (size_t number = 0; number < filter->group_count; number++) {
-const double share = (double)f->queries_of_group[number].count / (double)f->job->queries->rows;
-const progress_window whole = task_narrow(f->task, done, share);
-const annvil_status status = search_group(f, number);
-f->task->window = whole;
-TRY(status);
-done += share;
-}
-const size_t size = source_row_bytes(f->corpus);
+    for (size_t number = 0; number < filter->group_count; number++) {
+        const double share =
+            (double)f->queries_of_group[number].count / (double)f->job->queries->rows;
+        const progress_window whole = task_narrow(f->task, done, share);
+        const annvil_status status = search_group(f, number);
+        f->task->window = whole;
+        TRY(status);
+        done += share;
+    }
+    const size_t size = source_row_bytes(f->corpus);
     for (size_t i = 0; i < copies->count; i++)
         TRY(source_read(f->job->corpus, copies->rows[i], 1, (uint8_t *)copies->stored + i * size,
                         f->task->err));
@@ -108,5 +111,5 @@ annvil_status search_filtered(const oracle_job *job, task *t, oracle_result *res
     annvil_vectors_close(f.spool);
     annvil_vectors_close(f.loaded);
     free(f.query_rows);
-        return status;
+    return status;
 }

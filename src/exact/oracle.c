@@ -102,7 +102,8 @@ annvil_status oracle_check(const oracle_job *job, task *t) {
     return prepare(job, t, &(exact_space){0}, &(scan_plan){0});
 }
 
-annvil_status oracle_result_new(uint64_t queries, uint32_t k, annvil_metric metric, oracle_result *result, annvil_error *err) {
+annvil_status oracle_result_new(uint64_t queries, uint32_t k, annvil_metric metric,
+                                oracle_result *result, annvil_error *err) {
     *result = (oracle_result){0};
     TRY(neighbours_new(queries, k, &result->truth, err));
     result->truth->metric = metric;
@@ -112,11 +113,22 @@ annvil_status oracle_result_new(uint64_t queries, uint32_t k, annvil_metric metr
 
 void report_zero_vectors(const oracle_result *result, task *t) {
     if (result->truth->metric == ANNVIL_COSINE && result->zero_rows + result->zero_queries > 0)
-        task_warn(t, "%" PRIu64 " corpus rows and %" PRIu64 " queries are zero vectors, at cosine distance 1 from everything; check whether their embedding failed", result->zero_rows, result->zero_queries);
+        task_warn(t,
+                  "%" PRIu64 " corpus rows and %" PRIu64
+                  " queries are zero vectors, at cosine distance 1 from everything; check whether "
+                  "their embedding failed",
+                  result->zero_rows, result->zero_queries);
 }
 
-static annvil_status search_all(const oracle_job *job, const exact_space *space, const scan_plan *plan, task *t, oracle_result *result) {
-    scan_job scan = {.space = space, .corpus = job->corpus, .excluded = job->excluded_count ? job->excluded : NULL, .copies = job->copies, .plan = plan, .truth = result->truth, .equals_a_row = result->equals_a_row};
+static annvil_status search_all(const oracle_job *job, const exact_space *space,
+                                const scan_plan *plan, task *t, oracle_result *result) {
+    scan_job scan = {.space = space,
+                     .corpus = job->corpus,
+                     .excluded = job->excluded_count ? job->excluded : NULL,
+                     .copies = job->copies,
+                     .plan = plan,
+                     .truth = result->truth,
+                     .equals_a_row = result->equals_a_row};
     for (; scan.first_query < job->queries->rows; scan.first_query += plan->batch_queries)
         TRY(search_batch(job, &scan, t, &result->zero_queries));
     result->scored_pairs = scan.scored_pairs;

@@ -14,7 +14,7 @@ typedef struct oracle_job {
     uint64_t excluded_count;
     row_copies copies;
     const row_filter *filter; /* or NULL; a list ends early where fewer than k rows match */
-bool is_partial; /* so the caller warns, once it has all the parts */
+    bool is_partial;          /* so the caller warns, once it has all the parts */
 } oracle_job;
 
 #define ORACLE_DEFAULT_MEMORY (UINT64_C(256) << 20)
@@ -23,7 +23,7 @@ typedef struct oracle_result {
     annvil_neighbours *truth; /* with the distances of exact_distance */
     uint8_t *equals_a_row;    /* for each query, whether some row has the same values */
     uint64_t scored_pairs;    /* those that the screen let through */
-uint64_t zero_rows, zero_queries;
+    uint64_t zero_rows, zero_queries;
 } oracle_result;
 
 /* Fails as oracle_search would before it reads a row. */
@@ -31,9 +31,10 @@ annvil_status oracle_check(const oracle_job *job, task *t);
 /* Call oracle_result_free whether or not this succeeds. */
 annvil_status oracle_search(const oracle_job *job, task *t, oracle_result *result);
 /* Of no rows at all. */
-annvil_status oracle_result_new(uint64_t queries, uint32_t k, annvil_metric metric, oracle_result *result, annvil_error *err);
+annvil_status oracle_result_new(uint64_t queries, uint32_t k, annvil_metric metric,
+                                oracle_result *result, annvil_error *err);
 static inline uint64_t oracle_result_bytes(uint64_t queries, uint32_t k) {
-return size_product(queries, 16 * (uint64_t)k + 1);
+    return size_product(queries, 16 * (uint64_t)k + 1);
 }
 void report_zero_vectors(const oracle_result *result, task *t);
 void oracle_result_free(oracle_result *result);

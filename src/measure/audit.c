@@ -131,7 +131,10 @@ annvil_status audit_digest(audit *a, const char *path, const json_t **digest) {
     if (!json_object_get(a->digests, path)) {
         char hex[SHA256_HEX];
         uint64_t size;
-        TRY(file_sha256(path, &a->task, hex, &size));
+        annvil_vectors *open = named_vectors(&a->task, path);
+        size = open ? open->rows * source_row_bytes(open) : 0;
+        TRY(open ? source_sha256(open, open->rows, &a->task, hex)
+                 : file_sha256(path, &a->task, hex, &size));
         if (json_object_set_new_nocheck(
                 a->digests, path, json_pack("{sI ss}", "bytes", (json_int_t)size, "sha256", hex)))
             return fail_memory(a->task.err);
@@ -189,10 +192,11 @@ static annvil_status load_into_library(study *s, task *t) {
     if (*s->index->version && strcmp(installed, s->index->version) != 0)
         task_warn(t, "%s: was written by %s %s, and is searched by %s", s->index->file.path,
                   index_library(s->index), s->index->version, installed);
-    return library_load(s->library, s->index, &s->query_rows, s->position_filter, t);
+    return library_load(s->library, s->index, &s->query_rows, s->position_filter, &s->corpus_ids,
+                        t);
 }
 
-annvil_status audit_prepare(audit *a, uint32_t largest_k) {
+annvil_status audit_prepare(audit *a, uint32_t largest_k, uint32_t depth) {
     task *t = &a->task;
     if (a->study.options.search_threads > MAX_THREADS)
         return fail(t->err, ANNVIL_E_USAGE, "threads must be from 1 to %d", MAX_THREADS);
@@ -201,7 +205,7 @@ annvil_status audit_prepare(audit *a, uint32_t largest_k) {
     TRY(audit_describe_inputs(a));
     if (a->study.library)
         TRY(load_into_library(&a->study, t));
-    TRY(study_find_truth(&a->study, largest_k, t));
+    TRY(study_find_truth(&a->study, largest_k, depth, t));
     TRY(describe_study(&a->study, a->record->json, t->err));
     if (a->study.filter)
         TRY(json_put(json_object_get(a->record->json, "data"), "filter",
@@ -214,7 +218,7 @@ annvil_status audit_prepare(audit *a, uint32_t largest_k) {
 
 annvil_status audit_measure(audit *a) {
     task *t = &a->task;
-    TRY(audit_prepare(a, 1));
+    TRY(audit_prepare(a, 1, 0));
     json_t *points = json_object_get(a->record->json, "points");
     a->no_better_than_chance = !a->study.filter; /* under which a sound index may find nothing */
     for (size_t i = 0; i < a->point_count; i++) {

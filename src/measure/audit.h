@@ -28,8 +28,9 @@ annvil_status audit_add_point(audit *a, point p, size_t *place);
 annvil_status audit_plan(audit *a);
 /* At each k: the settings that the options name, or else the usual one. */
 annvil_status audit_plan_settings(audit *a, const uint32_t *ks);
-/* Finds the truth, for the planned points and at least `largest_k`, and starts the record. */
-annvil_status audit_prepare(audit *a, uint32_t largest_k);
+/* Finds the truth, for the planned points and at least `largest_k`, and to `depth` unless it is
+ * given. Starts the record. */
+annvil_status audit_prepare(audit *a, uint32_t largest_k, uint32_t depth);
 /* Prepares, and measures the planned points. */
 annvil_status audit_measure(audit *a);
 

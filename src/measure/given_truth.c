@@ -2,6 +2,7 @@
  * upset. Some queries are also searched exactly, which shows rows that the file has left out. */
 #include "measure/given_truth.h"
 
+#include "data/dataset.h"
 #include "exact/best.h"
 #include "measure/judge.h"
 
@@ -19,9 +20,12 @@ typedef struct examination {
     uint64_t *matches, *scratch;
 } examination;
 
-#define does_not_belong(e, query, problem) fail((e)->task->err, ANNVIL_E_MISMATCH, \
-    "%s: is not the %s truth of these vectors%s: the list of query %zu " problem "; 'annvil truth --verify' may say what it is of, or leave out --truth", \
-    (e)->given->path, metric_name((e)->given->job.metric), (e)->given->job.filter ? " under this filter" : "", (size_t)(query))
+#define does_not_belong(e, query, problem)                                            \
+    fail((e)->task->err, ANNVIL_E_MISMATCH,                                           \
+         "%s: is not the %s truth of these vectors%s: the list of query %zu " problem \
+         "; 'annvil truth --verify' may say what it is of, or leave out --truth",     \
+         (e)->given->path, metric_name((e)->given->job.metric),                       \
+         (e)->given->job.filter ? " under this filter" : "", (size_t)(query))
 
 static annvil_status check_entries(const examination *e, size_t query) {
     const oracle_job *job = &e->given->job;
@@ -31,11 +35,14 @@ static annvil_status check_entries(const examination *e, size_t query) {
     for (size_t i = 0; i < k; i++) {
         if ((i >= wanted) != (rows[i] == NO_NEIGHBOUR))
             return does_not_belong(e, query, "has another length than the rows allow");
-        if (i < wanted && (rows[i] >= job->corpus->rows || bitset_has(job->excluded, rows[i]) || !group_has(filter_group(job->filter, query), rows[i])))
+        if (i < wanted && (rows[i] >= job->corpus->rows || bitset_has(job->excluded, rows[i]) ||
+                           !group_has(filter_group(job->filter, query), rows[i])))
             return does_not_belong(e, query, "has a row that is absent, deleted or filtered out");
     }
     memcpy(e->scratch, rows, wanted * sizeof *rows);
-    return sort_unique_u64(e->scratch, wanted) == wanted ? ANNVIL_OK : does_not_belong(e, query, "has a row twice");
+    return sort_unique_u64(e->scratch, wanted) == wanted
+               ? ANNVIL_OK
+               : does_not_belong(e, query, "has a row twice");
 }
 
 /* A file from float32 arithmetic may have near ties the other way round. */
@@ -64,7 +71,8 @@ static annvil_status search_some(const examination *e) {
     oracle_result exact = {0};
     annvil_vectors *first;
     job.k = e->listed->k;
-    annvil_status status = source_range(job.queries, 0, min_u64(job.queries->rows, SEARCHED_QUERIES), &first, e->task->err);
+    annvil_status status = source_range(
+        job.queries, 0, min_u64(job.queries->rows, SEARCHED_QUERIES), &first, e->task->err);
     job.queries = first;
     if (!status)
         status = oracle_search(&job, e->task, &exact);
@@ -90,7 +98,9 @@ static annvil_status examine(examination *e, uint8_t *equals_a_row) {
     TRY(measure_listed(job, listed, e->tolerances, e->task));
     for (size_t query = 0; query < listed->queries; query++) {
         TRY(put_in_order(e, query));
-        equals_a_row[query] = job->metric != ANNVIL_IP && listed->distances[query * listed->k] <= (job->metric == ANNVIL_COSINE ? PARALLEL_COSINE : 0);
+        equals_a_row[query] =
+            job->metric != ANNVIL_IP && listed->distances[query * listed->k] <=
+                                            (job->metric == ANNVIL_COSINE ? PARALLEL_COSINE : 0);
     }
     return search_some(e);
 }
@@ -101,7 +111,12 @@ static annvil_status read_lists(const given_truth *given, task *t, lined_up *lin
     annvil_status status = truth_file_read(given->path, t, &file, &(annvil_metric){0});
     if (!status)
         status = check_truth_depth(&file, given->least_k, t->err);
-    const line_up_job job = {.file = &file, .flag = "annvil score --truth-as", .depth = (uint32_t)min_u64(file.longest, given->job.k), .queries_name = ref->queries->name, .queries = ref->queries->rows, .query_ids = &ref->query_ids};
+    const line_up_job job = {.file = &file,
+                             .flag = "annvil score --truth-as",
+                             .depth = (uint32_t)min_u64(file.longest, given->job.k),
+                             .queries_name = ref->queries->name,
+                             .queries = ref->queries->rows,
+                             .query_ids = &ref->query_ids};
     if (!status)
         status = line_up_with_corpus(&job, ref, t, lined);
     neighbour_lists_free(&file);
@@ -111,7 +126,8 @@ static annvil_status read_lists(const given_truth *given, task *t, lined_up *lin
 annvil_status given_truth_load(const given_truth *given, task *t, oracle_result *result) {
     lined_up lined = {0};
     annvil_status status = read_lists(given, t, &lined);
-    *result = (oracle_result){lined.lists, .equals_a_row = alloc_zeroed(given->job.queries->rows, 1)};
+    *result =
+        (oracle_result){lined.lists, .equals_a_row = alloc_zeroed(given->job.queries->rows, 1)};
     examination e = {given, t, .listed = lined.lists};
     lined.lists = NULL;
     if (!status) {
@@ -123,5 +139,17 @@ annvil_status given_truth_load(const given_truth *given, task *t, oracle_result 
     free(e.tolerances);
     free(e.matches);
     free(e.scratch);
+    return status;
+}
+
+annvil_status note_truth_file(const char *path, task *t) {
+    dataset_location part;
+    input_file file = {0};
+    t->role = "truth";
+    annvil_status status = dataset_locate(path, PART_TRUTH, t, &part);
+    if (!status)
+        status = open_with_member(part.path ? part.path : path, t, &file, &(const char *){NULL});
+    input_close(&file);
+    free(part.path);
     return status;
 }

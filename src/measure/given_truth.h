@@ -5,10 +5,13 @@
 
 typedef struct given_truth {
     const char *path;
-    const reference *vectors; /* whose ids and count of queries the file's lists are lined up with */
-    oracle_job job;           /* that it stands in for; the result may be shallower */
+    const reference
+        *vectors;   /* whose ids and count of queries the file's lists are lined up with */
+    oracle_job job; /* that it stands in for; the result may be shallower */
     uint32_t least_k;
 } given_truth;
 
 /* As oracle_search. Call oracle_result_free whether or not this succeeds. */
 annvil_status given_truth_load(const given_truth *given, task *t, oracle_result *result);
+/* Makes it an input, so that it is hashed before the work. */
+annvil_status note_truth_file(const char *path, task *t);

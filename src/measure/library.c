@@ -1,6 +1,7 @@
 #include "measure/library.h"
 
 #include "base/cache.h"
+#include "base/output.h"
 #include "base/text.h"
 #include "engines/builtin/builtin.h"
 #include "measure/filtering.h"
@@ -23,17 +24,21 @@ annvil_status library_start(const annvil_index *index, const char *python, task 
         return fail(t->err, ANNVIL_E_USAGE,
                     "%s: is annvil's own index, so there is no other library to search it",
                     index->file.path);
-    return library_greet(index_library(index), index, python, t, searcher);
+    return library_greet(index_library(index), index, &(annvil_audit_options){.python = python}, t,
+                         searcher);
 }
 
-annvil_status library_greet(const char *spec, const annvil_index *index, const char *python,
-                            task *t, library_searcher **searcher) {
+annvil_status library_greet(const char *spec, const annvil_index *index,
+                            const annvil_audit_options *options, task *t,
+                            library_searcher **searcher) {
     library_searcher *s = *searcher = alloc_zeroed(1, sizeof *s);
     if (!s)
         return fail_memory(t->err);
     s->progress = (worker_progress){"loading", 0, 1};
     s->worker = (worker){.limits = {NO_TIME_LIMIT, 0}, .progress = &s->progress};
-    TRY(worker_command_parse(&s->command, spec, python, t->err));
+    s->command = (worker_command){.spec = spec, .answer = options->answer};
+    if (!options->answer)
+        TRY(worker_command_parse(&s->command, spec, options->python, t->err));
     return library_blame(s,
                          worker_greet(&s->worker, &s->command, index->count, index->dim,
                                       index->metric, t, &s->hello),
@@ -97,15 +102,33 @@ static annvil_status build_request(const library_searcher *s, task *t, json_t **
     return ANNVIL_OK;
 }
 
+/* For a worker that has its index already, and so must turn that index's ids into rows. */
+static annvil_status ids_request(const library_searcher *s, const id_list *ids, json_t **request,
+                                 annvil_error *err) {
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/ids", s->folder);
+    output_file out;
+    const annvil_status status = output_begin(&out, path, err);
+    if (!status && ids->count)
+        fwrite(ids->text, 1, ids->text_size, out.stream);
+    TRY(output_end(&out, status, err));
+    *request = json_pack("{ss ss sb}", "op", "open", "ids", path, "ids_are_numbers",
+                         ids->count && ids->kind == IDS_INTEGER);
+    return ANNVIL_OK;
+}
+
 annvil_status library_load(library_searcher *s, const annvil_index *index,
-                           const query_rows *queries, const row_filter *filter, task *t) {
+                           const query_rows *queries, const row_filter *filter,
+                           const id_list *corpus_ids, task *t) {
     TRY(temporary_folder(&s->folder, t->err));
     TRY(key_lookup_build(&s->keys, index, t->err));
     TRY(share_queries(s, index, queries, t));
     if (filter && library_filters(s))
         TRY(worker_write_filter(filter, index->keys, s->folder, &s->filter, t->err));
     json_t *request = NULL, *reply;
-    if (s->build)
+    if (json_is_true(json_object_get(s->hello, "has_index")))
+        TRY(ids_request(s, corpus_ids, &request, t->err));
+    else if (s->build)
         TRY(build_request(s, t, &request));
     else
         request = json_pack("{ss ss}", "op", "open", "path", index->file.path);

@@ -20,15 +20,17 @@ typedef struct library_searcher {
 } library_searcher;
 
 /* Close `*searcher` whether or not this succeeds. It borrows `spec`. */
-annvil_status library_greet(const char *spec, const annvil_index *index, const char *python,
-                            task *t, library_searcher **searcher);
+annvil_status library_greet(const char *spec, const annvil_index *index,
+                            const annvil_audit_options *options, task *t,
+                            library_searcher **searcher);
 /* Names the worker in a failure that is its own, and returns the status. */
 annvil_status library_blame(const library_searcher *s, annvil_status status, annvil_error *err);
 /* Loads the library, but not yet the file. Close `*searcher` whether or not this succeeds. */
 annvil_status library_start(const annvil_index *index, const char *python, task *t,
                             library_searcher **searcher);
 annvil_status library_load(library_searcher *searcher, const annvil_index *index,
-                           const query_rows *queries, const row_filter *filter, task *t);
+                           const query_rows *queries, const row_filter *filter,
+                           const id_list *corpus_ids, task *t);
 static inline bool library_filters(const library_searcher *searcher) {
     return json_is_true(json_object_get(searcher->hello, "filters"));
 }

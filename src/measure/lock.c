@@ -17,6 +17,7 @@ const lock_field lock_fields[LOCK_FIELD_COUNT] = {
     FIELD(deleted, true),
     FIELD(thresholds, true),
     FIELD(table, false),
+    FIELD(truth, true),
     FIELD(column, false),
     FIELD(id_column, false),
     FIELD(query_column, false),

@@ -24,7 +24,7 @@ typedef struct lock_field {
     bool is_path, in_filter;
 } lock_field;
 
-#define LOCK_FIELD_COUNT 18
+#define LOCK_FIELD_COUNT 19
 extern const lock_field lock_fields[LOCK_FIELD_COUNT];
 
 /* The options must have a filter that may be written to. */

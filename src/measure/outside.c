@@ -138,11 +138,17 @@ annvil_status outside_open(const annvil_audit_options *options, annvil_vectors *
                          .count = corpus->rows};
     if (!ix->file.path)
         return fail_memory(t->err);
-    TRY(library_greet(options->index, ix, options->python, t, searcher));
+    TRY(library_greet(options->index, ix, options, t, searcher));
     library_searcher *s = *searcher;
     s->corpus = corpus;
     const char *name = s->command.label ? s->command.label : json_string_at(s->hello, "name");
     o->engine.library = json_string_at(s->hello, "library");
     o->engine.name = name ? name : o->engine.library ? o->engine.library : o->engine.name;
+    for (size_t i = 0;
+         i < 2 && json_string_value(json_array_get(json_object_get(s->hello, "apply"), 1)); i++)
+        o->engine.apply[i] =
+            json_string_value(json_array_get(json_object_get(s->hello, "apply"), i));
+    if (options->answer)
+        snprintf(ix->kind, sizeof ix->kind, "in memory");
     return library_blame(s, plan_build(s, options->settings, ix, t), t->err);
 }

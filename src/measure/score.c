@@ -134,7 +134,8 @@ static annvil_status add_point(const scoring *s, uint32_t k, uint32_t *hits, jso
     TRY(json_push(points, entry, t->err));
     TRY(point_add_answers(entry, &summary, s->ref.corpus != NULL, t->err));
     return point_add_recall(entry, &summary.recall, hits,
-                            (recall_basis){s->sheet.found->queries, k, NULL}, s->query_ids, t->err);
+                            (recall_basis){s->sheet.found->queries, k, s->matches}, s->query_ids,
+                            t->err);
 }
 
 static bool came_before(const uint32_t *ks, const uint32_t *k) {

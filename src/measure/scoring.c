@@ -1,5 +1,7 @@
 #include "measure/scoring.h"
 
+#include "measure/filtering.h"
+
 #include "measure/held_out.h"
 
 static bool has_vectors(const scoring *s) {
@@ -54,11 +56,16 @@ annvil_status scoring_open(scoring *s, const annvil_score_options *options, task
                     "--dataset) to compute the truth from");
     if (o->floor && !(*o->floor >= 0 && *o->floor <= 1))
         return fail(t->err, ANNVIL_E_USAGE, "--floor is a recall, and must be from 0 to 1");
+    if (o->filtered && (!o->truth || o->metric))
+        return fail(t->err, ANNVIL_E_USAGE,
+                    "--filtered needs --truth, and no --metric, since the vectors give no filtered "
+                    "truth here");
     TRY(reference_open(&s->ref, o, t));
     t->role = "results";
     TRY(neighbour_lists_read(o->results, t, &s->results_file));
     if (o->truth)
         TRY(truth_file_read(o->truth, t, &s->truth_file, &s->ref.metric));
+    s->ref.metric = o->filtered ? ANNVIL_METRIC_DEFAULT : s->ref.metric;
     TRY(choose_ks(s, t->err));
     const oracle_job job = reference_job(&s->ref, s->largest_k);
     if (has_vectors(s) || !o->truth)
@@ -80,19 +87,23 @@ static annvil_status check_truth_entries(const scoring *s, annvil_error *err) {
     uint64_t *sorted = alloc_aligned(k, sizeof *sorted);
     annvil_status status = sorted ? ANNVIL_OK : fail_memory(err);
     for (size_t query = 0; query < truth->queries && !status; query++) {
-        const size_t count =
-            sort_unique_u64(memcpy(sorted, truth->ids + query * truth->k, k * sizeof *sorted), k);
+        const uint32_t wanted = wanted_of((recall_basis){truth->queries, k, s->matches}, query);
+        if (wanted == 0)
+            continue;
+        const size_t count = sort_unique_u64(
+            memcpy(sorted, truth->ids + query * truth->k, wanted * sizeof *sorted), wanted);
         if (sorted[count - 1] == NO_NEIGHBOUR)
-            status = fail(err, ANNVIL_E_MISMATCH,
-                          "%s: is too shallow: query %zu has fewer than %u neighbours; choose a "
-                          "smaller -k, or compute a deeper truth",
-                          s->truth_file.path, query, k);
+            status =
+                fail(err, ANNVIL_E_MISMATCH,
+                     "%s: is too shallow: query %zu has fewer than %u neighbours; choose a "
+                     "smaller -k, compute a deeper truth, or pass --filtered if no more rows match",
+                     s->truth_file.path, query, k);
         else if (s->ref.corpus && sorted[count - 1] >= s->sheet.rows)
             status = fail(err, ANNVIL_E_MISMATCH,
                           "%s: query %zu lists a neighbour that is not among the %" PRIu64
                           " rows of %s, so it is the truth of another slice; compute it again",
                           s->truth_file.path, query, s->sheet.rows, s->ref.corpus->name);
-        else if (count < k)
+        else if (count < wanted)
             status = fail(err, ANNVIL_E_FORMAT,
                           "%s: query %zu lists a neighbour twice, which no truth does; check that "
                           "the results and the truth are not swapped",
@@ -153,6 +164,16 @@ static annvil_status check_results_are_of_corpus(const scoring *s, annvil_error 
                 s->results_file.path, unknown, known + unknown, s->ref.corpus->name);
 }
 
+static annvil_status count_matches(scoring *s, annvil_error *err) {
+    const annvil_neighbours *truth = s->truth.lists;
+    s->sheet.matches = s->matches = alloc_zeroed(truth->queries, sizeof *s->matches);
+    if (!s->matches)
+        return fail_memory(err);
+    for (uint64_t i = 0; i < truth->queries * truth->k; i++)
+        s->matches[i / truth->k] += truth->ids[i] != NO_NEIGHBOUR;
+    return require_matches((recall_basis){truth->queries, 1, s->matches}, err);
+}
+
 annvil_status scoring_prepare(scoring *s, task *t) {
     const annvil_vectors *corpus = s->ref.corpus;
     s->sheet = (answer_sheet){.found = s->results.lists,
@@ -160,6 +181,8 @@ annvil_status scoring_prepare(scoring *s, task *t) {
                               .lengths = s->results.lengths,
                               .rows = corpus ? corpus->rows : UNKNOWN_ROW,
                               .truth_has_distances = s->truth_file.distances != NULL};
+    if (s->options.filtered)
+        TRY(count_matches(s, t->err));
     if (!has_vectors(s))
         TRY(check_truth_entries(s, t->err));
     TRY(check_results_are_of_corpus(s, t->err));
@@ -175,6 +198,7 @@ annvil_status scoring_prepare(scoring *s, task *t) {
 }
 
 void scoring_close(scoring *s) {
+    free(s->matches);
     judgement_free(&s->judged);
     lined_up_free(&s->results);
     lined_up_free(&s->truth);

@@ -13,6 +13,7 @@ typedef struct scoring {
     const id_list *query_ids;
     judgement judged; /* with vectors, holds the exact neighbours */
     answer_sheet sheet;
+    uint64_t *matches; /* of a filtered truth: each list's length */
 } scoring;
 
 /* Reads the files. Call scoring_close whether or not this succeeds. */

@@ -43,8 +43,9 @@ static annvil_status plan(audit *a, point **named, size_t *count) {
     const study *s = &a->study;
     const uint32_t *ks = s->options.ks,
                    k = ks && *ks ? *ks : (uint32_t)min_u64(USUAL_K, study_rows(s));
-    if (s->filter || (ks && ks[0] && ks[1]))
-        return fail(a->task.err, ANNVIL_E_USAGE, "--selectivity takes one k, and no other filter");
+    if (s->filter || s->options.truth || (ks && ks[0] && ks[1]))
+        return fail(a->task.err, ANNVIL_E_USAGE,
+                    "--selectivity takes one k, no --truth and no other filter");
     for (const double *share = s->options.selectivities; *share != 0; share++)
         if (!(*share > 0 && *share <= 1))
             return fail(a->task.err, ANNVIL_E_USAGE,

@@ -1,6 +1,7 @@
 #include "measure/study.h"
 
 #include "measure/filtering.h"
+#include "measure/given_truth.h"
 #include "measure/live.h"
 #include "measure/outside.h"
 
@@ -42,7 +43,7 @@ static annvil_status open_outside_engine(study *s, task *t) {
     s->metric = s->metric || !s->corpus ? s->metric : s->corpus->metric;
     if (!s->corpus || s->metric < ANNVIL_L2 || s->metric > ANNVIL_IP || o->ids)
         return fail(t->err, ANNVIL_E_USAGE,
-                    "%s: is no file, but an engine; to build it, give --corpus and --metric l2, "
+                    "%s: is no file, but an engine; to measure it, give --corpus and --metric l2, "
                     "cosine or ip, and no --ids",
                     o->index);
     TRY(outside_open(o, s->corpus, s->metric, t, &s->index, &s->library));
@@ -181,10 +182,10 @@ annvil_status study_open(study *s, const annvil_audit_options *options,
                     "some real user queries, or hold rows out with 'annvil data split' and build "
                     "the index from the rest");
     s->metric = (annvil_metric)o->metric;
-    if (!address_kind(o->index)) {
+    if (o->answer || !address_kind(o->index)) {
         TRY(refuse_server_options(o, t->err));
-        TRY(names_an_engine(o->index) ? open_outside_engine(s, t)
-                                      : open_index(s, o->index, t, &s->index));
+        TRY(o->answer || names_an_engine(o->index) ? open_outside_engine(s, t)
+                                                   : open_index(s, o->index, t, &s->index));
     }
     TRY(open_queries(s, t));
     if (o->searcher > ANNVIL_SEARCHER_LIBRARY)
@@ -198,11 +199,14 @@ annvil_status study_open(study *s, const annvil_audit_options *options,
     TRY(exact_space_init(&s->space, s->metric, s->corpus, s->exact_queries, t->err));
     TRY(study_join(s, replaced, t));
     TRY(open_filter(s, t));
+    if (o->truth)
+        TRY(note_truth_file(o->truth, t));
     TRY(find_shared_ids(&s->corpus_ids, &s->query_ids, s->excluded, &s->shared, t->err));
     return s->shared.are_strings ? refuse_shared_ids(s, t) : ANNVIL_OK;
 }
 
-static annvil_status search_exactly(study *s, uint32_t depth, row_copies copies, task *t) {
+static annvil_status search_exactly(study *s, uint32_t depth, uint32_t least_k, row_copies copies,
+                                    task *t) {
     const oracle_job job = {.corpus = s->corpus,
                             .queries = s->exact_queries,
                             .metric = s->metric,
@@ -213,19 +217,25 @@ static annvil_status search_exactly(study *s, uint32_t depth, row_copies copies,
                             .copies = copies,
                             .filter = s->filter};
     oracle_result_free(&s->oracle);
-    return oracle_search(&job, t, &s->oracle);
+    if (!s->options.truth)
+        return oracle_search(&job, t, &s->oracle);
+    const reference vectors = {s->corpus, s->queries, s->corpus_ids, s->query_ids,
+                               .metric = s->metric};
+    return given_truth_load(&(given_truth){s->options.truth, &vectors, job, least_k}, t,
+                            &s->oracle);
 }
 
 annvil_status study_renew_truth(study *s, task *t) {
-    return search_exactly(s, s->oracle.truth->k, (row_copies){0}, t);
+    return search_exactly(s, s->oracle.truth->k, 1, (row_copies){0}, t);
 }
 
-annvil_status study_find_truth(study *s, uint32_t largest_k, task *t) {
+annvil_status study_find_truth(study *s, uint32_t largest_k, uint32_t depth, task *t) {
     TRY(join_sample_choose(s, t->err));
     if (s->filter)
         TRY(report_few_matches(s->filter, s->excluded, largest_k, t));
-    TRY(search_exactly(s, (uint32_t)min_u64((uint64_t)largest_k + EXTRA_DEPTH, study_rows(s)),
-                       (row_copies){s->sample.rows, s->sample.count, s->sample.stored}, t));
+    TRY(search_exactly(s, (uint32_t)min_u64(max_u64(largest_k, depth) + EXTRA_DEPTH, study_rows(s)),
+                       largest_k, (row_copies){s->sample.rows, s->sample.count, s->sample.stored},
+                       t));
     TRY(join_sample_compare(s, t));
     if (s->cast_queries)
         TRY(note_stored_copies(s->corpus, s->cast_queries, &s->oracle, t->err));

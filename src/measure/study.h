@@ -43,7 +43,8 @@ typedef struct study {
     row_filter *filter, *position_filter;
     server_filter server_filter; /* what an index in a server applies */
     uint64_t *matches;           /* for each query, without the excluded rows */
-                                 /* Set by study_find_truth. */
+
+    /* Set by study_find_truth. */
     exact_space space;
     query_set prepared_queries;
     oracle_result oracle;
@@ -60,7 +61,8 @@ typedef struct replaced_index {
  * Call study_close whether or not this succeeds. */
 annvil_status study_open(study *s, const annvil_audit_options *options,
                          const replaced_index *replaced, task *t);
-annvil_status study_find_truth(study *s, uint32_t largest_k, task *t);
+/* A given truth need not reach `depth`. */
+annvil_status study_find_truth(study *s, uint32_t largest_k, uint32_t depth, task *t);
 /* Takes over a filter of the corpus's rows, in place of any earlier one. */
 annvil_status study_set_filter(study *s, row_filter *filter, task *t);
 /* After study_find_truth and then study_set_filter. */

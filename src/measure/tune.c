@@ -301,7 +301,7 @@ static annvil_status run_tune(tuner *u, const annvil_audit_options *inputs,
     TRY(check_k(u->search.basis.k, t->err));
     TRY(check_k_fits(u->search.basis.k, s->corpus, study_rows(s), t->err));
     TRY(lay_out(u));
-    TRY(audit_prepare(&u->audit, u->search.basis.k));
+    TRY(audit_prepare(&u->audit, u->search.basis.k, 0));
     u->json =
         json_pack("{sf si so s[]}", "target", o->target, "k", (int)u->search.basis.k, "max_p99_ms",
                   o->max_p99_ms > 0 ? json_real(o->max_p99_ms) : json_null(), "trials");

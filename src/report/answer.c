@@ -37,6 +37,12 @@ static char *bench_answer(const view *v, const contest *c) {
                        against_rival(v, c, best, target).text);
 }
 
+static const char *index_name(const json_t *record) {
+    const json_t *index = json_object_get(record, "index"),
+                 *server = json_object_get(index, "server");
+    return text_at(server, "table", text_at(server, "key", path_name(text_at(index, "path", ""))));
+}
+
 static char *audit_answer(const view *v, const contest *c) {
     const timed_point *shown = most_accurate(c, ANY_ENGINE);
     for (size_t i = 0; i < c->count; i++)
@@ -44,7 +50,7 @@ static char *audit_answer(const view *v, const contest *c) {
     const json_t *index = json_object_get(v->record, "index");
     return text_format(
         "%s has a recall@%.0f of %.4f at %s (%s), where %s answers %s QPS on %s.",
-        path_name(text_at(index, "path", "")), c->under.k, shown->recall,
+        index_name(v->record), c->under.k, shown->recall,
         is_set(shown->json, "at_default") ? "its default setting" : "the best setting measured",
         setting_label(json_object_get(shown->json, "search")).text,
         searched_by_reader(v->record, "") ? "annvil's reader" : text_at(index, "library", "it"),
@@ -57,8 +63,7 @@ static char *check_answer(const json_t *record) {
     json_array_foreach(json_object_get(json_object_get(record, "gate"), "floors"), count, floor) {
         missed += !is_set(floor, "passed");
     }
-    return text_format("%s %s %zu of its %zu recall floor%s.",
-                       path_name(text_at(json_object_get(record, "index"), "path", "")),
+    return text_format("%s %s %zu of its %zu recall floor%s.", index_name(record),
                        missed ? "misses" : "holds", missed ? missed : count, count,
                        plural((double)count));
 }

@@ -3,6 +3,8 @@
 
 #include "base/text.h"
 
+#include <string.h>
+
 static void write_data_fact(page *p, const json_t *record) {
     const json_t *data = json_object_get(record, "data");
     const double queries = json_number_at(data, "queries"),
@@ -54,7 +56,9 @@ static void write_engine_fact(page *p, const json_t *record, const json_t *engin
             : label_of("%s%s%s", library, *version ? " " : "", version);
     page_fact(p, "engine", "%s: %s%s%s", name, who.text,
               count > 0 ? label_of(", %.0f configuration%s", count, plural(count)).text : "",
-              is_set(engine, "batches") ? ", QPS from batched calls" : "");
+              strcmp(text_at(engine, "searcher", ""), "server") == 0 ? ", each latency a round trip"
+              : is_set(engine, "batches")                            ? ", QPS from batched calls"
+                                                                     : "");
 }
 
 void write_machine_fact(page *p, const json_t *record) {

@@ -59,7 +59,8 @@ static uint32_t listed_ties(tally *t, size_t query, size_t wrong_count) {
     const uint64_t *rows = list_of(truth, query);
     const double *distances = distances_of(truth, query);
     uint32_t tied = 0, end = t->k;
-    for (; end < truth->k && distances[end] == distances[t->k - 1]; end++)
+    for (; end < truth->k && rows[end] != NO_NEIGHBOUR && distances[end] == distances[t->k - 1];
+         end++)
         tied += find_sorted_u64(t->scratch, wrong_count, rows[end]) < wrong_count;
     t->ties_undecided |= tied < wrong_count && (end == truth->k || isinf(distances[t->k - 1]));
     return (uint32_t)min_u64(tied, wrong_count);

@@ -23,13 +23,23 @@ def cluster(package, tmp_path):
 
         def start(program, *flags):
             words = [sys.executable, "-m", f"distributed.cli.dask_{program}", *LOOPBACK, *flags]
-            process = stack.enter_context(subprocess.Popen(words, cwd=tmp_path, stderr=subprocess.DEVNULL))
+            process = stack.enter_context(
+                subprocess.Popen(words, cwd=tmp_path, stderr=subprocess.DEVNULL)
+            )
             stack.callback(process.kill)
             return process
 
         contact = tmp_path / "scheduler.json"
         scheduler = start("scheduler", "--port", "0", "--scheduler-file", contact)
-        flags = ["--scheduler-file", contact, "--nthreads", "1", "--no-nanny", "--local-directory", tmp_path]
+        flags = [
+            "--scheduler-file",
+            contact,
+            "--nthreads",
+            "1",
+            "--no-nanny",
+            "--local-directory",
+            tmp_path,
+        ]
         workers = [start("worker", *flags) for _ in range(2)]
         while not (contact.exists() and contact.read_text().endswith("}")):
             assert scheduler.poll() is None
@@ -44,9 +54,21 @@ def cluster(package, tmp_path):
 def test_the_result_is_the_single_runs_even_if_a_worker_dies(package, cluster):
     client, workers = cluster
     corpus, queries = np.round(vectors(60_000, 16)), vectors(200, 16, seed=1)
-    write_parquet("corpus.parquet", corpus, [f"d{i}" for i in range(len(corpus))], n=range(len(corpus)))
+    write_parquet(
+        "corpus.parquet", corpus, [f"d{i}" for i in range(len(corpus))], n=range(len(corpus))
+    )
     np.save("queries.npy", queries)
-    words = ["truth", "corpus.parquet", "queries.npy", "--metric", "l2", "-k", 10, "--where", "n > 99"]
+    words = [
+        "truth",
+        "corpus.parquet",
+        "queries.npy",
+        "--metric",
+        "l2",
+        "-k",
+        10,
+        "--where",
+        "n > 99",
+    ]
     annvil(*words, "-o", "single.csv")
     dask = ["--dask", client.scheduler.address]
     annvil(*words, *dask, "-o", "dask.csv")
@@ -61,7 +83,9 @@ def test_the_result_is_the_single_runs_even_if_a_worker_dies(package, cluster):
             workers[0].kill()
         shares.extend([share] * (stage == "exact search"))
 
-    found = package.truth("corpus.npy", queries, 10, "l2", client=client, shards=60, progress=kill_one)
+    found = package.truth(
+        "corpus.npy", queries, 10, "l2", client=client, shards=60, progress=kill_one
+    )
     single = package.truth(corpus, queries, 10, "l2")
     assert (found.ids == single.ids).all()
     assert (found.distances == single.distances).all()

@@ -208,7 +208,14 @@ def test_every_format_takes_short_lists(ending):
     assert "fewer than 5 rows match" in done.stderr
     np.save("right.npy", filtered_truth(CORPUS, QUERIES, np.isin(range(ROWS), [3, 9]), 5))
     scored = annvil(
-        "score", "right.npy", "--truth", f"t.{ending}", "--json", "--results-as", "rows"
+        "score",
+        "right.npy",
+        "--truth",
+        f"t.{ending}",
+        "--json",
+        "--filtered",
+        "--results-as",
+        "rows",
     )
     assert json.loads(scored.stdout)["points"][0]["recall"] == 1
 

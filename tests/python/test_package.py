@@ -19,7 +19,17 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from filter_support import filtered_truth
-from support import ROOT, distances, exact, library_keys, list_column, recall, vectors, write_index, write_parquet
+from support import (
+    ROOT,
+    distances,
+    exact,
+    library_keys,
+    list_column,
+    recall,
+    vectors,
+    write_index,
+    write_parquet,
+)
 
 pytestmark = pytest.mark.release_build
 
@@ -28,12 +38,27 @@ RIGHT = exact(CORPUS, QUERIES, k=10)
 
 
 def test_the_binding_has_the_headers_structs(package):
-    structs = [s for s in vars(package._library).values() if isinstance(s, type) and issubclass(s, ctypes.Structure)]
+    structs = [
+        s
+        for s in vars(package._library).values()
+        if isinstance(s, type) and issubclass(s, ctypes.Structure)
+    ]
     checks = [f"sizeof({s.__name__}) == {ctypes.sizeof(s)}" for s in structs]
-    checks += [f"offsetof({s.__name__}, {name}) == {getattr(s, name).offset}" for s in structs for name, _ in s._fields_]
+    checks += [
+        f"offsetof({s.__name__}, {name}) == {getattr(s, name).offset}"
+        for s in structs
+        for name, _ in s._fields_
+    ]
     assert len(checks) > 150
-    source = "#include <annvil/annvil.h>\n#include <stddef.h>\n" + "".join(f'_Static_assert({check}, "{check}");\n' for check in checks)
-    subprocess.run(["cc", "-fsyntax-only", "-xc", "-", "-I", ROOT / "include"], input=source, text=True, check=True)
+    source = "#include <annvil/annvil.h>\n#include <stddef.h>\n" + "".join(
+        f'_Static_assert({check}, "{check}");\n' for check in checks
+    )
+    subprocess.run(
+        ["cc", "-fsyntax-only", "-xc", "-", "-I", ROOT / "include"],
+        input=source,
+        text=True,
+        check=True,
+    )
 
 
 TABLE = pa.table({"id": [f"d{i}" for i in range(len(CORPUS))], "vector": list_column(CORPUS)})
@@ -82,7 +107,13 @@ def test_errors_and_warnings_carry_the_librarys_words(package):
         package.truth("nowhere.npy", QUERIES, 5, "l2")
     with pytest.raises(package.AnnvilError, match="<queries>: has 3 dimensions"):
         package.truth(CORPUS, QUERIES[:, :3], 5, "l2")
-    for k, metric, queries in [(0, "l2", QUERIES), (2**32 + 5, "l2", QUERIES), (5, "manhattan", QUERIES), (5, None, QUERIES), (5, "l2", QUERIES[0])]:
+    for k, metric, queries in [
+        (0, "l2", QUERIES),
+        (2**32 + 5, "l2", QUERIES),
+        (5, "manhattan", QUERIES),
+        (5, None, QUERIES),
+        (5, "l2", QUERIES[0]),
+    ]:
         with pytest.raises(package.UsageError):
             package.truth(CORPUS, queries, k, metric)
     with pytest.raises(TypeError, match="were"):
@@ -112,7 +143,11 @@ def live_hnswlib():
 def live_usearch():
     index = write_index("index", CORPUS, np.arange(len(CORPUS)) + 7000, "l2sq", connectivity=4)
     index.expansion_search = 13
-    return index, lambda: {"ef": index.expansion_search}, lambda: library_keys(index, QUERIES, ef=13)
+    return (
+        index,
+        lambda: {"ef": index.expansion_search},
+        lambda: library_keys(index, QUERIES, ef=13),
+    )
 
 
 @pytest.mark.parametrize("make", [live_faiss, live_hnswlib, live_usearch])
@@ -136,7 +171,9 @@ def test_a_live_index_is_audited_and_left_as_it_was(package, make):
     loss = package.explain(index, CORPUS, QUERIES, corpus_ids=ids).point()["loss"]
     assert sum(loss.values()) == pytest.approx(1 - tuned.recall(), abs=0.01)
     assert loss["unknown"] == 0
-    assert package.audit(index, None, QUERIES, k=10).recall(**setting()) == pytest.approx(tuned.recall(), abs=0.01)
+    assert package.audit(index, None, QUERIES, k=10).recall(**setting()) == pytest.approx(
+        tuned.recall(), abs=0.01
+    )
 
 
 def test_any_function_is_an_index(package):
@@ -163,7 +200,9 @@ def test_builtin_indexes_build_and_search_from_many_threads(package):
     assert all((one.ids == RIGHT).all() for one in found)
     assert index.id_of(17) == "d17"
     assert package.score(found[0], package.truth(CORPUS, QUERIES, 10, "l2")).recall() == 1
-    assert package.audit(index, None, QUERIES, k=10, settings={"ef": [10, 1500]}).recall(ef=1500) == 1
+    assert (
+        package.audit(index, None, QUERIES, k=10, settings={"ef": [10, 1500]}).recall(ef=1500) == 1
+    )
 
 
 def test_a_missed_floor_reads_well_in_pytest(package):
@@ -172,8 +211,23 @@ def test_a_missed_floor_reads_well_in_pytest(package):
     package.freeze(package.build("hnsw", CORPUS, "good", "l2"), "corpus.npy", "queries.npy", k=10)
     assert package.check().passed
     package.build("hnsw", CORPUS, "bad", "l2", M=2, ef_construction=2)
-    Path("test_recall.py").write_text("import annvil\ndef test_recall():\n    annvil.check(index='bad')\n")
-    done = subprocess.run([sys.executable, "-m", "pytest", "-p", "no:cacheprovider", "-c", os.devnull, "test_recall.py"], capture_output=True, text=True)
+    Path("test_recall.py").write_text(
+        "import annvil\ndef test_recall():\n    annvil.check(index='bad')\n"
+    )
+    done = subprocess.run(
+        [
+            sys.executable,
+            "-m",
+            "pytest",
+            "-p",
+            "no:cacheprovider",
+            "-c",
+            os.devnull,
+            "test_recall.py",
+        ],
+        capture_output=True,
+        text=True,
+    )
     assert re.search(r"E +annvil\S*RecallError: FAIL: \d+ of \d+ floors missed", done.stdout)
     assert "BELOW FLOOR" in done.stdout
     assert "def require" not in done.stdout
@@ -183,7 +237,9 @@ def test_a_missed_floor_reads_well_in_pytest(package):
 
 def test_a_benchmark_shows_as_a_table_a_plot_and_a_frame(package):
     engines = ["<b>=hnsw", "hnswlib"]
-    result = package.bench(CORPUS, QUERIES, "l2", engines=engines, settings={"ef": [10, 200]}, runs=1, threads=1)
+    result = package.bench(
+        CORPUS, QUERIES, "l2", engines=engines, settings={"ef": [10, 200]}, runs=1, threads=1
+    )
     frame, page = result.to_pandas(), result._repr_html_()
     assert frame["search.ef"].tolist() == [10, 200, 10, 200]
     assert frame["recall"].tolist() == [p["recall"] for p in result.points]
@@ -218,7 +274,9 @@ def test_the_gil_is_released_and_ctrl_c_stops_the_work(package):
 def test_the_manuals_example_runs(package):
     np.save("corpus.npy", CORPUS)
     np.save("queries.npy", vectors(200, 16, seed=1))
-    example = re.search(r"```python\n(.*?)```", (ROOT / "docs" / "python.md").read_text(), re.DOTALL)[1]
+    example = re.search(
+        r"```python\n(.*?)```", (ROOT / "docs" / "python.md").read_text(), re.DOTALL
+    )[1]
     names = {}
     exec(example, names)
     assert names["result"].recall(ef=128) > 0.9

@@ -14,7 +14,20 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from bench_support import DATA, write_data
-from support import ANNVIL, FIXTURES, annvil, exact, flip_bit, list_column, record, refused, truth, vectors, write_index, write_parquet
+from support import (
+    ANNVIL,
+    FIXTURES,
+    annvil,
+    exact,
+    flip_bit,
+    list_column,
+    record,
+    refused,
+    truth,
+    vectors,
+    write_index,
+    write_parquet,
+)
 
 # Few distinct values, so that ties cross the shards' borders.
 CORPUS, QUERIES = np.round(vectors(1000, 6)), np.round(vectors(30, 6, seed=1))
@@ -70,7 +83,12 @@ def test_a_shard_reads_only_its_share():
     for name in ("id", "vector"):
         groups = pq.ParquetFile("corpus.parquet").metadata.row_group(3)
         chunk = groups.column(0 if name == "id" else 2)
-        flip_bit("corpus.parquet", (chunk.dictionary_page_offset or chunk.data_page_offset) + chunk.total_compressed_size - 1)
+        flip_bit(
+            "corpus.parquet",
+            (chunk.dictionary_page_offset or chunk.data_page_offset)
+            + chunk.total_compressed_size
+            - 1,
+        )
     words = [*command("corpus.parquet"), "-o", "x.part", "--shard"]
     annvil(*words, "0/5")
     annvil(*words, "3/5")
@@ -81,7 +99,9 @@ def test_a_shard_reads_only_its_share():
 def test_row_numbers_are_64_bit():
     rows = 2**32 + 1000
     with Path("huge.npy").open("wb") as file:
-        np.lib.format.write_array_header_1_0(file, {"descr": "|u1", "fortran_order": False, "shape": (rows, 1)})
+        np.lib.format.write_array_header_1_0(
+            file, {"descr": "|u1", "fortran_order": False, "shape": (rows, 1)}
+        )
         file.seek(rows - 5, os.SEEK_CUR)
         file.write(bytes([9, 0, 0, 0, 0]))
     np.save("queries.npy", np.array([[10]], "u1"))
@@ -136,7 +156,9 @@ def test_parts_of_version_1_merge():
 
 
 def kill_at_a_checkpoint(words):
-    running = subprocess.Popen([ANNVIL, *map(str, words), "--checkpoint", "0.001", "--threads", "1"])
+    running = subprocess.Popen(
+        [ANNVIL, *map(str, words), "--checkpoint", "0.001", "--threads", "1"]
+    )
     while not Path("truth.npy.checkpoint").exists() and running.poll() is None:
         time.sleep(0.001)
     running.kill()
@@ -180,7 +202,20 @@ def test_an_audit_on_a_given_truth_is_the_same_audit(flags):
     write_index("index", CORPUS, metric="l2sq", connectivity=3)
     words = [*command("corpus.parquet", "queries.parquet", k=10), *flags]
     annvil("merge", *write_parts(words, 2), "-o", "truth.parquet")
-    inputs = ["index", "--corpus", "corpus.parquet", "--queries", "queries.parquet", "--id-column", "none", "-k", "5,10", "--set", "ef=10", *flags]
+    inputs = [
+        "index",
+        "--corpus",
+        "corpus.parquet",
+        "--queries",
+        "queries.parquet",
+        "--id-column",
+        "none",
+        "-k",
+        "5,10",
+        "--set",
+        "ef=10",
+        *flags,
+    ]
     own, given = record("audit", *inputs), record("freeze", *inputs, "--truth", "truth.parquet")
     assert figures(given) == figures(own) == figures(record("check"))
     assert given["data"]["fingerprint"] == own["data"]["fingerprint"]
@@ -203,10 +238,14 @@ def test_a_truth_of_other_data_is_refused():
         (right[:50], "50 queries"),
     ]:
         np.save("truth.npy", lists)
-        refused("audit", "index", *DATA, "-k", 10, "--truth", "truth.npy", saying=["truth.npy", problem])
+        refused(
+            "audit", "index", *DATA, "-k", 10, "--truth", "truth.npy", saying=["truth.npy", problem]
+        )
     np.save("truth.npy", late)
     done = annvil("bench", *DATA, "--engine", "index", "--truth", "truth.npy", code=3)
     assert "not in order" in done.stderr
     np.save("truth.npy", right)
-    result = record("bench", *DATA, "--engine", "flat", "--truth", "truth.npy", "--max-queries", 40, "--runs", 1)
+    result = record(
+        "bench", *DATA, "--engine", "flat", "--truth", "truth.npy", "--max-queries", 40, "--runs", 1
+    )
     assert {point["recall"] for point in result["points"]} == {1}

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from support import ROOT, record
 
-pytestmark = [pytest.mark.release_build, pytest.mark.installs]
+pytestmark = pytest.mark.release_build
 
 OLD_PYARROW = "pyarrow==17.0.0"
 AUDIT = """
@@ -22,7 +22,9 @@ print(pyarrow.__version__, result.recall())
 
 
 def run(*words, cwd=None):
-    environment = {name: v for name, v in os.environ.items() if name not in ("PYTHONPATH", "ANNVIL_PYTHON")}
+    environment = {
+        name: v for name, v in os.environ.items() if name not in ("PYTHONPATH", "ANNVIL_PYTHON")
+    }
     done = subprocess.run(words, capture_output=True, text=True, cwd=cwd, env=environment)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
@@ -30,7 +32,9 @@ def run(*words, cwd=None):
 
 def copy_checkout(folder):
     files = run("git", "ls-files", "--cached", "--others", "--exclude-standard", "-z", cwd=ROOT)
-    for name in filter(lambda name: (ROOT / name).is_file() and not (ROOT / name).is_symlink(), files.split("\0")):
+    for name in filter(
+        lambda name: (ROOT / name).is_file() and not (ROOT / name).is_symlink(), files.split("\0")
+    ):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(ROOT / name, folder / name)
 
@@ -43,7 +47,16 @@ def target(way, checkout):
         return [f"git+{checkout.as_uri()}"]
     if way == "folder":
         return [checkout]
-    run(sys.executable, "-m", "build", "--no-isolation", f"--{way}", "--outdir", checkout.parent / "dist", checkout)
+    run(
+        sys.executable,
+        "-m",
+        "build",
+        "--no-isolation",
+        f"--{way}",
+        "--outdir",
+        checkout.parent / "dist",
+        checkout,
+    )
     return [*(checkout.parent / "dist").iterdir(), *[OLD_PYARROW] * (way == "wheel")]
 
 
@@ -53,7 +66,16 @@ def test_an_installed_package_audits(way, shipped, tmp_path, monkeypatch, compil
     copy_checkout(checkout)
     run(sys.executable, "-m", "venv", "--without-pip", environment)
     python = environment / "bin" / "python"
-    run(sys.executable, "-m", "pip", "--python", python, "install", "--no-compile", *target(way, checkout))
+    run(
+        sys.executable,
+        "-m",
+        "pip",
+        "--python",
+        python,
+        "install",
+        "--no-compile",
+        *target(way, checkout),
+    )
     shutil.rmtree(checkout)
 
     expected = record("audit", *shipped.inputs)["points"]

@@ -155,6 +155,12 @@ def test_a_filtered_audit_shows_the_recovery_unasked(server, admin):
     assert (usual["off"]["short_lists"], usual["relaxed_order"]["short_lists"]) == (1, 0)
 
 
+def test_explain_tries_the_iterative_scan(server, admin):
+    np.save("few.npy", QUERIES[:5])
+    result = record("explain", *inputs(server, queries="few.npy"), "--where", "bucket = 7")
+    assert result["explain"]["remedies"][0]["search"]["iterative_scan"] == "relaxed_order"
+
+
 def test_tune_turns_the_iterative_scan_on(server, admin):
     result = record("tune", *inputs(server), "--where", "bucket < 5", "--target", 0.7)
     assert result["tune"]["apply"].endswith("; SET hnsw.iterative_scan = relaxed_order;")
@@ -428,6 +434,9 @@ def test_bench_sweeps_and_removes_its_tables(server, admin, monkeypatch):
             low, high = [p for p in result["points"] if (p["engine"], p["load"]) == (engine, load)]
             assert 0.2 < low["recall"] < 0.95 < 0.99 < high["recall"]
             assert low["index_bytes"] % 8192 == 0 < low["build_seconds"]
+            assert low["peak_rss_bytes"] is None  # the client's would mislead
+    Path("record.json").write_text(json.dumps(result))
+    assert annvil("report", "record.json").stdout.count("round trip") == 2
     assert scratch_tables(admin) == 0
     assert admin.execute("SELECT FROM items").rowcount == ROWS + 2
 
@@ -447,6 +456,9 @@ def test_bench_under_labels(server, admin):
     ]
     off, relaxed = record("bench", *data, *flags, "--engine", server.address())["points"]
     assert off["recall"] < 0.4 < 0.9 < relaxed["recall"]
+    planned = record("bench", *data, *flags[:2], "--engine", server.address(), "--dry-run")
+    scans = [ladder["from"]["iterative_scan"] for ladder in planned["planned"][0]["ladders"]]
+    assert scans == ["relaxed_order", "off"]
 
 
 @pytest.mark.release_build

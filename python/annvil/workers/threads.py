@@ -12,7 +12,11 @@ RUNTIME = re.compile(r"/\S*/lib(?:[gi]?omp|\w*openblas|mkl_rt)[^/\s]*$", re.MULT
 SETTERS = {
     "omp_set_num_threads": "omp_get_max_threads",
     "MKL_Set_Num_Threads": "MKL_Get_Max_Threads",
-    **{f"{a}openblas_set_num_threads{b}": f"{a}openblas_get_num_threads{b}" for a in ("", "scipy_") for b in ("", "64_")},
+    **{
+        f"{a}openblas_set_num_threads{b}": f"{a}openblas_get_num_threads{b}"
+        for a in ("", "scipy_")
+        for b in ("", "64_")
+    },
 }
 ALLOWED_CPUS = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
 

@@ -147,13 +147,18 @@ class Worker:
             done = run_batch(many, queries, threads)
         else:
             raise RefusedError(f"{engine.name} has no batched search")
-        write_answers(self.folder / request["output"], self.results_of(done.answers), k, done.latencies)
+        write_answers(
+            self.folder / request["output"], self.results_of(done.answers), k, done.latencies
+        )
         return {"seconds": done.seconds}
 
     def search_filtered(self, request: Message, queries: Array, k: int, threads: int) -> Pass:
         group_of_query, groups = read_filter(self.folder, request["filter"], len(queries))
         batch = request.get("batch")
-        searchers = [self.engine.restricted(k, threads if batch else 1, self.keys_of(rows)) for rows in groups]
+        searchers = [
+            self.engine.restricted(k, threads if batch else 1, self.keys_of(rows))
+            for rows in groups
+        ]
         if batch:
             return run_batches(
                 [s.many or s.one for s in searchers], group_of_query, queries, threads

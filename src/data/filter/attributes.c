@@ -124,7 +124,8 @@ static annvil_status join_files(const attributes *a, const char *id_column, id_j
                                ? table_column(&at->open, column)->name
                                : NULL;
         if (name && (j->ids->count || is_id_column_name(name)))
-            TRY(table_each_id(&at->open, column, &(id_visitor){join_entry, j}, err));
+            TRY(table_each_id(&at->open, column, 0, at->open.rows, &(id_visitor){join_entry, j},
+                              err));
         entries += at->open.rows;
     }
     return check_join(a, j, entries);

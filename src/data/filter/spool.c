@@ -34,7 +34,7 @@ static annvil_status cannot_write(const spool_source *s, annvil_error *err) {
 static annvil_status copy_row(void *state, uint64_t row, const void *stored, annvil_error *err) {
     const spool_source *s = state;
     const size_t size = source_row_bytes(&s->base);
-row += s->first;
+    row += s->first;
     errno = ENOSPC; /* what a short write means */
     return !bitset_has(s->wanted, row) ||
                    pwrite(s->file.descriptor, stored, size, (off_t)(row * size)) == (ssize_t)size
@@ -57,8 +57,8 @@ static annvil_status create_file(spool_source *s, annvil_error *err) {
     return status;
 }
 
-annvil_status source_spool(annvil_vectors *source, const row_filter *filter, const uint64_t *excluded, task *t,
-                           annvil_vectors **spool) {
+annvil_status source_spool(annvil_vectors *source, const row_filter *filter,
+                           const uint64_t *excluded, task *t, annvil_vectors **spool) {
     static const source_ops ops = {.read = read_rows, .close = close_source};
     TRY(source_new(sizeof(spool_source), &ops, source->name, spool, t->err));
     spool_source *s = (spool_source *)*spool;
@@ -69,20 +69,20 @@ annvil_status source_spool(annvil_vectors *source, const row_filter *filter, con
     if (!s->wanted)
         return fail_memory(t->err);
     uint64_t row, end = 0;
-s->first = source->rows;
-for (size_t i = 0; i < filter->group_count; i++)
-for (group_cursor c = {&filter->groups[i], excluded, 0}; group_next(&c, &row);) {
-bitset_add(s->wanted, row);
-s->first = min_u64(s->first, row);
-end = max_u64(end, row + 1);
-}
-if (end == 0)
-return ANNVIL_OK;
-TRY(create_file(s, t->err));
-annvil_vectors *range;
-annvil_status status = source_range(source, s->first, end - s->first, &range, t->err);
-if (!status)
-status = source_each_row(range, "copying rows", copy_row, s, t);
-annvil_vectors_close(range);
-return status;
+    s->first = source->rows;
+    for (size_t i = 0; i < filter->group_count; i++)
+        for (group_cursor c = {&filter->groups[i], excluded, 0}; group_next(&c, &row);) {
+            bitset_add(s->wanted, row);
+            s->first = min_u64(s->first, row);
+            end = max_u64(end, row + 1);
+        }
+    if (end == 0)
+        return ANNVIL_OK;
+    TRY(create_file(s, t->err));
+    annvil_vectors *range;
+    annvil_status status = source_range(source, s->first, end - s->first, &range, t->err);
+    if (!status)
+        status = source_each_row(range, "copying rows", copy_row, s, t);
+    annvil_vectors_close(range);
+    return status;
 }

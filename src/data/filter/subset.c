@@ -24,10 +24,24 @@ uint64_t subset_row(const annvil_vectors *subset, uint64_t row) {
     return row;
 }
 
+static annvil_status gather_rows(const subset_source *s, group_cursor c, size_t count, void *rows,
+                                 annvil_error *err) {
+    uint64_t *positions = alloc_aligned(count, sizeof *positions);
+    if (!positions)
+        return fail_memory(err);
+    for (size_t i = 0; i < count; i++)
+        group_next(&c, &positions[i]);
+    const annvil_status status = s->whole->ops->gather(s->whole, positions, count, rows, err);
+    free(positions);
+    return status;
+}
+
 static annvil_status read_rows(annvil_vectors *base, uint64_t first, size_t count, void *rows,
                                annvil_error *err) {
     const subset_source *s = (const subset_source *)base;
     group_cursor c = cursor_at(s, first);
+    if (s->whole->ops->gather)
+        return gather_rows(s, c, count, rows, err);
     uint64_t next = 0;
     group_next(&c, &next);
     for (size_t done = 0, run; done < count; done += run) {
@@ -55,6 +69,7 @@ annvil_status source_subset(annvil_vectors *source, const row_group *group,
     s->start = (group_cursor){group, excluded, 0};
     s->base.dtype = source->dtype;
     s->base.random_access = source->random_access;
+    s->base.column_major = source->column_major;
     s->marks = alloc_zeroed(group->matches / ROWS_PER_MARK + 1, sizeof *s->marks);
     if (!s->marks)
         return fail_memory(err);

@@ -3,6 +3,7 @@
  * closes. So nothing outlives a run, even one ended by kill -9. */
 #include "engines/worker/worker.h"
 
+#include "base/text.h"
 #include "base/usage.h"
 
 #include <errno.h>
@@ -82,7 +83,9 @@ static int start_process(worker *w, char *const *words) {
 }
 
 annvil_status worker_start(worker *w, const worker_command *command, annvil_error *err) {
-    *w = (worker){.limits = w->limits, .progress = w->progress};
+    *w = (worker){.limits = w->limits, .progress = w->progress, .answer = command->answer};
+    if (w->answer)
+        return ANNVIL_OK;
     int error = start_guardian(w);
     if (!error)
         error = start_process(w, command->words);
@@ -142,6 +145,8 @@ static void await_tidying(worker *w) {
 }
 
 static void end_process(worker *w, double patience) {
+    free(w->unread);
+    w->unread = NULL;
     if (!w->guardian)
         return;
     close_descriptor(&w->requests);
@@ -155,7 +160,6 @@ static void end_process(worker *w, double patience) {
     close_descriptor(&w->replies);
     close_descriptor(&w->log);
     close_descriptor(&w->lifeline);
-    free(w->unread);
     *w = (worker){.limits = w->limits, .progress = w->progress, .fault = w->fault};
 }
 
@@ -235,6 +239,17 @@ static annvil_status converse(worker *w, const char *request, size_t size, task 
     return ANNVIL_OK;
 }
 
+static annvil_status ask_in_process(worker *w, const char *request, task *t) {
+    TRY(task_progress(t, w->progress->stage, w->progress->done, w->progress->total));
+    const char *reply = w->answer(t->context.user, request);
+    if (!reply)
+        return fail(t->err, ANNVIL_E_CANCELLED, "interrupted");
+    free(w->unread);
+    w->unread = text_format("%s\n", reply);
+    w->unread_size = w->unread ? strlen(w->unread) : 0;
+    return w->unread ? ANNVIL_OK : fail_memory(t->err);
+}
+
 static annvil_status take_reply(worker *w, json_t **reply, annvil_error *err) {
     const size_t length = (size_t)(line_end(w) - w->unread);
     json_t *parsed = json_loadb(w->unread, length, 0, NULL);
@@ -266,8 +281,9 @@ annvil_status worker_call(worker *w, json_t *request, task *t, json_t **reply) {
                     "a request to a worker cannot be made: memory is short, or a path or setting "
                     "is not UTF-8");
     const size_t length = strlen(line);
-    line[length] = '\n';
-    annvil_status status = converse(w, line, length + 1, t);
+    line[length] = w->answer ? '\0' : '\n';
+    annvil_status status =
+        w->answer ? ask_in_process(w, line, t) : converse(w, line, length + 1, t);
     free(line);
     if (!status)
         status = take_reply(w, reply, t->err);

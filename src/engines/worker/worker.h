@@ -23,6 +23,7 @@ typedef struct worker_command {
     const char *address; /* of a database, perhaps with its password; or NULL */
     char *shown_spec;    /* what `spec` then points to */
     char *words[WORKER_MOST_WORDS];
+    const char *(*answer)(void *user, const char *request); /* in place of a process, or NULL */
 } worker_command;
 
 /* Reads [LABEL=]SPEC, which it borrows. `python` may be NULL.
@@ -64,6 +65,7 @@ typedef struct worker {
     char *unread;
     size_t unread_size, unread_capacity;
     char log_tail[WORKER_LOG_TAIL + 1];
+    const char *(*answer)(void *user, const char *request); /* as the command has it */
 } worker;
 
 #define worker_blame(w, kind, err, ...) \

@@ -74,6 +74,11 @@ static inline worker new_worker(const bench *b) {
                     .progress = &b->progress};
 }
 
+/* Its process is then only a client, whose memory says nothing, and other work is the server's. */
+static inline bool entrant_is_server(const entrant *e) {
+    return json_is_true(json_object_get(e->hello, "server"));
+}
+
 static inline bool entrant_batches(const entrant *e) {
     return json_is_true(json_object_get(e->hello, "batches"));
 }

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "data/dataset.h"
 #include "measure/filtering.h"
+#include "measure/given_truth.h"
 
 static annvil_status copy_path(char **copy, const char *path, annvil_error *err) {
     *copy = strdup(path);
@@ -95,6 +96,8 @@ annvil_status bench_open_data(bench *b) {
     if (d->ref.metric < ANNVIL_L2 || d->ref.metric > ANNVIL_IP)
         return fail(b->task->err, ANNVIL_E_USAGE, "bench needs --metric l2, cosine or ip");
     TRY(load_queries(b));
+    if (o->truth)
+        TRY(note_truth_file(o->truth, b->task));
     TRY(open_filter(b));
     const oracle_job job = bench_oracle_job(b, b->largest_k);
     return oracle_check(&job, b->task);

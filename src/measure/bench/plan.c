@@ -31,10 +31,11 @@ static bool is_plan(const json_t *plan) {
 
 static annvil_status ask_for_plan(planning *p, json_t *build, uint32_t k, json_t **plan) {
     task *t = p->bench->task;
-    const annvil_status status = worker_call(p->worker,
-                                             json_pack("{ss sO si sO*}", "op", "plan", "build",
-                                                       build, "k", (int)k, "searches", p->searches),
-                                             t, plan);
+    const annvil_status status =
+        worker_call(p->worker,
+                    json_pack("{ss sO si sO* sb}", "op", "plan", "build", build, "k", (int)k,
+                              "searches", p->searches, "filtered", p->bench->data.filter != NULL),
+                    t, plan);
     if (status)
         return p->by_user && p->worker->fault == FAULT_ERROR ? ANNVIL_E_USAGE : status;
     return is_plan(*plan)

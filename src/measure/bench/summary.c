@@ -117,8 +117,11 @@ static json_t *describe_entrant(const bench *b, const entrant *e) {
     return json_pack("{ss ss? ss? ss? ss sb sI}", "name", e->name, "written_by", e->written_by,
                      "library", json_string_at(e->hello, "library"), "version",
                      json_string_at(e->hello, "version"), "searcher",
-                     e->command.is_native ? "builtin" : "library", "batches", entrant_batches(e),
-                     "configurations", (json_int_t)coverage_of(b, e, *b->ks).configurations);
+                     entrant_is_server(e)   ? "server"
+                     : e->command.is_native ? "builtin"
+                                            : "library",
+                     "batches", entrant_batches(e), "configurations",
+                     (json_int_t)coverage_of(b, e, *b->ks).configurations);
 }
 
 static annvil_status describe_sweep(const entrant *e, json_t *build, json_t *sweep, json_t *planned,

@@ -147,18 +147,20 @@ static annvil_status measure(timing *m, json_t *entry, json_t *latencies) {
     const other_work after = other_work_so_far(tr);
     if (after.at - before.at < LEAST_WATCHED_SECONDS)
         before = tr->at_start;
-    const resident_set memory = process_memory(tr->worker.process);
+    const bool is_server = entrant_is_server(tr->entrant);
+    const resident_set memory = is_server ? (resident_set){0} : process_memory(tr->worker.process);
     if (latencies)
         TRY(keep_latencies(m, latencies));
     const speed_summary speed = summarise_speed(&m->times);
     TRY(add_scores(m, entry));
     TRY(point_add_speed(entry, &speed, m->search.load.threads, err));
     TRY(json_merge(entry, json_incref(tr->costs), err));
-    TRY(json_merge(entry,
-                   json_pack("{so so sb}", "peak_rss_bytes", measured_bytes(memory.peak),
-                             "serving_rss_bytes", measured_bytes(memory.now), "noisy",
-                             was_noisy(before, after, &speed, m->times.queries)),
-                   err));
+    TRY(json_merge(
+        entry,
+        json_pack("{so so sb}", "peak_rss_bytes", measured_bytes(memory.peak), "serving_rss_bytes",
+                  measured_bytes(memory.now), "noisy",
+                  was_noisy(is_server ? after : before, after, &speed, m->times.queries)),
+        err));
     return latencies ? keep_answers(m, latencies, json_object_get(entry, "per_query")) : ANNVIL_OK;
 }
 

@@ -119,7 +119,8 @@ static annvil_status start_and_build(trial *tr) {
     json_decref(reply);
     TRY(status);
     tr->at_start = other_work_so_far(tr);
-    const uint64_t idle = process_memory(tr->worker.process).now;
+    const uint64_t idle =
+        entrant_is_server(tr->entrant) ? 0 : process_memory(tr->worker.process).now;
     TRY(ask_for_index(tr, &reply));
     const double seconds = json_number_at(reply, "seconds");
     json_t *chosen = json_object_get(reply, "build");

@@ -1,7 +1,9 @@
-/* A benchmark's truth is always the oracle's. A data set's own is only held against it. */
+/* A benchmark's truth is the oracle's, unless the user gives one. A data set's own is only held
+ * against it. */
 #include "measure/bench/bench.h"
 
 #include "measure/bench/truth_cache.h"
+#include "measure/given_truth.h"
 #include "measure/judge.h"
 
 #define SPOT_CHECKED_QUERIES 100
@@ -94,10 +96,13 @@ static annvil_status check_held_out(bench *b) {
 
 annvil_status bench_find_truth(bench *b) {
     json_t *described;
-    TRY(find_exact(b));
+    const given_truth given = {b->options.truth, &b->data.ref, bench_oracle_job(b, b->largest_k),
+                               b->largest_k};
+    TRY(given.path ? given_truth_load(&given, b->task, &b->data.truth) : find_exact(b));
     TRY(check_held_out(b));
     if (!b->data.ref.corpus->random_access)
         TRY(bench_share(b, "corpus", &described));
-    return b->data.paths.truth && !b->options.first_rows && !b->data.filter ? check_own_truth(b)
-                                                                            : ANNVIL_OK;
+    return b->data.paths.truth && !b->options.first_rows && !b->data.filter && !given.path
+               ? check_own_truth(b)
+               : ANNVIL_OK;
 }

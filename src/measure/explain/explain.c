@@ -43,7 +43,7 @@ static annvil_status explain_points(audit *a, explanation *x, const char *column
         candidates = max_u64(candidates, point_candidates(x->study, &a->points[i]));
         chosen = a->points[i].k == USUAL_K ? i : chosen;
     }
-    TRY(audit_prepare(a, LEAST_DEPTH));
+    TRY(audit_prepare(a, 1, LEAST_DEPTH));
     TRY(diagnosis_open(&x->diagnosis, x->study, largest_k, candidates, x->task));
     x->json = json_pack("{sI}", "point", (json_int_t)chosen);
     TRY(json_put(a->record->json, "explain", x->json, x->task->err));

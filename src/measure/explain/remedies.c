@@ -104,6 +104,13 @@ static annvil_status choose_remedies(remedies *r) {
     double recall = r->recall;
     if (x->lost.total[CAUSE_FILTER] > 0)
         TRY(filter_otherwise(r));
+    if (x->study->filter && x->study->index->engine->against_short_lists) {
+        point other = p;
+        double reached;
+        x->study->index->engine->against_short_lists(&other.setting, x->study->index->count);
+        TRY(recall_at(r, &other, &reached));
+        keep(r, &other, reached);
+    }
     if (effort > 0)
         TRY(double_effort(r, &p, &recall, r->recall + ENOUGH_SHARE * effort, true));
     if (!reranks)

@@ -14,18 +14,27 @@ annvil_status annvil_merger_open(annvil_merger **merger, annvil_error *err) {
     return *merger ? ANNVIL_OK : fail_memory(err);
 }
 
-static annvil_status check_fit(const annvil_merger *m, const truth_part *part, const char *path, annvil_error *err) {
+static annvil_status check_fit(const annvil_merger *m, const truth_part *part, const char *path,
+                               annvil_error *err) {
     if (json_object_get(part->identity, "written"))
-        return fail(err, ANNVIL_E_MISMATCH, "%s: is a checkpoint, and no finished part; run its command again to finish it", path);
+        return fail(err, ANNVIL_E_MISMATCH,
+                    "%s: is a checkpoint, and no finished part; run its command again to finish it",
+                    path);
     if (!m->paths)
         return ANNVIL_OK;
     const char *other = identity_difference(part->identity, m->whole.identity);
     if (other)
-        return fail(err, ANNVIL_E_MISMATCH, "%s: is of %s than %s; merge the parts of one run", path, other, m->first_path);
+        return fail(err, ANNVIL_E_MISMATCH, "%s: is of %s than %s; merge the parts of one run",
+                    path, other, m->first_path);
     if (part->shards != m->whole.shards)
-        return fail(err, ANNVIL_E_MISMATCH, "%s: is one of %" PRIu64 " shards, and %s one of %" PRIu64 "; merge the parts of one run", path, part->shards, m->first_path, m->whole.shards);
+        return fail(err, ANNVIL_E_MISMATCH,
+                    "%s: is one of %" PRIu64 " shards, and %s one of %" PRIu64
+                    "; merge the parts of one run",
+                    path, part->shards, m->first_path, m->whole.shards);
     if (m->paths[part->shard])
-        return fail(err, ANNVIL_E_MISMATCH, "%s: repeats shard %" PRIu64 "/%" PRIu64 ", which %s holds; give each once", path, part->shard, part->shards, m->paths[part->shard]);
+        return fail(err, ANNVIL_E_MISMATCH,
+                    "%s: repeats shard %" PRIu64 "/%" PRIu64 ", which %s holds; give each once",
+                    path, part->shard, part->shards, m->paths[part->shard]);
     return ANNVIL_OK;
 }
 
@@ -48,7 +57,8 @@ static annvil_status add(annvil_merger *m, truth_part *part, const char *path, t
     return m->paths[shard] ? task_progress(t, "merging", 0, 1) : fail_memory(t->err);
 }
 
-annvil_status annvil_merger_add(annvil_merger *merger, const char *path, const annvil_context *context, annvil_error *err) {
+annvil_status annvil_merger_add(annvil_merger *merger, const char *path,
+                                const annvil_context *context, annvil_error *err) {
     task t;
     truth_part part = {0};
     annvil_status status = task_begin(&t, context, err);
@@ -72,17 +82,23 @@ static annvil_status check_complete(const annvil_merger *m, annvil_error *err) {
         end = first;
         while (end < m->whole.shards && !m->paths[end])
             end++;
-        snprintf(item, sizeof item, end > first + 1 ? "%" PRIu64 "-%" PRIu64 : "%" PRIu64, first, end - 1);
+        snprintf(item, sizeof item, end > first + 1 ? "%" PRIu64 "-%" PRIu64 : "%" PRIu64, first,
+                 end - 1);
         if (end > first)
             text_list_add(list, sizeof list, item);
         missing += end - first;
     }
     if (missing)
-        return fail(err, ANNVIL_E_MISMATCH, "%" PRIu64 " of the %" PRIu64 " parts that go with %s are missing: shard %s; compute them with --shard I/%" PRIu64, missing, m->whole.shards, m->first_path, list, m->whole.shards);
+        return fail(
+            err, ANNVIL_E_MISMATCH,
+            "%" PRIu64 " of the %" PRIu64
+            " parts that go with %s are missing: shard %s; compute them with --shard I/%" PRIu64,
+            missing, m->whole.shards, m->first_path, list, m->whole.shards);
     return ANNVIL_OK;
 }
 
-annvil_status annvil_merger_finish(annvil_merger *merger, const annvil_context *context, annvil_neighbours **truth, annvil_error *err) {
+annvil_status annvil_merger_finish(annvil_merger *merger, const annvil_context *context,
+                                   annvil_neighbours **truth, annvil_error *err) {
     task t;
     annvil_status status = task_begin(&t, context, err);
     if (!status)

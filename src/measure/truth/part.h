@@ -30,7 +30,8 @@ bool is_part_file(const char *path);
 
 /* ---- identity.c ---- */
 
-annvil_status part_identify(const oracle_job *job, const annvil_filter_options *filter, task *t, json_t **identity);
+annvil_status part_identify(const oracle_job *job, const annvil_filter_options *filter, task *t,
+                            json_t **identity);
 /* A phrase for the first thing in which two identities differ, or NULL. */
 const char *identity_difference(const json_t *a, const json_t *b);
 
@@ -43,4 +44,5 @@ typedef struct checkpointing {
 
 /* Searches from the part's `end_row` up to `end`. With a checkpoint it goes on from that, and
  * renews it after every stretch of rows but the last. */
-annvil_status part_search(truth_part *part, const oracle_job *job, uint64_t end, checkpointing plan, task *t);
+annvil_status part_search(truth_part *part, const oracle_job *job, uint64_t end, checkpointing plan,
+                          task *t);

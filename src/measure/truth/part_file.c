@@ -21,9 +21,13 @@ static void put(part_writer *w, const void *bytes, size_t size) {
 
 static json_t *header_of(const truth_part *part) {
     const annvil_neighbours *truth = part->found.truth;
-    return json_pack("{sO sI sI s[II] sI sI s[iI] s[iI]}", "of", part->identity, "shard", (json_int_t)part->shard, "shards", (json_int_t)part->shards,
-        "rows", (json_int_t)part->first_row, (json_int_t)part->end_row, "zero_rows", (json_int_t)part->found.zero_rows, "zero_queries", (json_int_t)part->found.zero_queries,
-        "query_ids", (int)truth->query_ids.kind, (json_int_t)truth->query_ids.count, "row_ids", (int)truth->row_ids.kind, (json_int_t)truth->row_ids.count);
+    return json_pack("{sO sI sI s[II] sI sI s[iI] s[iI]}", "of", part->identity, "shard",
+                     (json_int_t)part->shard, "shards", (json_int_t)part->shards, "rows",
+                     (json_int_t)part->first_row, (json_int_t)part->end_row, "zero_rows",
+                     (json_int_t)part->found.zero_rows, "zero_queries",
+                     (json_int_t)part->found.zero_queries, "query_ids", (int)truth->query_ids.kind,
+                     (json_int_t)truth->query_ids.count, "row_ids", (int)truth->row_ids.kind,
+                     (json_int_t)truth->row_ids.count);
 }
 
 annvil_status part_write(const truth_part *part, const char *path, annvil_error *err) {
@@ -55,7 +59,9 @@ typedef struct part_reader {
     annvil_error *err;
 } part_reader;
 
-#define damaged(r, cause) fail((r)->err, ANNVIL_E_FORMAT, "%s: is truncated or damaged (%s); compute it again", (r)->file->path, cause)
+#define damaged(r, cause)                                                                 \
+    fail((r)->err, ANNVIL_E_FORMAT, "%s: is truncated or damaged (%s); compute it again", \
+         (r)->file->path, cause)
 
 static void take(part_reader *r, void *bytes, size_t size) {
     memcpy(bytes, r->file->mapped + r->at, size);
@@ -69,7 +75,8 @@ static annvil_status take_ids(part_reader *r, const json_int_t kind_and_count[2]
     for (json_int_t i = 0; i < kind_and_count[1]; i++) {
         const char *id = (const char *)r->file->mapped + r->at;
         const size_t length = strnlen(id, r->end - r->at);
-        TRY(length < r->end - r->at ? id_list_add(ids, id, length, r->err) : damaged(r, "its ids end early"));
+        TRY(length < r->end - r->at ? id_list_add(ids, id, length, r->err)
+                                    : damaged(r, "its ids end early"));
         r->at += length + 1;
     }
     return ANNVIL_OK;
@@ -79,23 +86,29 @@ static bool lists_are_sound(const truth_part *part) {
     const annvil_neighbours *truth = part->found.truth;
     bool sound = true;
     for (uint64_t i = 0; i < truth->queries * truth->k; i++)
-        sound &= (truth->ids[i] == NO_NEIGHBOUR || (truth->ids[i] >= part->first_row && truth->ids[i] < part->end_row)) &&
+        sound &= (truth->ids[i] == NO_NEIGHBOUR ||
+                  (truth->ids[i] >= part->first_row && truth->ids[i] < part->end_row)) &&
                  (i % truth->k == 0 || truth->distances[i - 1] <= truth->distances[i]);
     return sound;
 }
 
 static annvil_status take_contents(part_reader *r, json_t *header, truth_part *part) {
-    json_int_t shard, shards, first, end, zero_rows, zero_queries, query_ids[2], row_ids[2], queries, k, rows;
+    json_int_t shard, shards, first, end, zero_rows, zero_queries, query_ids[2], row_ids[2],
+        queries, k, rows;
     const char *metric_text;
     annvil_metric metric;
-    if (json_unpack(header, "{s{sI sI sI ss} sI sI s[II] sI sI s[II] s[II]}", "of", "queries", &queries, "k", &k, "rows", &rows, "metric", &metric_text,
-            "shard", &shard, "shards", &shards, "rows", &first, &end, "zero_rows", &zero_rows, "zero_queries", &zero_queries,
-            "query_ids", query_ids, query_ids + 1, "row_ids", row_ids, row_ids + 1) ||
-        annvil_metric_parse(metric_text, &metric, NULL) || check_k((uint64_t)k, NULL) || queries < 1 || shard < 0 || shard >= shards || shards > ANNVIL_MAX_SHARDS ||
-        first < 0 || first > end || end > rows || (query_ids[1] && query_ids[1] != queries) ||
+    if (json_unpack(header, "{s{sI sI sI ss} sI sI s[II] sI sI s[II] s[II]}", "of", "queries",
+                    &queries, "k", &k, "rows", &rows, "metric", &metric_text, "shard", &shard,
+                    "shards", &shards, "rows", &first, &end, "zero_rows", &zero_rows,
+                    "zero_queries", &zero_queries, "query_ids", query_ids, query_ids + 1, "row_ids",
+                    row_ids, row_ids + 1) ||
+        annvil_metric_parse(metric_text, &metric, NULL) || check_k((uint64_t)k, NULL) ||
+        queries < 1 || shard < 0 || shard >= shards || shards > ANNVIL_MAX_SHARDS || first < 0 ||
+        first > end || end > rows || (query_ids[1] && query_ids[1] != queries) ||
         size_product((uint64_t)queries, 16 * (uint64_t)k + 1) > r->end - r->at)
         return damaged(r, "its header does not fit it");
-    *part = (truth_part){json_incref(json_object_get(header, "of")), (uint64_t)shard, (uint64_t)shards, (uint64_t)first, .end_row = (uint64_t)end};
+    *part = (truth_part){json_incref(json_object_get(header, "of")), (uint64_t)shard,
+                         (uint64_t)shards, (uint64_t)first, .end_row = (uint64_t)end};
     TRY(oracle_result_new((uint64_t)queries, (uint32_t)k, metric, &part->found, r->err));
     annvil_neighbours *truth = part->found.truth;
     part->found.zero_rows = (uint64_t)zero_rows;
@@ -108,18 +121,25 @@ static annvil_status take_contents(part_reader *r, json_t *header, truth_part *p
     size_t named = 0;
     if (truth->row_ids.kind)
         TRY(neighbours_list_rows(truth, &named, r->err));
-    return lists_are_sound(part) && named == truth->row_ids.count && r->at == r->end ? ANNVIL_OK : damaged(r, "its lists do not fit its rows");
+    return lists_are_sound(part) && named == truth->row_ids.count && r->at == r->end
+               ? ANNVIL_OK
+               : damaged(r, "its lists do not fit its rows");
 }
 
 static annvil_status parse(input_file *file, truth_part *part, annvil_error *err) {
     part_reader r = {file, MAGIC_BYTES + 2 * sizeof(uint32_t), file->size - CHECKSUM_BYTES, err};
-    const uint64_t version = load_uint(file->head + MAGIC_BYTES, 4), header_size = load_uint(file->head + MAGIC_BYTES + 4, 4);
+    const uint64_t version = load_uint(file->head + MAGIC_BYTES, 4),
+                   header_size = load_uint(file->head + MAGIC_BYTES + 4, 4);
     if (!input_starts_with(file, PART_MAGIC))
-        return fail(err, ANNVIL_E_FORMAT, "%s: is not a part; 'annvil truth --shard' writes those", file->path);
+        return fail(err, ANNVIL_E_FORMAT, "%s: is not a part; 'annvil truth --shard' writes those",
+                    file->path);
     if (file->size < r.at + header_size + CHECKSUM_BYTES)
         return damaged(&r, "it ends in its header");
     if (version != PART_VERSION)
-        return fail(err, ANNVIL_E_UNSUPPORTED, "%s: is a part of version %" PRIu64 ", and annvil %s reads version %d; upgrade annvil", file->path, version, annvil_version(), PART_VERSION);
+        return fail(err, ANNVIL_E_UNSUPPORTED,
+                    "%s: is a part of version %" PRIu64
+                    ", and annvil %s reads version %d; upgrade annvil",
+                    file->path, version, annvil_version(), PART_VERSION);
     TRY(input_map(file, err));
     if (crc32_z(0, file->mapped, r.end) != load_uint(file->mapped + r.end, CHECKSUM_BYTES))
         return damaged(&r, "its checksum is wrong");

@@ -14,13 +14,15 @@
 #define FEWEST_ROWS 1024
 
 /* A filter numbers the rows of the whole corpus, so those outside the stretch are excluded. */
-static annvil_status search_filtered_rows(oracle_job job, uint64_t first, uint64_t count, task *t, oracle_result *found) {
+static annvil_status search_filtered_rows(oracle_job job, uint64_t first, uint64_t count, task *t,
+                                          oracle_result *found) {
     const uint64_t rows = job.corpus->rows;
     uint64_t *outside = count < rows ? bitset_new(rows) : NULL;
     if (count < rows && !outside)
         return fail_memory(t->err);
     for (uint64_t word = 0; outside && word < divide_up(rows, 64); word++)
-        outside[word] = low_bits(first - min_u64(first, 64 * word)) | ~low_bits(first + count - min_u64(first + count, 64 * word));
+        outside[word] = low_bits(first - min_u64(first, 64 * word)) |
+                        ~low_bits(first + count - min_u64(first + count, 64 * word));
     job.excluded = outside;
     job.excluded_count = rows - count;
     const annvil_status status = oracle_search(&job, t, found);
@@ -28,7 +30,8 @@ static annvil_status search_filtered_rows(oracle_job job, uint64_t first, uint64
     return status;
 }
 
-static annvil_status search_rows(oracle_job job, uint64_t first, uint64_t count, task *t, oracle_result *found) {
+static annvil_status search_rows(oracle_job job, uint64_t first, uint64_t count, task *t,
+                                 oracle_result *found) {
     job.k = (uint32_t)min_u64(job.k, count);
     job.is_partial = true;
     if (job.filter)
@@ -70,7 +73,10 @@ static annvil_status resume(truth_part *part, const json_t *identity, const char
     if (!path_exists(path))
         return output_check(path, t->err);
     if (!is_part_file(path))
-        return fail(t->err, ANNVIL_E_USAGE, "%s: is no checkpoint, and would be overwritten by one; move it, or write elsewhere", path);
+        return fail(
+            t->err, ANNVIL_E_USAGE,
+            "%s: is no checkpoint, and would be overwritten by one; move it, or write elsewhere",
+            path);
     task apart; /* it is no input */
     annvil_error problem;
     truth_part saved = {0};
@@ -78,7 +84,10 @@ static annvil_status resume(truth_part *part, const json_t *identity, const char
     if (!status)
         status = part_read(path, &apart, &saved);
     task_end(&apart);
-    const char *other = status ? NULL : saved.shard != part->shard || saved.shards != part->shards ? "another shard" : identity_difference(saved.identity, identity);
+    const char *other = status ? NULL
+                        : saved.shard != part->shard || saved.shards != part->shards
+                            ? "another shard"
+                            : identity_difference(saved.identity, identity);
     if (status) {
         task_warn(t, "starting from the first row: %s", problem.message);
     } else if (other) {
@@ -93,15 +102,18 @@ static annvil_status resume(truth_part *part, const json_t *identity, const char
     return ANNVIL_OK;
 }
 
-static annvil_status search_stretches(truth_part *part, const oracle_job *job, uint64_t end, checkpointing plan, json_t *identity, task *t) {
-    const double work = (double)job->corpus->dim * (double)(job->queries->rows + READING_AS_QUERIES);
+static annvil_status search_stretches(truth_part *part, const oracle_job *job, uint64_t end,
+                                      checkpointing plan, json_t *identity, task *t) {
+    const double work =
+        (double)job->corpus->dim * (double)(job->queries->rows + READING_AS_QUERIES);
     const double all = (double)(end - part->first_row);
     double rows = plan.path ? plan.seconds * GUESSED_RATE * t->threads / work : INFINITY;
     while (part->end_row < end) {
         const uint64_t left = end - part->end_row;
         const uint64_t count = (uint64_t)fmin(fmax(rows, FEWEST_ROWS), (double)left);
         const double start = monotonic_seconds();
-        const progress_window whole = task_narrow(t, (double)(part->end_row - part->first_row) / all, (double)count / all);
+        const progress_window whole =
+            task_narrow(t, (double)(part->end_row - part->first_row) / all, (double)count / all);
         const annvil_status status = search_stretch(part, *job, count, t);
         t->window = whole;
         TRY(status);
@@ -111,11 +123,14 @@ static annvil_status search_stretches(truth_part *part, const oracle_job *job, u
         if (count < left)
             TRY(part_write(&so_far, plan.path, t->err));
     }
-    return part->found.truth ? ANNVIL_OK : oracle_result_new(job->queries->rows, job->k, job->metric, &part->found, t->err);
+    return part->found.truth
+               ? ANNVIL_OK
+               : oracle_result_new(job->queries->rows, job->k, job->metric, &part->found, t->err);
 }
 
 /* A checkpoint stays on one machine, so it can also go by when the files were last written. */
-annvil_status part_search(truth_part *part, const oracle_job *job, uint64_t end, checkpointing plan, task *t) {
+annvil_status part_search(truth_part *part, const oracle_job *job, uint64_t end, checkpointing plan,
+                          task *t) {
     if (!plan.path)
         return search_stretches(part, job, end, plan, NULL, t);
     json_t *identity = json_copy(part->identity);
