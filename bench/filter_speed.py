@@ -40,7 +40,8 @@ def sweep(data: DataSet, folder: Path) -> None:
         truth_seconds(data, folder), points[::2], points[1::2], strict=True
     ):
         print(
-            f"{during['selectivity']:6.1%} {seconds:6.2f} s   {during['recall']:.4f} {during['qps']:8,.0f}"
+            f"{during['selectivity']:6.1%} {seconds:6.2f} s   "
+            f"{during['recall']:.4f} {during['qps']:8,.0f}"
             f"   {after['recall']:.4f} {after['short_lists']:5.0%}",
             flush=True,
         )

@@ -9,6 +9,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -58,7 +59,7 @@ def python_overhead(annvil: Any) -> None:  # noqa: ANN401
             assert lib.annvil_truth(*inputs, None, ctypes.byref(found), None) == 0
             lib.annvil_neighbours_close(found)
 
-        work = {
+        work: dict[str, Callable[[], object]] = {
             "the C call": in_c,
             "annvil.truth": partial(annvil.truth, corpus, queries, 100, "cosine", progress=False),
         }
@@ -74,7 +75,8 @@ def streamed(rows: int, queries: Path, out: Path) -> float:
         "truth", corpus, queries, "--metric", "l2", "-k", 100, "--threads", THREADS, "-o", out
     )
     print(
-        f"{rows:>11,} rows: {run.seconds:6.1f} s, {run.seconds / rows * 1e9:.0f} ns a row, peak RSS {run.peak_bytes / 1e6:.0f} MB",
+        f"{rows:>11,} rows: {run.seconds:6.1f} s, {run.seconds / rows * 1e9:.0f} ns a row, "
+        f"peak RSS {run.peak_bytes / 1e6:.0f} MB",
         flush=True,
     )
     return run.seconds

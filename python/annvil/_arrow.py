@@ -73,13 +73,14 @@ def open_parquet(path: bytes, reader: Out, rows: Out) -> None:
         pa.OSFile(path), buffer_size=1 << 20, pre_buffer=False, page_checksum_verification=True
     )
     sizes = [file.metadata.row_group(i).num_rows for i in range(file.num_row_groups)]
-    schema, starts = file.schema_arrow, [0, *itertools.accumulate(sizes)]
+    schema, starts = file.schema_arrow, [0, *itertools.accumulate(sizes[:-1])]
 
     def batches(columns: list[int], batch_rows: int, first_row: int) -> Iterator[Any]:
-        names = [schema.names[i] for i in columns]
-        # One at a time, or it would keep what it has read of the earlier ones.
-        for group in range(starts.index(first_row), len(sizes)):
-            yield from file.iter_batches(batch_rows, [group], names, use_threads=False)
+        group, names = (
+            bisect.bisect_right(starts, first_row) - 1,
+            [schema.names[i] for i in columns],
+        )
+        yield from file.iter_batches(batch_rows, [group], names, use_threads=False)
 
     rows[0] = file.metadata.num_rows
     keep(Reader(schema, batches, starts), reader)
@@ -88,7 +89,7 @@ def open_parquet(path: bytes, reader: Out, rows: Out) -> None:
 def open_ipc(path: bytes, has_footer: bool, reader: Out, rows: Out) -> None:
     import pyarrow as pa
 
-    def opened(columns: list[int]) -> Any:  # noqa: ANN401
+    def opened(columns: list[int]) -> Any:
         options = pa.ipc.IpcReadOptions(use_threads=False, included_fields=columns)
         return (pa.ipc.open_file if has_footer else pa.ipc.open_stream)(
             pa.OSFile(path), options=options
@@ -112,7 +113,7 @@ def start_before(reader: int, row: int) -> int:
     return starts[bisect.bisect_right(starts, row) - 1]
 
 
-def validated(batch: Any) -> Any:  # noqa: ANN401
+def validated(batch: Any) -> Any:
     """The C side indexes buffers by what a batch says of itself."""
     batch.validate(full=True)
     return batch
@@ -155,7 +156,7 @@ def split_csv(
     ctypes.memmove(cells, joined, cells_size[0])
 
 
-def read_json(text: int, size: int, **parsing: object) -> Any:  # noqa: ANN401
+def read_json(text: int, size: int, **parsing: object) -> Any:
     import pyarrow as pa
     import pyarrow.json as json
 
@@ -165,7 +166,7 @@ def read_json(text: int, size: int, **parsing: object) -> Any:  # noqa: ANN401
     )
 
 
-def plain_type(kind: Any) -> Any:  # noqa: ANN401
+def plain_type(kind: Any) -> Any:
     """A string that looks like a date keeps its text. Of an object only the id is ever read."""
     import pyarrow as pa
 
@@ -197,7 +198,7 @@ def parse_json(reader: int, text: int, size: int, columns: Out, count: int, out:
     move(validated(batch).__arrow_c_array__()[1], b"arrow_array", out)
 
 
-def column_array(column: Column, rows: int) -> Any:  # noqa: ANN401
+def column_array(column: Column, rows: int) -> Any:
     import pyarrow as pa
 
     kind, count = getattr(pa, COLUMN_TYPES[column.type])(), rows * max(column.list_size, 1)
@@ -230,10 +231,10 @@ def finish(writer: int | None) -> None:
             parquet.close()
 
 
-def guarded(function: Callable[..., None], *types: Any) -> Any:  # noqa: ANN401
+def guarded(function: Callable[..., None], *types: Any) -> Any:
     """Returns false on failure, with the reason in a further argument."""
 
-    def call(*arguments: Any) -> bool:  # noqa: ANN401
+    def call(*arguments: Any) -> bool:
         try:
             function(*arguments[:-1])
         except Exception as error:

@@ -27,7 +27,7 @@ FILTER_FIELDS = ("where", "label", "attributes", "query_attributes", "tags", "qu
 
 
 class ArrowStream(Protocol):
-    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...  # noqa: ANN401
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
 
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -71,7 +71,7 @@ def is_path(value: object) -> bool:
     return isinstance(value, str | os.PathLike)
 
 
-def listed(values: Any) -> list[Any]:  # noqa: ANN401
+def listed(values: Any) -> list[Any]:
     return (
         list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
     )
@@ -90,7 +90,7 @@ def metric_number(name: str | None) -> int:
     return number.value
 
 
-def converted(name: str, kind: Any, value: Any) -> Any:  # noqa: ANN401
+def converted(name: str, kind: Any, value: Any) -> Any:
     """ctypes would let a number wrap around, and a 0 would end a list early."""
     if kind is c_char_p:
         return os.fsencode(value)
@@ -105,7 +105,7 @@ def converted(name: str, kind: Any, value: Any) -> Any:  # noqa: ANN401
     return (item * (len(values) + 1))(*values)
 
 
-def options(struct: Any, **values: Any) -> Any:  # noqa: ANN401
+def options(struct: Any, **values: Any) -> Any:
     """What is None keeps its default."""
     kinds = dict(struct._fields_)
     if unknown := values.keys() - kinds.keys():
@@ -137,11 +137,12 @@ class Call(contextlib.ExitStack):
     def folder(self) -> Path:
         return Path(self.enter_context(tempfile.TemporaryDirectory(prefix="annvil-")))
 
-    def wrap(self, name: str, data: Any) -> c_void_p:  # noqa: ANN401
+    def wrap(self, name: str, data: Any) -> c_void_p:
         array = np.asarray(data)
         if array.ndim != 2 or (array.dtype.kind not in "iuf" and array.dtype.name != "bfloat16"):
             raise UsageError(
-                f"{name}: needs a matrix of numbers with a row for each vector, not {array.dtype} of shape {array.shape}"
+                f"{name}: needs a matrix of numbers with a row for each vector, "
+                f"not {array.dtype} of shape {array.shape}"
             )
         dtype = (
             array.dtype.newbyteorder("=") if array.dtype.name in c.DTYPES else np.dtype("float64")
@@ -160,7 +161,7 @@ class Call(contextlib.ExitStack):
         self.callback(lib.annvil_vectors_close, handle)
         return handle
 
-    def spool(self, name: str, table: ArrowStream) -> Path:
+    def spool(self, name: str, table: object) -> Path:
         """A stream can be read only once, and the library reads column by column."""
         import pyarrow as pa
 
@@ -171,7 +172,7 @@ class Call(contextlib.ExitStack):
                     writer.write_batch(batch.slice(first, 4096))
         return path
 
-    def file_of(self, name: str, data: Any) -> Any:  # noqa: ANN401
+    def file_of(self, name: str, data: Any) -> Any:
         """For ids, lists of neighbours and tables: a path as it is, and anything else saved."""
         if data is None or is_path(data):
             return data
@@ -183,7 +184,7 @@ class Call(contextlib.ExitStack):
         )
         return path
 
-    def vectors(self, name: str, data: Data | None) -> Any:  # noqa: ANN401
+    def vectors(self, name: str, data: Data | None) -> Any:
         """What to give the library as the path of these vectors."""
         if data is None or is_path(data):
             return data
@@ -192,7 +193,7 @@ class Call(contextlib.ExitStack):
         self.arrays.append(c.NamedVectors(f"<{name}>".encode(), self.wrap(name, data)))
         return f"<{name}>"
 
-    def open_vectors(self, name: str, data: Data, **choices: Any) -> c_void_p:  # noqa: ANN401
+    def open_vectors(self, name: str, data: Data, **choices: Any) -> c_void_p:
         handle, path = c_void_p(), os.fsencode(self.vectors(name, data))
         self.run(
             lib.annvil_vectors_open,
@@ -202,11 +203,11 @@ class Call(contextlib.ExitStack):
         self.callback(lib.annvil_vectors_close, handle)
         return handle
 
-    def take_filter(self, more: dict[str, Any]) -> Any:  # noqa: ANN401
+    def take_filter(self, more: dict[str, Any]) -> Any:
         given = {name: self.file_of(name, more.pop(name, None)) for name in FILTER_FIELDS}
         return ctypes.pointer(options(c.FilterOptions, **given))
 
-    def run_plain(self, function: Any, *arguments: object) -> None:  # noqa: ANN401
+    def run_plain(self, function: Any, *arguments: object) -> None:
         """For a function that takes no context."""
         error = c.Error()
         with self.deferring_interrupts():
@@ -219,7 +220,7 @@ class Call(contextlib.ExitStack):
             kind = UsageError if status == c.USAGE else AnnvilError
             raise kind(error.message.decode(errors="replace"))
 
-    def run(self, function: Any, before: Sequence[object], *after: object) -> None:  # noqa: ANN401
+    def run(self, function: Any, before: Sequence[object], *after: object) -> None:
         """The context goes between the two sets of arguments."""
         said: list[bytes] = []
         context = options(

@@ -22,7 +22,7 @@ Answer = ctypes.CFUNCTYPE(c_void_p, c_void_p, c_char_p)
 Texts = POINTER(c_char_p)
 
 
-def struct(name: str, *groups: tuple[Any, str]) -> Any:  # noqa: ANN401
+def struct(name: str, *groups: tuple[Any, str]) -> Any:
     """Each group is a type, and the names of the next fields that have it."""
     fields = [(field, kind) for kind, names in groups for field in names.split()]
     return type(name, (ctypes.Structure,), {"_fields_": fields})

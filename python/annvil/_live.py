@@ -1,4 +1,4 @@
-"""An index in this process as an engine: the library sends it the requests of the worker protocol."""
+"""An index in this process as an engine, which gets the requests of the worker protocol."""
 
 import contextlib
 import ctypes
@@ -43,7 +43,7 @@ class Function(Engine):
         return None
 
     def searcher(self, search: Setting, queries: Array, k: int, threads: int) -> Searcher:
-        def many(batch: Array) -> Any:  # noqa: ANN401
+        def many(batch: Array) -> Any:
             lists = self.function(batch, k)
             if (
                 isinstance(lists, tuple)
@@ -51,7 +51,8 @@ class Function(Engine):
                 or len(lists) != len(batch)
             ):
                 raise UsageError(
-                    f"{self.name} must return a list or array with the ids for each query, and no distances"
+                    f"{self.name} must return a list or array with the ids for each query, "
+                    "and no distances"
                 )
             return lists
 
@@ -61,7 +62,7 @@ class Function(Engine):
 class LiveWorker(Worker):
     """Answers in rows, whatever ids the index has."""
 
-    def __init__(self, library: str | None, index: Any) -> None:  # noqa: ANN401
+    def __init__(self, library: str | None, index: Any) -> None:
         super().__init__(library or "function")
         self.library, self.index = library, index
         self.ids: list[str] = []
@@ -76,7 +77,7 @@ class LiveWorker(Worker):
         return engine
 
     def hello(self, request: Message) -> Message:
-        return super().hello(request) | {"has_index": True, "apply": self.engine.apply}
+        return super().hello(request) | {"has_index": True, "apply": self.engine.setting_code}
 
     def plan(self, request: Message) -> Message:
         if request.get("build"):
@@ -111,7 +112,8 @@ class LiveWorker(Worker):
         row = key if is_row else self.row_of.get(str(key))
         if not isinstance(row, int) or not 0 <= row < self.engine.data.rows:
             raise RefusedError(
-                f"it returned the id {key!r}, which no row of the corpus has; give each row's id as corpus_ids, or id_column='none' for row numbers"
+                f"it returned the id {key!r}, which no row of the corpus has; "
+                "give each row's id as corpus_ids, or id_column='none' for row numbers"
             )
         return row
 
@@ -124,12 +126,13 @@ def library_of(index: object) -> str | None:
     library = next((name for name in LIBRARIES if name in modules), None)
     if library is None and not callable(index):
         raise UsageError(
-            f"an index is a path, a function, or an object of {', '.join(LIBRARIES)}, not a {type(index).__name__}"
+            f"an index is a path, a function, or an object of {', '.join(LIBRARIES)}, "
+            f"not a {type(index).__name__}"
         )
     return library
 
 
-def metric_of(library: str | None, index: Any) -> str | None:  # noqa: ANN401
+def metric_of(library: str | None, index: Any) -> str | None:
     if library == "faiss":
         return {0: "ip", 1: "l2"}.get(index.metric_type)
     if library == "usearch":
@@ -137,7 +140,7 @@ def metric_of(library: str | None, index: Any) -> str | None:  # noqa: ANN401
     return str(index.space) if library else None
 
 
-def save_copy(library: str, index: Any, folder: Path) -> dict[str, Any]:  # noqa: ANN401
+def save_copy(library: str, index: Any, folder: Path) -> dict[str, Any]:
     """The setting goes with it where the file has no room for one."""
     path = str(folder / f"live.{library}")
     if library == "faiss":
@@ -154,7 +157,7 @@ def save_copy(library: str, index: Any, folder: Path) -> dict[str, Any]:  # noqa
 
 def serve(
     call: Call, index: Any, metric: str | None, from_inside: bool
-) -> tuple[dict[str, Any], str | None]:  # noqa: ANN401
+) -> tuple[dict[str, Any], str | None]:
     """The audit options that stand for the index, and the metric of the truth."""
     library = library_of(index)
     if library and from_inside:

@@ -36,7 +36,7 @@ def search_shard(shard: int, shards: int, queries: Data, job: dict[str, Any]) ->
         return (call.folder / "shard.part").read_bytes()
 
 
-def shared_path(name: str, value: Any) -> str:  # noqa: ANN401
+def shared_path(name: str, value: Any) -> str:
     if not is_path(value) or "://" in os.fspath(value):
         raise UsageError(
             f"{name}: on Dask this must be the path of a file that every worker can read"
@@ -44,7 +44,7 @@ def shared_path(name: str, value: Any) -> str:  # noqa: ANN401
     return str(Path(value).absolute())
 
 
-def count_shards(client: Any, rows: int, work_per_row: int) -> int:  # noqa: ANN401
+def count_shards(client: Any, rows: int, work_per_row: int) -> int:
     threads = max(1, sum(client.nthreads().values()))
     rounds = max(SHARDS_PER_THREAD, round(rows * work_per_row / MULTIPLY_ADDS_PER_SHARD / threads))
     return min(rounds * threads, rows, MOST_SHARDS)
@@ -56,7 +56,7 @@ def truth_on(
     queries: Any,
     k: int,
     metric: str | None,
-    shards: int | None,  # noqa: ANN401
+    shards: int | None,
     threads: int | None,
     progress: bool | ProgressCallback | None,
     more: dict[str, Any],
@@ -96,7 +96,7 @@ def truth_on(
         call.callback(call.line.show, "")
 
         def arriving(total: int) -> Iterator[Path]:
-            for done, future in enumerate(as_completed(pending), 1):
+            for done, future in enumerate(as_completed(pending, loop=client.loop), 1):
                 path = call.folder / f"{future.key[1]}.part"
                 path.write_bytes(future.result())
                 yield path

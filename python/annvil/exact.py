@@ -35,7 +35,7 @@ class Neighbours:
         """As .ivecs, .npy, .bin, .hdf5, .csv or .parquet."""
         Call().run_plain(lib.annvil_neighbours_save, self._handle, os.fsencode(path), None, None)
 
-    def to_pandas(self) -> Any:  # noqa: ANN401
+    def to_pandas(self) -> Any:
         """A row for each result, with ranks from 1."""
         import pandas as pd
 
@@ -49,7 +49,7 @@ class Neighbours:
             }
         )
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:  # noqa: ANN401
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         return self.ids.astype(dtype or self.ids.dtype, copy=bool(copy))
 
     def __repr__(self) -> str:
@@ -116,7 +116,7 @@ def truth(
     k: int,
     metric: str | None = None,
     *,
-    client: Any = None,  # noqa: ANN401
+    client: Any = None,
     shards: int | None = None,
     threads: int | None = None,
     progress: bool | ProgressCallback | None = None,

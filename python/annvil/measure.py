@@ -122,7 +122,7 @@ def python() -> str:
     return os.environ.get("ANNVIL_PYTHON") or sys.executable
 
 
-def measure(call: Call, function: Any, *arguments: Any) -> Result:  # noqa: ANN401
+def measure(call: Call, function: Any, *arguments: Any) -> Result:
     record = c_void_p()
     try:
         call.run(function, [byref(one) for one in arguments], byref(record))
@@ -140,7 +140,7 @@ def study(
     metric: str | None,
     more: dict[str, Any],
     *own: Any,
-) -> Result:  # noqa: ANN401
+) -> Result:
     with begin(more) as call:
         given: dict[str, Any] = {"index": index, "searcher": chosen(more, "searcher", SEARCHERS)}
         if not is_path(index):
@@ -171,9 +171,9 @@ def audit(
     queries: Data,
     metric: str | None = None,
     **more: Unpack[AuditOptions],
-) -> Result:  # noqa: ANN401
+) -> Result:
     """Recall and speed against exact search. `index` is a path, a database's address, a live faiss,
-    hnswlib or usearch object, or a function from a matrix of queries and k to their lists of ids."""
+    hnswlib or usearch object, or a function from queries and k to their lists of ids."""
     return study(lib.annvil_audit, index, corpus, queries, metric, dict(more))
 
 
@@ -185,7 +185,7 @@ def explain(
     *,
     by: str | None = None,
     **more: Unpack[AuditOptions],
-) -> Result:  # noqa: ANN401
+) -> Result:
     """Where the lost recall goes, and what recovers it."""
     return study(
         lib.annvil_explain,
@@ -207,7 +207,7 @@ def tune(
     target: float,
     max_p99_ms: float | None = None,
     **more: Unpack[AuditOptions],
-) -> Result:  # noqa: ANN401
+) -> Result:
     """The cheapest setting that meets the target, as `point()`, if the result has `passed`."""
     goal = options(c.TuneOptions, target=target, max_p99_ms=max_p99_ms)
     return study(lib.annvil_tune, index, corpus, queries, metric, dict(more), goal)
@@ -271,7 +271,7 @@ def score(
     floor: float | None = None,
     **more: Unpack[ScoreOptions],
 ) -> Result:
-    """Recall of any system's results, against a truth or the vectors. Raises RecallError below `floor`."""
+    """Recall of any results, against a truth or the vectors. Raises RecallError below `floor`."""
     __tracebackhide__ = True
     rest: dict[str, Any] = {**more, "truth": truth, "k": k}
     with begin(rest) as call:

@@ -94,7 +94,7 @@ class Result:
         number = report_number(Path(path).suffix[1:].lower())
         Call().run_plain(lib.annvil_record_save, self._handle, number, os.fsencode(path))
 
-    def to_pandas(self) -> Any:  # noqa: ANN401
+    def to_pandas(self) -> Any:
         """A row for each point, with columns such as recall, qps and search.ef."""
         import pandas as pd
 
@@ -118,7 +118,8 @@ class Result:
         plot = self.render("svg") if has_curve or "selectivity" in self.record else ""
         text = str(self).rstrip()
         return (
-            f"<p>{html.escape(text.splitlines()[-1])}</p><table>{table_row('th', titles)}{rows}</table>{plot}"
+            f"<p>{html.escape(text.splitlines()[-1])}</p>"
+            f"<table>{table_row('th', titles)}{rows}</table>{plot}"
             f"<details><summary>The whole report</summary><pre>{html.escape(text)}</pre></details>"
         )
 

@@ -5,7 +5,6 @@
 #include <parquet/arrow/schema.h>
 
 #include <algorithm>
-#include <numeric>
 
 namespace bridge {
 namespace {
@@ -63,19 +62,17 @@ bool open_parquet(const char *path, arrow_reader **opened, uint64_t *rows, annvi
 arrow::Result<Batches> parquet_batches(const arrow_reader &reader, std::vector<int> columns,
                                        int64_t batch_rows, uint64_t first_row) {
     parquet::arrow::FileReader &file = *reader.parquet;
-    const auto first_group =
-        static_cast<int>(std::ranges::find(reader.starts, first_row) - reader.starts.begin());
+    const auto group = static_cast<int>(std::ranges::upper_bound(reader.starts, first_row) -
+                                        reader.starts.begin()) -
+                       1;
     for (int &column : columns) {
         const auto *leaf = &file.manifest().schema_fields.at(static_cast<size_t>(column));
         while (!leaf->is_leaf())
             leaf = &leaf->children.at(0);
         column = leaf->column_index;
     }
-    std::vector<int> row_groups(
-        static_cast<size_t>(std::max(file.num_row_groups() - first_group, 0)));
-    std::iota(row_groups.begin(), row_groups.end(), first_group);
     file.set_batch_size(batch_rows);
-    return file.GetRecordBatchReader(row_groups, columns);
+    return file.GetRecordBatchReader(std::vector<int>{group}, columns);
 }
 
 // All columns, if none are named.

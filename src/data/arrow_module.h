@@ -73,7 +73,8 @@ typedef struct arrow_module {
     bool (*schema)(arrow_reader *reader, struct ArrowSchema *schema, annvil_error *err);
     /* The last row, up to this one, at which a stream can start. */
     uint64_t (*start_before)(arrow_reader *reader, uint64_t row);
-    /* Batches of some columns, in rising order. Release the stream before closing the reader. */
+    /* Batches of some columns, in rising order, up to the next such row. Release the stream before
+     * closing the reader. */
     bool (*stream)(arrow_reader *reader, const int *columns, size_t column_count,
                    int64_t batch_rows, uint64_t first_row, struct ArrowArrayStream *stream,
                    annvil_error *err);

@@ -29,6 +29,10 @@ static annvil_status next_batch(column_cursor *c, annvil_error *err) {
         return fail_memory(err);
     struct ArrowArrayStream *stream = c->walk;
     annvil_error cause;
+    if (stream->release &&
+        tab->arrow->start_before(tab->reader, c->batch_first) == c->batch_first &&
+        c->batch_first > 0)
+        stream->release(stream);
     if (!stream->release && !tab->arrow->stream(tab->reader, cursor_columns(c), cursor_width(c),
                                                 c->batch_rows, c->batch_first, stream, &cause))
         return table_unreadable(tab, cause.message, err);

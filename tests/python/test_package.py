@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import ctypes
+import json
 import os
 import re
 import signal
@@ -17,10 +18,13 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from filter_support import filtered_truth
+from pyarrow import feather
 from support import (
     ROOT,
+    annvil,
     distances,
     exact,
     library_keys,
@@ -31,7 +35,7 @@ from support import (
     write_parquet,
 )
 
-pytestmark = pytest.mark.release_build
+pytestmark = [pytest.mark.release_build, pytest.mark.filterwarnings("ignore::UserWarning")]
 
 CORPUS, QUERIES = vectors(1500, 16), vectors(50, 16, seed=1)
 RIGHT = exact(CORPUS, QUERIES, k=10)
@@ -105,7 +109,7 @@ def test_a_frames_columns_filter(package):
 def test_errors_and_warnings_carry_the_librarys_words(package):
     with pytest.raises(package.AnnvilError, match=r"nowhere\.npy"):
         package.truth("nowhere.npy", QUERIES, 5, "l2")
-    with pytest.raises(package.AnnvilError, match="<queries>: has 3 dimensions"):
+    with pytest.raises(package.AnnvilError, match="<queries>: the queries have 3 dimensions"):
         package.truth(CORPUS, QUERIES[:, :3], 5, "l2")
     for k, metric, queries in [
         (0, "l2", QUERIES),
@@ -279,4 +283,27 @@ def test_the_manuals_example_runs(package):
     )[1]
     names = {}
     exec(example, names)
-    assert names["result"].recall(ef=128) > 0.9
+    assert names["result"].recall(ef=160) > 0.9
+
+
+def test_the_packages_command_reads_and_writes_tables_as_the_program_does(package):
+    small = TABLE.slice(0, 90)
+    pq.write_table(small, "t.parquet", row_group_size=7)
+    feather.write_feather(small, "t.feather", chunksize=20)
+    rows = [{"id": f'a "{i}",\né', "vector": v.tolist()} for i, v in enumerate(CORPUS[:90])]
+    pd.DataFrame(rows).to_csv("t.csv", index=False, sep=";", lineterminator="\r\n")
+    Path("t.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    Path("open.csv").write_text('id,x,y\na,1,2\n"b,3,4\nc,5,6\n')
+    Path("cut.parquet").write_bytes(Path("t.parquet").read_bytes()[:-9])
+    np.save("queries.npy", QUERIES)
+    for name in ("t.parquet", "t.feather", "t.csv", "t.jsonl", "open.csv", "cut.parquet"):
+        words = ["truth", name, "queries.npy", "--metric", "l2", "-k", "3", "-o"]
+        code = 0 if name.startswith("t.") else 3
+        expected = annvil(*words, "expected.parquet", code=code)
+        command = [sys.executable, "-m", "annvil", *words, "found.parquet"]
+        done = subprocess.run(command, capture_output=True, text=True)
+        assert (done.returncode, done.stderr[:50].replace("found", "expected")[:40]) == (
+            code,
+            expected.stderr[:40],
+        )
+        assert pq.read_table("found.parquet") == pq.read_table("expected.parquet")

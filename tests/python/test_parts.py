@@ -80,9 +80,8 @@ def test_merged_parts_are_the_single_runs_bytes(words, shards):
 
 
 def test_a_shard_reads_only_its_share():
-    for name in ("id", "vector"):
-        groups = pq.ParquetFile("corpus.parquet").metadata.row_group(3)
-        chunk = groups.column(0 if name == "id" else 2)
+    group = pq.ParquetFile("corpus.parquet").metadata.row_group(2)
+    for chunk in map(group.column, (0, 2)):
         flip_bit(
             "corpus.parquet",
             (chunk.dictionary_page_offset or chunk.data_page_offset)

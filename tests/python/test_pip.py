@@ -1,4 +1,4 @@
-"""Each way to install the package, into a clean environment, from a checkout that is then removed."""
+"""Each way to install the package in a clean environment, from a checkout that is then removed."""
 
 import json
 import os

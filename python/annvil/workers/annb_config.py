@@ -43,7 +43,7 @@ def expanded(group: dict[str, Any], prefix: str) -> list[Arguments]:
     return [list(row) for row in product(*map(options, axes))]
 
 
-def substituted(value: Any, variables: dict[str, Any]) -> Any:  # noqa: ANN401
+def substituted(value: Any, variables: dict[str, Any]) -> Any:
     if isinstance(value, dict):
         return {key: substituted(item, variables) for key, item in value.items()}
     if isinstance(value, list):

@@ -46,7 +46,9 @@ class Engine(ABC):
     parameters: Sequence[Parameter] = ()
     batches = True
     filters = False  # has `restricted`
-    apply: tuple[str, str] | None = None  # the library's code before and after a value of effort
+    setting_code: tuple[str, str] | None = (
+        None  # the library's code before and after a value of effort
+    )
     confined = False  # has threads that only the CPU affinity can limit
 
     def __init__(self, data: Data) -> None:
@@ -72,7 +74,7 @@ class Engine(ABC):
     def open(self, path: Path) -> None:
         raise RefusedError(f"{self.name} cannot open a saved index")
 
-    def adopt(self, index: Any) -> Setting:  # noqa: ANN401
+    def adopt(self, index: Any) -> Setting:
         """Takes the caller's own index, and returns its search setting, which `close` restores."""
         raise RefusedError(f"{self.name} cannot take a live index")
 

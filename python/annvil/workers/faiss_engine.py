@@ -139,18 +139,22 @@ class Faiss(Engine):
             self.index = faiss.read_index(str(path))
         except RuntimeError as error:
             raise RefusedError(f"{path}: faiss cannot read it: {plain(error)}") from error
-self.expect_dim(path, self.index.d)
+        self.expect_dim(path, self.index.d)
         self.adopt(self.index)
 
-    def adopt(self, index: Any) -> Setting:  # noqa: ANN401
+    def adopt(self, index: Any) -> Setting:
         self.expect_dim("the index", index.d)
         self.index, self.knobs = index, list(knobs_of(index))
         self.parameters = [knob.parameter for knob in self.knobs]
         *_, inner = layers(index)
         name = "nprobe" if isinstance(inner, faiss.IndexIVF) else "efSearch"
-        self.apply = (f'faiss.ParameterSpace().set_index_parameter(index, "{name}", ', ")")
+        self.setting_code = (f'faiss.ParameterSpace().set_index_parameter(index, "{name}", ', ")")
         main = usual_search(index, 1).keys()
-        return {k.parameter.name: int(k.usual) for k in self.knobs if k.parameter.name in main and k.usual == int(k.usual)}
+        return {
+            k.parameter.name: int(k.usual)
+            for k in self.knobs
+            if k.parameter.name in main and k.usual == int(k.usual)
+        }
 
     def ladders(self, k: int) -> list[Ladder]:
         return ladders_of(self.index, k, self.data.rows)

@@ -20,7 +20,7 @@ class Hnswlib(Engine):
     name = library = "hnswlib"
     parameters = (M, EF_CONSTRUCTION, EF)
     filters = True
-    apply = ("index.set_ef(", ")")
+    setting_code = ("index.set_ef(", ")")
 
     def __init__(self, data: Data) -> None:
         super().__init__(data)
@@ -55,7 +55,7 @@ class Hnswlib(Engine):
         self.index.load_index(str(path))
         self.usual_ef = self.index.ef
 
-    def adopt(self, index: Any) -> Setting:  # noqa: ANN401
+    def adopt(self, index: Any) -> Setting:
         self.expect_dim("the index", index.dim)
         self.index, self.usual_ef = index, index.ef
         return {"ef": index.ef}
@@ -75,7 +75,7 @@ class Hnswlib(Engine):
     def calls(self, k: int, threads: int, allows: Callable[[int], bool] | None) -> Searcher:
         knn = self.index.knn_query
 
-        def attempt(batch: Array, count: int, threads: int) -> Any:  # noqa: ANN401
+        def attempt(batch: Array, count: int, threads: int) -> Any:
             try:
                 return knn(batch, count, threads, allows)[0]
             except RuntimeError as error:

@@ -28,7 +28,7 @@ class Usearch(Engine):
     name = library = "usearch"
     version = usearch.__version__
     parameters = (M, EF_CONSTRUCTION, DTYPE, EF)
-    apply = ("index.expansion_search = ", "")
+    setting_code = ("index.expansion_search = ", "")
     usual_ef = USUAL_EF
     index: Any = None
 
@@ -71,7 +71,7 @@ class Usearch(Engine):
             kind = self.index.metric_kind.name
             raise RefusedError(f"{path}: has the metric {kind}, not {self.data.metric}")
 
-    def adopt(self, index: Any) -> Setting:  # noqa: ANN401
+    def adopt(self, index: Any) -> Setting:
         self.expect_dim("the index", index.ndim)
         self.index, self.usual_ef = index, index.expansion_search
         return {"ef": self.usual_ef}
