@@ -16,14 +16,14 @@ test: packages-test servers all .venv/requirements/test.txt
 	cmake --build build
 	ctest --test-dir build --output-on-failure -j 2
 	scripts/test-other-cpus
-	.venv/bin/pytest
+	.venv/bin/pytest -n auto --dist worksteal
 
 sanitize: packages-test servers .venv/requirements/build.txt .venv/requirements/test.txt
 	$(CONFIGURE) -B build/sanitize -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS=-O1 \
 	    -DANNVIL_SANITIZE=address,undefined,float-cast-overflow
 	cmake --build build/sanitize
 	ctest --test-dir build/sanitize --output-on-failure -j 2
-	ANNVIL=build/sanitize/annvil .venv/bin/pytest -m 'not release_build'
+	ANNVIL=build/sanitize/annvil .venv/bin/pytest -n auto --dist worksteal -m 'not release_build'
 
 lint: packages-test all .venv/requirements/lint.txt
 	scripts/lint

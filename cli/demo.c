@@ -123,7 +123,8 @@ static int run_step(const step *s, const arguments *demo) {
     for (char *word = strtok_r(text, " ", &rest); word && count < MAX_WORDS;
          word = strtok_r(NULL, " ", &rest))
         words[count++] = word;
-    arguments args = {0};
+    const char *operands[MAX_OPERANDS + 1] = {0};
+    arguments args = {.operands = operands};
     if (!parse_arguments(s->command, count, words, &args))
         return EXIT_USAGE;
     console_begin(&args, line);

@@ -218,7 +218,12 @@ def append(writer: Out, descriptor: int, columns: Out, count: int, rows: int) ->
     if not writer[0]:
         file = os.fdopen(os.dup(descriptor), "wb")
         keep(
-            (pq.ParquetWriter(file, table.schema, compression="none", use_dictionary=False), file),
+            (
+                pq.ParquetWriter(
+                    file, table.schema, compression="none", use_dictionary=False, store_schema=False
+                ),
+                file,
+            ),
             writer,
         )
     handles[writer[0]][0].write_table(table, rows)

@@ -1,4 +1,5 @@
 import importlib
+import os
 import socket
 import subprocess
 import sys
@@ -9,6 +10,8 @@ import numpy as np
 import pytest
 
 pytest.register_assert_rewrite("support")
+# Tests run side by side, and idle threads that spin would hold the others up.
+os.environ["OMP_WAIT_POLICY"] = "passive"
 
 from support import ANNVIL, exact, vectors, write_index, write_parquet, write_rowmap  # noqa: E402
 

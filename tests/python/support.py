@@ -29,14 +29,12 @@ needs_test_data = pytest.mark.skipif(
 def annvil(*words, code=0, **environment):
     # A sanitizer's own exit code would otherwise pass for a missed floor.
     sanitizers = {"ASAN_OPTIONS": "exitcode=99", "UBSAN_OPTIONS": "exitcode=99"}
-    # Idle threads that spin would slow the tests that run more of them than there are cores.
-    idling = {"OMP_WAIT_POLICY": "passive"}
     done = subprocess.run(
         [ANNVIL, *map(str, words)],
         capture_output=True,
         text=True,
         errors="replace",
-        env={**os.environ, **sanitizers, **idling, **environment},
+        env={**os.environ, **sanitizers, **environment},
         timeout=300,
     )
     assert done.returncode == code, done.stdout + done.stderr

@@ -194,7 +194,7 @@ def test_slightly_changed_vectors_are_stale(change):
     assert loss["stale"] > 0 == loss["compression"]
 
 
-@pytest.mark.parametrize("write", [lambda: write_faiss("IVF8,PQ8"), lambda: write_hnswlib("l2")])
+@pytest.mark.parametrize("write", [lambda: write_faiss("IVF8,PQ8np"), lambda: write_hnswlib("l2")])
 def test_a_wrong_map_is_named(write):
     write()
     np.save("shifted.npy", np.roll(np.arange(len(CORPUS)), 2))

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 RUNTIME = re.compile(r"/\S*/lib(?:[gi]?omp|\w*openblas|mkl_rt)[^/\s]*$", re.MULTILINE)
-# Each with its getter.
+# Each with its getter. OpenMP's is first, to be restored last: a BLAS may set that count too.
 SETTERS = {
     "omp_set_num_threads": "omp_get_max_threads",
     "MKL_Set_Num_Threads": "MKL_Get_Max_Threads",
@@ -30,8 +30,9 @@ def loaded_libraries() -> list[ctypes.CDLL]:
 @contextlib.contextmanager
 def thread_counts_kept() -> Iterator[None]:
     with contextlib.ExitStack() as restore:
-        for lib in loaded_libraries():
-            for setter, getter in SETTERS.items():
+        libraries = loaded_libraries()
+        for setter, getter in SETTERS.items():
+            for lib in libraries:
                 if hasattr(lib, setter) and hasattr(lib, getter):
                     restore.callback(getattr(lib, setter), getattr(lib, getter)())
         yield
