@@ -5,6 +5,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdio.h>
 
 enum { EXIT_MISSED = 1, EXIT_USAGE = 2, EXIT_CANNOT_MEASURE = 3 };
 
@@ -89,6 +90,14 @@ typedef enum option_id {
     OPTION_COUNT
 } option_id;
 
+typedef struct flag {
+const char *name, *alias;
+const char *value; /* such as "FILE"; NULL for a switch */
+const char *help;
+} flag;
+
+extern const flag flags[OPTION_COUNT];
+
 #define MAX_OPERANDS 64
 #define MAX_REPEATS 64
 
@@ -128,6 +137,8 @@ extern const command audit_command, freeze_command, check_command, truth_command
 
 extern const command data_info_command, data_convert_command, data_split_command, data_list_command,
     data_fetch_command;
+
+extern const command *const commands[]; /* ends with NULL */
 
 #define NEIGHBOUR_FORMATS "a file ending in .ivecs, .npy, .bin, .hdf5, .csv or .parquet"
 
@@ -171,11 +182,8 @@ extern const command data_info_command, data_convert_command, data_split_command
 
 /* Prints the problem and returns false on wrong usage. */
 bool parse_arguments(const command *cmd, int count, char **words, arguments *args);
-void print_help(const command *cmd);
 /* The command's option with that name, which has no dashes in front; or OPT_END. */
 option_id option_named(const command *cmd, const char *name);
-/* Such as "FILE". NULL for a switch. */
-const char *option_value_form(option_id id);
 /* As if it had been on the command line. Prints the problem and returns false on wrong usage. */
 bool give_option(option_id id, const char *value, arguments *args);
 int usage_error(const char *format, ...) __attribute__((format(printf, 1, 2)));
@@ -184,6 +192,18 @@ int usage_error(const char *format, ...) __attribute__((format(printf, 1, 2)));
 annvil_vectors_options corpus_options_of(const arguments *args);
 annvil_vectors_options query_options_of(const arguments *args);
 const annvil_filter_options *filter_options_of(arguments *args);
+
+/* ---- help.c ---- */
+
+void print_overview(FILE *out);
+void print_help(const command *cmd);
+void print_man_page(void);
+void print_completion(void);
+
+/* ---- spelling.c: what a mistyped word was meant to be, or NULL ---- */
+
+const char *likely_flag(const command *cmd, const char *word);
+const char *likely_command(const char *word);
 
 /* ---- console.c ---- */
 

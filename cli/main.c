@@ -4,23 +4,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const command *const commands[] = {
+const command *const commands[] = {
     &audit_command,     &freeze_command,     &check_command,        &truth_command,
     &merge_command,     &search_command,     &score_command,        &build_command,
     &bench_command,     &explain_command,    &tune_command,         &compare_command,
     &report_command,    &data_info_command,  &data_convert_command, &data_split_command,
     &data_list_command, &data_fetch_command, &demo_command,         NULL};
-
-static void print_overview(FILE *out) {
-    fputs("annvil measures the recall that an approximate nearest-neighbour index gives up.\n\n"
-          "Usage: annvil COMMAND [options]\n\n",
-          out);
-    for (const command *const *cmd = commands; *cmd; cmd++)
-        fprintf(out, "  %-13s %s\n", (*cmd)->name, (*cmd)->summary);
-    fputs("\n'annvil COMMAND --help' lists a command's options.\n"
-          "Exit codes: 0 measured, 1 a floor was missed, 2 wrong usage, 3 could not measure.\n",
-          out);
-}
 
 static bool asks_for_help(const char *word) {
     return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
@@ -82,16 +71,24 @@ static int run_command(const command *cmd, int count, char **words) {
     return exit_code;
 }
 
+static int run_help(const char *topic) {
+if (topic && strcmp(topic, "--man") == 0)
+print_man_page();
+else if (topic && strcmp(topic, "--completion") == 0)
+print_completion();
+else
+print_overview(stdout);
+return EXIT_SUCCESS;
+}
+
 /* Visible, since the Python package calls it. */
 ANNVIL_API int main(int count, char **words) {
     if (count < 2) {
         print_overview(stderr);
         return EXIT_USAGE;
     }
-    if (asks_for_help(words[1]) || strcmp(words[1], "help") == 0) {
-        print_overview(stdout);
-        return EXIT_SUCCESS;
-    }
+    if (asks_for_help(words[1]) || strcmp(words[1], "help") == 0)
+return run_help(words[2]);
     if (strcmp(words[1], "--version") == 0) {
         printf("annvil %s\n", annvil_version());
         return EXIT_SUCCESS;
@@ -105,5 +102,7 @@ ANNVIL_API int main(int count, char **words) {
     }
     if (strcmp(words[1], "data") == 0)
         return usage_error("data takes info, convert, split, list or fetch; see 'annvil --help'");
-    return usage_error("there is no command '%s'; see 'annvil --help'", words[1]);
+    if (likely_command(words[1]))
+return usage_error("there is no command '%s'; did you mean %s?", words[1], likely_command(words[1]));
+return usage_error("there is no command '%s'; see 'annvil --help'", words[1]);
 }

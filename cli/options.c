@@ -1,4 +1,4 @@
-/* The one table of flags. Abbreviations are not accepted, so new flags break no script. */
+/* From words to arguments. Abbreviations are not accepted, so new flags break no script. */
 #include "cli.h"
 
 #include <ctype.h>
@@ -10,120 +10,6 @@
 #include <strings.h>
 
 #define MOST_CLIENTS 1024
-
-static const struct option {
-    const char *name, *alias, *value, *help;
-} options[OPTION_COUNT] = {
-    [OPT_QUERIES] = {"--queries", NULL, "FILE", "held-out query vectors"},
-    [OPT_CORPUS] = {"--corpus", NULL, "FILE", "the original vectors (the index's own)"},
-    [OPT_DATASET] = {"--dataset", NULL, "PATH", "a whole data set, for --corpus and --queries"},
-    [OPT_FIRST] = {"--first", "--rows", "N", "use only the corpus's first N rows"},
-    [OPT_LAST] = {"--last", NULL, "N", "hold out the last N rows by sorted id"},
-    [OPT_SAMPLE] = {"--sample", NULL, "N", "hold out N rows, drawn by --seed"},
-    [OPT_ROUND] = {"--round", NULL, NULL, "allow values to be rounded to the format's float type"},
-    [OPT_FORMAT] = {"--format", NULL, "NAME",
-                    "annvil, or for hnsw also usearch or hnswlib (by the extension)"},
-    [OPT_CODES_ONLY] = {"--codes-only", NULL, NULL,
-                        "ivfpq: leave the vectors out, and with them rerank"},
-    [OPT_IDS] = {"--ids", NULL, "MAP",
-                 "the id of each key: rowmap, text, npy or FILE.parquet[:COLUMN]"},
-    [OPT_CORPUS_IDS] = {"--corpus-ids", NULL, "FILE",
-                        "the id of each row, if the corpus has no id column"},
-    [OPT_DELETED] = {"--deleted", NULL, "IDS", "ids to leave out of the truth"},
-    [OPT_THRESHOLDS] = {"--thresholds", NULL, "FILE",
-                        "of jammi's binary codes (the file beside the index)"},
-    [OPT_METRIC] = {"--metric", NULL, "M", "l2, cosine, ip or hamming"},
-    [OPT_K] = {"-k", "--k", "K", "neighbours for each query"},
-    [OPT_SET] = {"--set", NULL, "NAME=V1,V2",
-                 "measure only these: ef=32,64, rerank=4 or postfilter=10; may repeat"},
-    [OPT_TABLE] = {"--table", "--key", "NAME",
-                   "the table of postgresql://..., or (--key) the set of redis://..."},
-    [OPT_COLUMN] = {"--column", "--vector-column", "NAME",
-                    "the column or array of vectors, or a pattern such as 'd*'"},
-    [OPT_ID_COLUMN] = {"--id-column", NULL, "NAME", "the column of ids, or 'none' for row numbers"},
-    [OPT_QUERY_COLUMN] = {"--query-column", NULL, "NAME", "--column, for the queries alone"},
-    [OPT_QUERY_ID_COLUMN] = {"--query-id-column", NULL, "NAME",
-                             "--id-column, for the queries alone"},
-    [OPT_ALLOW_SHARED_IDS] = {"--allow-shared-ids", NULL, NULL,
-                              "measure even if queries are corpus rows"},
-    [OPT_WHERE] = {"--where", NULL, "EXPR",
-                   "only rows that match, as in \"year >= 2020 AND lang IN ('en','de')\""},
-    [OPT_LABEL] = {"--label", NULL, "COLUMN",
-                   "only rows that have the query's value in this column"},
-    [OPT_ATTRIBUTES] = {"--attributes", NULL, "FILE",
-                        "a table with more columns for the corpus's rows"},
-    [OPT_QUERY_ATTRIBUTES] = {"--query-attributes", NULL, "FILE",
-                              "a table with the queries' --label column"},
-    [OPT_TAGS] = {"--tags", NULL, "SPMAT", "the rows' tags; a row needs all of the query's"},
-    [OPT_QUERY_TAGS] = {"--query-tags", NULL, "SPMAT", "the queries' tags"},
-    [OPT_SELECTIVITY] = {"--selectivity", NULL, "S1,S2",
-                         "sweep random filters that match these shares, as in 50%,1%,0.1%"},
-    [OPT_SEARCHER] = {"--searcher", NULL, "WHO",
-                      "builtin, annvil's reader, or the library that wrote the file (builtin)"},
-    [OPT_MARGIN] = {"--margin", NULL, "X", "floor = measured recall - X (0.04)"},
-    [OPT_SPLIT] = {"--split", NULL, "TEXT", "how the queries were held out, kept in the lock"},
-    [OPT_ACCEPT] = {"--accept", NULL, NULL, "allow existing floors to go down"},
-    [OPT_INDEX] = {"--index", NULL, "NEW", "hold this rebuilt index to the floors"},
-    [OPT_TRUTH] = {"--truth", NULL, "FILE",
-                   "true neighbours, or a data set that has them (exact search)"},
-    [OPT_VERIFY] = {"--verify", NULL, "TRUTH", "check this file or data set, in place of -o"},
-    [OPT_FILTERED] = {"--filtered", NULL, NULL,
-                      "the truth is of a filtered search, so its short lists are whole"},
-    [OPT_SHARD] = {"--shard", NULL, "I/N",
-                   "search only share I, from 0, and write a .part for merge"},
-    [OPT_SHARDS] = {"--shards", NULL, "N",
-                    "with --dask: the tasks (4 or more for each worker thread)"},
-    [OPT_CHECKPOINT] = {"--checkpoint", NULL, "SECONDS",
-                        "between saves of a long run's progress (60)"},
-    [OPT_DASK] = {"--dask", NULL, "ADDRESS", "run the shards on this Dask scheduler's workers"},
-    [OPT_FLOOR] = {"--floor", NULL, "X", "exit with 1 if recall is below X at any k"},
-    [OPT_RESULTS_AS] = {"--results-as", NULL, "rows|ids",
-                        "what the results are (as the evidence shows)"},
-    [OPT_TRUTH_AS] = {"--truth-as", NULL, "rows|ids",
-                      "what the truth lists (as the evidence shows)"},
-    [OPT_ENGINE] = {"--engine", NULL, "[NAME=]SPEC",
-                    "an engine or an index file; may repeat (hnsw, ivfpq, lsh and flat)"},
-    [OPT_BUDGET] = {"--budget", NULL, "N", "configurations for each engine (15)"},
-    [OPT_BUILD_SWEEP] = {"--build-sweep", NULL, NULL,
-                         "vary M and ef_construction, for build time, size and recall"},
-    [OPT_RUNS] = {"--runs", NULL, "N", "the fewest timed runs of a point (3)"},
-    [OPT_CLIENTS] = {"--clients", NULL, "N1,N2", "also measure with this many concurrent clients"},
-    [OPT_RATE] = {"--rate", NULL, "QPS1,QPS2", "also measure latency at this fixed arrival rate"},
-    [OPT_MAX_QUERIES] = {"--max-queries", NULL, "N", "use only the first N queries (1000)"},
-    [OPT_TIMEOUT] = {"--timeout", NULL, "SECONDS",
-                     "for one build, or one run of the queries (3600)"},
-    [OPT_MEMORY_LIMIT] = {"--memory-limit", NULL, "SIZE",
-                          "for an engine's process, as in 4G (none)"},
-    [OPT_DRY_RUN] = {"--dry-run", NULL, NULL, "list what would be measured"},
-    [OPT_FRESH] = {"--fresh", NULL, NULL, "start again, where an interrupted run would go on"},
-    [OPT_PYTHON] = {"--python", NULL, "PATH",
-                    "the Python that has the libraries ($ANNVIL_PYTHON, or python3)"},
-    [OPT_KEEP_ANSWERS] = {"--keep-answers", NULL, NULL, "keep each query's results in the record"},
-    [OPT_REFERENCE] = {"--reference", NULL, "RECORD",
-                       "attach this record of 'bench --build-sweep', ungated"},
-    [OPT_BY] = {"--by", NULL, "COLUMN", "also give recall by this column of the queries"},
-    [OPT_TARGET] = {"--target", NULL, "RECALL", "the recall to meet, such as 0.95"},
-    [OPT_MAX_P99] = {"--max-p99", "--p99", "MS",
-                     "the p99 latency to stay within, in milliseconds (none)"},
-    [OPT_TOLERANCE] = {"--tolerance", NULL, "X", "recall that may be lost (0.01)"},
-    [OPT_SPEED_TOLERANCE] = {"--speed-tolerance", NULL, "X",
-                             "share of the QPS that may be lost at equal recall (0.1)"},
-    [OPT_MEMORY] = {"--memory", NULL, "SIZE", "budget of the exact search, as in 128M or 2G"},
-    [OPT_THREADS] = {"--threads", NULL, "N", "threads to use (all)"},
-    [OPT_SEED] = {"--seed", NULL, "N", "for random choices, of which this command makes none"},
-    [OPT_OUTPUT] = {"-o", "--output", "FILE", "save the JSON record"},
-    [OPT_JSON] = {"--json", NULL, NULL, "print the JSON record in place of the tables"},
-    [OPT_JUNIT] = {"--junit", NULL, "FILE", "write JUnit XML"},
-    [OPT_MARKDOWN] = {"--markdown", NULL, "FILE", "write Markdown, as for a CI summary"},
-    [OPT_HTML] = {"--html", NULL, "FILE", "write the report as one page that works offline"},
-    [OPT_CSV] = {"--csv", NULL, "FILE", "write the points as a table"},
-    [OPT_SVG] = {"--svg", NULL, "FILE", "write the plot of recall against speed"},
-    [OPT_ANN_BENCHMARKS] = {"--ann-benchmarks", NULL, "FOLDER",
-                            "write ann-benchmarks' result files"},
-    [OPT_MIRROR] = {"--mirror", NULL, "URL",
-                    "download from here ($ANNVIL_MIRROR, or the owners' sites)"},
-    [OPT_QUIET] = {"--quiet", "-q", NULL, "no progress; warnings and errors still show"},
-};
 
 int usage_error(const char *format, ...) {
     va_list list;
@@ -137,22 +23,6 @@ int usage_error(const char *format, ...) {
 }
 
 #define REJECT(...) (usage_error(__VA_ARGS__), false)
-
-void print_help(const command *cmd) {
-    printf("Usage: annvil %s %s", cmd->name, cmd->operands);
-    for (const option_use *use = cmd->options; use->id; use++)
-        if (use->required)
-            printf(" %s %s", options[use->id].name, options[use->id].value);
-    printf(" [options]\n\n%s\n\nOptions, with defaults in brackets:\n", cmd->summary);
-    for (const option_use *use = cmd->options; use->id; use++) {
-        const struct option *o = &options[use->id];
-        printf("  %s %-*s %s\n", o->name, 22 - (int)strlen(o->name), o->value ? o->value : "",
-               use->help ? use->help : o->help);
-    }
-    if (cmd->more_help)
-        cmd->more_help();
-    printf("\nExample:\n  %s\n", cmd->example);
-}
 
 static bool parse_whole(const char *text, const char **end, uint64_t most, uint64_t *value) {
     char *stop;
@@ -171,9 +41,9 @@ static bool parse_wholes(option_id id, const char *text, uint32_t most, uint32_t
         uint64_t value;
         if (!parse_whole(at, &at, most, &value) || value == 0 || (*at && *at != ','))
             return REJECT("%s takes whole numbers from 1 to the limit of %u, not '%s'",
-                          options[id].name, most, text);
+                          flags[id].name, most, text);
         if (count == MAX_REPEATS)
-            return REJECT("%s takes at most %d values", options[id].name, MAX_REPEATS);
+            return REJECT("%s takes at most %d values", flags[id].name, MAX_REPEATS);
         list[count++] = (uint32_t)value;
         if (!*at)
             return true;
@@ -215,7 +85,7 @@ static bool add_repeat(option_id id, const char *value, const char **list) {
     while (list[count])
         count++;
     if (count == MAX_REPEATS)
-        return REJECT("%s may be given at most %d times", options[id].name, MAX_REPEATS);
+        return REJECT("%s may be given at most %d times", flags[id].name, MAX_REPEATS);
     list[count] = value;
     return true;
 }
@@ -231,7 +101,7 @@ static bool parse_size(option_id id, const char *text, uint64_t *bytes) {
         rest += 1 + (rest[1] == 'i');
     }
     if (!(size >= 1 && size < 0x1p62) || (*rest && strcasecmp(rest, "b") != 0))
-        return REJECT("%s takes a size such as 128M or 2G, not '%s'", options[id].name, text);
+        return REJECT("%s takes a size such as 128M or 2G, not '%s'", flags[id].name, text);
     *bytes = (uint64_t)size;
     return true;
 }
@@ -276,13 +146,13 @@ static bool take_value(option_id id, const char *value, arguments *args) {
     case OPT_TARGET:
         args->reals[id] = strtod(value, &stop);
         return !*stop ||
-               REJECT("%s takes a recall such as 0.95, not '%s'", options[id].name, value);
+               REJECT("%s takes a recall such as 0.95, not '%s'", flags[id].name, value);
 
     case OPT_TOLERANCE:
     case OPT_SPEED_TOLERANCE:
         args->reals[id] = strtod(value, &stop);
         return !*stop ||
-               REJECT("%s takes a number such as 0.05, not '%s'", options[id].name, value);
+               REJECT("%s takes a number such as 0.05, not '%s'", flags[id].name, value);
     case OPT_SHARD:
         return (parse_whole(value, &end, ANNVIL_MAX_SHARDS, &args->numbers[id]) && *end == '/' &&
                 parse_whole(end + 1, &end, ANNVIL_MAX_SHARDS, &args->numbers[OPT_SHARDS]) &&
@@ -293,7 +163,7 @@ static bool take_value(option_id id, const char *value, arguments *args) {
     case OPT_TIMEOUT:
         args->reals[id] = strtod(value, &stop);
         return (!*stop && args->reals[id] > 0) ||
-               REJECT("%s takes seconds above 0, not '%s'", options[id].name, value);
+               REJECT("%s takes seconds above 0, not '%s'", flags[id].name, value);
     case OPT_MAX_P99:
         args->reals[id] = strtod(value, &stop);
         return ((!*stop || strcmp(stop, "ms") == 0) && args->reals[id] > 0) ||
@@ -303,12 +173,12 @@ static bool take_value(option_id id, const char *value, arguments *args) {
     case OPT_RUNS:
         return (parse_whole(value, &end, UINT32_MAX, &args->numbers[id]) && !*end &&
                 args->numbers[id]) ||
-               REJECT("%s takes a whole number from 1, not '%s'", options[id].name, value);
+               REJECT("%s takes a whole number from 1, not '%s'", flags[id].name, value);
     case OPT_RESULTS_AS:
     case OPT_TRUTH_AS:
         args->numbers[id] = strcmp(value, "ids") == 0 ? ANNVIL_AS_IDS : ANNVIL_AS_ROWS;
         return args->numbers[id] == ANNVIL_AS_IDS || strcmp(value, "rows") == 0 ||
-               REJECT("%s takes 'rows' or 'ids', not '%s'", options[id].name, value);
+               REJECT("%s takes 'rows' or 'ids', not '%s'", flags[id].name, value);
     case OPT_SEED:
     case OPT_FIRST:
     case OPT_LAST:
@@ -316,7 +186,7 @@ static bool take_value(option_id id, const char *value, arguments *args) {
     case OPT_MAX_QUERIES:
         return (parse_whole(value, &end, INT64_MAX, &args->numbers[id]) && !*end &&
                 (args->numbers[id] || id == OPT_SEED)) ||
-               REJECT("%s takes a whole number%s, not '%s'", options[id].name,
+               REJECT("%s takes a whole number%s, not '%s'", flags[id].name,
                       id == OPT_SEED ? "" : " from 1", value);
     case OPT_THREADS:
         if (!parse_whole(value, &end, UINT32_MAX, &number) || *end || number == 0)
@@ -335,37 +205,33 @@ static bool take_value(option_id id, const char *value, arguments *args) {
 bool give_option(option_id id, const char *value, arguments *args) {
     const bool repeats =
         id == OPT_SET || id == OPT_K || id == OPT_ENGINE || id == OPT_CLIENTS || id == OPT_RATE;
-    if (options[id].value && args->values[id] && !repeats)
-        return REJECT("%s is given twice", options[id].name);
+    if (flags[id].value && args->values[id] && !repeats)
+        return REJECT("%s is given twice", flags[id].name);
     args->values[id] = value;
     return take_value(id, value, args);
 }
 
 /* In any letter case, and with _ for -. */
-static bool is_named(const char *flag, const char *name) {
-    flag = flag ? flag + strspn(flag, "-") : "";
-    size_t i = 0;
-    while (flag[i] && flag[i] == (name[i] == '_' ? '-' : tolower((unsigned char)name[i])))
-        i++;
-    return i > 0 && !flag[i] && !name[i];
+static bool is_named(const char *spelling, const char *name) {
+spelling = spelling ? spelling + strspn(spelling, "-") : "";
+size_t i = 0;
+while (spelling[i] && spelling[i] == (name[i] == '_' ? '-' : tolower((unsigned char)name[i])))
+i++;
+return i > 0 && !spelling[i] && !name[i];
 }
 
 option_id option_named(const command *cmd, const char *name) {
     const option_use *use = cmd->options;
-    while (use->id && !is_named(options[use->id].name, name) &&
-           !is_named(options[use->id].alias, name))
+    while (use->id && !is_named(flags[use->id].name, name) &&
+           !is_named(flags[use->id].alias, name))
         use++;
     return use->id;
 }
 
-const char *option_value_form(option_id id) {
-    return options[id].value;
-}
-
 /* Whether `word` is the flag. Sets `*value` for the forms --flag=VALUE and -kVALUE. */
-static bool matches(const char *word, const char *flag, const char **value) {
-    const size_t length = flag ? strlen(flag) : 0;
-    if (!flag || strncmp(word, flag, length) != 0)
+static bool matches(const char *word, const char *spelling, const char **value) {
+    const size_t length = spelling ? strlen(spelling) : 0;
+    if (!spelling || strncmp(word, spelling, length) != 0)
         return false;
     *value = word[length] ? word + length + (word[length] == '=') : NULL;
     return !word[length] || word[length] == '=' || length == 2;
@@ -374,12 +240,13 @@ static bool matches(const char *word, const char *flag, const char **value) {
 static bool take_option(const command *cmd, char ***next, char **end, arguments *args) {
     const char *word = *(*next)++, *value = NULL;
     const option_use *use = cmd->options;
-    while (use->id && !matches(word, options[use->id].name, &value) &&
-           !matches(word, options[use->id].alias, &value))
+    while (use->id && !matches(word, flags[use->id].name, &value) &&
+           !matches(word, flags[use->id].alias, &value))
         use++;
-    if (!use->id)
-        return REJECT("%s has no option '%s'; see 'annvil %s --help'", cmd->name, word, cmd->name);
-    const struct option *o = &options[use->id];
+    if (!use->id && likely_flag(cmd, word))
+return REJECT("%s has no option '%s'; did you mean %s?", cmd->name, word, likely_flag(cmd, word));
+if (!use->id) return REJECT("%s has no option '%s'; see 'annvil %s --help'", cmd->name, word, cmd->name);
+    const flag *o = &flags[use->id];
     if (!o->value && value)
         return REJECT("%s takes no value", o->name);
     if (o->value && !value && *next < end && strncmp(**next, "--", 2) != 0)
@@ -414,8 +281,8 @@ bool parse_arguments(const command *cmd, int count, char **words, arguments *arg
         return REJECT("%s needs %s, as in: %s", cmd->name, cmd->operands, cmd->example);
     for (const option_use *use = cmd->options; use->id; use++)
         if (use->required && !args->values[use->id])
-            return REJECT("%s needs %s %s: %s", cmd->name, options[use->id].name,
-                          options[use->id].value, use->help ? use->help : options[use->id].help);
+            return REJECT("%s needs %s %s: %s", cmd->name, flags[use->id].name,
+                          flags[use->id].value, use->help ? use->help : flags[use->id].help);
     return true;
 }
 

@@ -136,7 +136,7 @@ static bool read_switch(plan_reader *r, option_id id, const yaml_node_t *node, c
 }
 
 static bool read_item(plan_reader *r, option_id id, yaml_node_t *item, const char *key) {
-    const char *form = option_value_form(id), *text = text_of(item);
+    const char *form = flags[id].value, *text = text_of(item);
     if (id == OPT_ENGINE)
         return read_engine(r, item);
     if (id == OPT_SET && item->type == YAML_MAPPING_NODE)

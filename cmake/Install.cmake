@@ -5,6 +5,16 @@ install(TARGETS annvil_cli)
 install(DIRECTORY include/annvil TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)
 
+# The program writes these itself, so a cross-compiled build goes without them.
+if(NOT CMAKE_CROSSCOMPILING AND NOT SKBUILD)
+  add_custom_command(TARGET annvil_cli POST_BUILD
+                     COMMAND annvil_cli help --man > annvil.1
+                     COMMAND annvil_cli help --completion > annvil.bash)
+  install(FILES ${PROJECT_BINARY_DIR}/annvil.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+  install(FILES ${PROJECT_BINARY_DIR}/annvil.bash RENAME annvil
+          DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
+endif()
+
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/annvil)
 install(EXPORT annvil NAMESPACE annvil:: FILE annvilConfig.cmake DESTINATION ${package_dir})
 write_basic_package_version_file(annvilConfigVersion.cmake COMPATIBILITY AnyNewerVersion)

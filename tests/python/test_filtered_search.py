@@ -186,7 +186,7 @@ def test_explain_blames_the_filter_for_what_it_crowds_out():
     assert sum(point["loss"].values()) == pytest.approx(1 - point["recall"])
     assert result["explain"]["remedies"][0]["recall"] > 0.98
     assert [group["value"] for group in result["explain"]["by"]["groups"]] == list(range(6))
-    build("ivfpq4")
+    annvil(*build_command("ivfpq4", "corpus.parquet", path="index"), "--codes-only")
     (point,) = record("explain", *INPUTS, "--label", "shop", "--set", "nprobe=2")["points"]
     assert point["loss"]["filter"] == 0 < point["loss"]["effort"]
     assert sum(point["loss"].values()) == pytest.approx(1 - point["recall"])

@@ -1,3 +1,6 @@
+import re
+import subprocess
+
 import pytest
 from support import annvil, refused
 
@@ -9,6 +12,13 @@ COMMANDS = [
     "search",
     "score",
     "compare",
+    "merge",
+    "build",
+    "bench",
+    "explain",
+    "tune",
+    "report",
+    "demo",
     "data info",
     "data convert",
     "data split",
@@ -20,13 +30,17 @@ COMMANDS = [
 @pytest.mark.parametrize("command", COMMANDS)
 def test_help_has_an_example(command):
     assert command in annvil("--help").stdout
-    assert f"Example:\n  annvil {command} " in annvil(*command.split(), "--help").stdout
+    assert f"Example:\n  annvil {command}" in annvil(*command.split(), "--help").stdout
 
 
 @pytest.mark.parametrize(
     ("flags", "saying"),
     [
-        ("--quer x", "no option '--quer'"),
+        ("--quer x", "no option '--quer'; did you mean --queries?"),
+        ("--metirc=l2", "did you mean --metric?"),
+        ("--id_column x", "did you mean --id-column?"),
+        ("-threads 2", "did you mean --threads?"),
+        ("--banana", "see 'annvil freeze --help'"),
         ("extra", "one too many"),
         ("--metric manhattan", "unknown metric"),
         ("--metric", "needs a value"),
@@ -52,7 +66,7 @@ def test_wrong_usage(shipped, flags, saying):
 
 def test_missing_arguments():
     assert "Usage" in annvil(code=2).stderr
-    refused("adit", saying=["no command"], code=2)
+    refused("adit", saying=["no command", "did you mean audit?"], code=2)
     refused("audit", "index", saying=["--queries"], code=2)
     refused("truth", "a", "b", "--metric", "l2", "-o", "t.npy", saying=["-k"], code=2)
     refused("check", saying=["annvil.lock.json", "annvil freeze"])
@@ -60,3 +74,30 @@ def test_missing_arguments():
 
 def test_an_unknown_isa_is_refused(shipped):
     assert "ANNVIL_ISA" in annvil("audit", *shipped.inputs, code=2, ANNVIL_ISA="mmx").stderr
+
+
+def test_the_man_page_has_every_flag_of_the_help():
+    page = annvil("help", "--man").stdout.replace("\\&", "").replace("\\-", "-")
+    sections = page.split(".SS annvil ")[1:]
+    assert len(sections) == len(COMMANDS)
+    for command in COMMANDS:
+        (section,) = (s for s in sections if s.startswith(command + " "))
+        in_help = re.findall(r"^  (-[-\w]+) ", annvil(*command.split(), "--help").stdout, re.MULTILINE)
+        assert re.findall(r"^\\fB(-[-\w]+)", section, re.MULTILINE) == in_help
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [
+        ("t", ["truth", "tune"]),
+        ("data s", ["split"]),
+        ("tune index --ta", ["--table", "--tags", "--target"]),
+        ("data fetch sift --mi", ["--mirror"]),
+        ("audit index --metric c", ["cosine"]),
+        ("audit ind", []),
+    ],
+)
+def test_bash_completes_commands_and_flags(typed, offered):
+    script = annvil("help", "--completion").stdout
+    script += f"COMP_WORDS=(annvil {typed}); COMP_CWORD={len(typed.split())}; _annvil; echo ${{COMPREPLY[*]}}"
+    assert sorted(subprocess.check_output(["bash", "-c", script], text=True).split()) == offered

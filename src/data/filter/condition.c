@@ -216,6 +216,7 @@ static annvil_status take_test(parser *p, condition *c) {
     return negated ? wrap(p, c, CONDITION_NOT) : ANNVIL_OK;
 }
 
+// NOLINTBEGIN(misc-no-recursion): to MOST_CONDITION_DEPTH
 static annvil_status take_chain(parser *p, condition *c, condition_kind kind);
 
 static annvil_status take_factor(parser *p, condition *c) {
@@ -265,3 +266,4 @@ void condition_free(condition *c) {
     free(c->column);
     *c = (condition){0};
 }
+// NOLINTEND(misc-no-recursion)

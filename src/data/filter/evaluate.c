@@ -124,6 +124,7 @@ static void combine(condition_kind kind, truth_values into, truth_values other, 
 }
 
 /* The caller frees both sets, whether or not this succeeds. */
+// NOLINTNEXTLINE(misc-no-recursion): the parser bounds the depth
 static annvil_status evaluate(const condition *c, attributes *rows, truth_values *values) {
     if (c->part_count == 0)
         return evaluate_test(c, rows, values);

@@ -47,5 +47,5 @@ const char *identity_difference(const json_t *a, const json_t *b) {
     for (size_t i = 0; i < COUNT_OF(phrases); i++)
         if (!json_equal(json_object_get(a, phrases[i][0]), json_object_get(b, phrases[i][0])))
             return phrases[i][1];
-    return json_equal(a, b) ? NULL : "files that have changed since";
+    return json_equal(a, b) ? NULL : "inputs that have changed since";
 }

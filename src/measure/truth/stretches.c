@@ -128,14 +128,18 @@ static annvil_status search_stretches(truth_part *part, const oracle_job *job, u
                : oracle_result_new(job->queries->rows, job->k, job->metric, &part->found, t->err);
 }
 
-/* A checkpoint stays on one machine, so it can also go by when the files were last written. */
+/* A checkpoint stays on one machine, so it can also go by when the files were last written. Rows
+ * that are in no file are hashed. */
 annvil_status part_search(truth_part *part, const oracle_job *job, uint64_t end, checkpointing plan,
                           task *t) {
     if (!plan.path)
         return search_stretches(part, job, end, plan, NULL, t);
-    json_t *identity = json_copy(part->identity);
+    char rows[SHA256_HEX] = "";
+if (job->corpus->files.bytes == 0)
+TRY(source_sha256(job->corpus, job->corpus->rows, t, rows));
+json_t *identity = json_copy(part->identity);
     const uint64_t written = job->corpus->files.written ^ task_files(t).written;
-    annvil_status status = json_put(identity, "written", json_integer((json_int_t)written), t->err);
+    annvil_status status = json_put(identity, "written", json_pack("[Is]", (json_int_t)written, rows), t->err);
     if (!status)
         status = resume(part, identity, plan.path, t);
     if (!status)
