@@ -64,6 +64,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", action="append", choices=DATA_SETS, help="default: all")
     parser.add_argument("--saved", action="store_true", help="read the last run's records")
+    parser.add_argument("--one-build", action="store_true", help="of each engine; half the time")
     args = parser.parse_args()
     print(describe_machine())
     for name in args.data or DATA_SETS:
@@ -71,8 +72,9 @@ def main() -> None:
         if not args.saved:
             DATA_SETS[name].ready()
             engines = (f"--engine={engine}" for engine in ENGINES)
+            budget = BUDGET // 2 if args.one_build else BUDGET
             annvil(
-                "bench", name, *engines, "--budget", BUDGET, "--python", sys.executable, "-o", saved
+                "bench", name, *engines, "--budget", budget, "--python", sys.executable, "-o", saved
             )
         print(f"\n{name}, from {saved}")
         report(json.loads(saved.read_text()))

@@ -97,8 +97,9 @@ static int bench_one_of_several(arguments *args, const char *dataset) {
 }
 
 static int bench_all(arguments *args) {
-if (args->values[OPT_ANN_BENCHMARKS] && (args->values[OPT_WHERE] || args->values[OPT_LABEL] || args->values[OPT_TAGS]))
-return usage_error("ann-benchmarks has no filters, so leave out one or the other");
+    if (args->values[OPT_ANN_BENCHMARKS] &&
+        (args->values[OPT_WHERE] || args->values[OPT_LABEL] || args->values[OPT_TAGS]))
+        return usage_error("ann-benchmarks has no filters, so leave out one or the other");
     const char *const *sets = args->operands;
     if (!sets[0] || !sets[1])
         return bench_one(args, sets[0]);

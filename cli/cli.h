@@ -91,9 +91,9 @@ typedef enum option_id {
 } option_id;
 
 typedef struct flag {
-const char *name, *alias;
-const char *value; /* such as "FILE"; NULL for a switch */
-const char *help;
+    const char *name, *alias;
+    const char *value; /* such as "FILE"; NULL for a switch */
+    const char *help;
 } flag;
 
 extern const flag flags[OPTION_COUNT];

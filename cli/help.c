@@ -7,82 +7,90 @@
 #define EXIT_CODES "0 measured, 1 a floor or target was missed, 2 wrong usage, 3 could not measure"
 
 static const char *help_of(const option_use *use) {
-return use->help ? use->help : flags[use->id].help;
+    return use->help ? use->help : flags[use->id].help;
 }
 
 void print_overview(FILE *out) {
-fputs("annvil " PURPOSE ".\n\nUsage: annvil COMMAND [options]\n\n", out);
-for (const command *const *cmd = commands; *cmd; cmd++)
-fprintf(out, "  %-13s %s\n", (*cmd)->name, (*cmd)->summary);
-fputs("\n'annvil COMMAND --help' lists a command's options.\n"
-"'annvil help --man' prints the man page, and 'annvil help --completion' a script for bash.\n"
-"Exit codes: " EXIT_CODES ".\n", out);
+    fputs("annvil " PURPOSE ".\n\nUsage: annvil COMMAND [options]\n\n", out);
+    for (const command *const *cmd = commands; *cmd; cmd++)
+        fprintf(out, "  %-13s %s\n", (*cmd)->name, (*cmd)->summary);
+    fputs("\n'annvil COMMAND --help' lists a command's options.\n"
+          "'annvil help --man' prints the man page, and 'annvil help --completion' a script for "
+          "bash.\n"
+          "Exit codes: " EXIT_CODES ".\n",
+          out);
 }
 
 void print_help(const command *cmd) {
-printf("Usage: annvil %s %s", cmd->name, cmd->operands);
-for (const option_use *use = cmd->options; use->id; use++)
-if (use->required)
-printf(" %s %s", flags[use->id].name, flags[use->id].value);
-printf(" [options]\n\n%s\n\nOptions, with defaults in brackets:\n", cmd->summary);
-for (const option_use *use = cmd->options; use->id; use++) {
-const flag *f = &flags[use->id];
-printf("  %s %-*s %s\n", f->name, 23 - (int)strlen(f->name), f->value ? f->value : "", help_of(use));
-}
-if (cmd->more_help)
-cmd->more_help();
-printf("\nExample:\n  %s\n", cmd->example);
+    printf("Usage: annvil %s %s", cmd->name, cmd->operands);
+    for (const option_use *use = cmd->options; use->id; use++)
+        if (use->required)
+            printf(" %s %s", flags[use->id].name, flags[use->id].value);
+    printf(" [options]\n\n%s\n\nOptions, with defaults in brackets:\n", cmd->summary);
+    for (const option_use *use = cmd->options; use->id; use++) {
+        const flag *f = &flags[use->id];
+        printf("  %s %-*s %s\n", f->name, 23 - (int)strlen(f->name), f->value ? f->value : "",
+               help_of(use));
+    }
+    if (cmd->more_help)
+        cmd->more_help();
+    printf("\nExample:\n  %s\n", cmd->example);
 }
 
 /* `before` and `after` are roff's own. */
 static void put_roff(const char *before, const char *text, const char *after) {
-printf("%s\\&", before);
-for (; *text; text++)
-if (strchr("-'\\", *text))
-fputs(*text == '-' ? "\\-" : *text == '\'' ? "\\(aq" : "\\e", stdout);
-else
-putchar(*text);
-fputs(after, stdout);
+    printf("%s\\&", before);
+    for (; *text; text++)
+        if (strchr("-'\\", *text))
+            fputs(*text == '-' ? "\\-" : *text == '\'' ? "\\(aq" : "\\e", stdout);
+        else
+            putchar(*text);
+    fputs(after, stdout);
 }
 
 void print_man_page(void) {
-printf(".TH ANNVIL 1 \"\" \"annvil %s\"\n.SH NAME\nannvil \\- " PURPOSE "\n"
-".SH SYNOPSIS\n\\fBannvil\\fR COMMAND [options]\n.SH COMMANDS\nDefaults are in brackets.\n", annvil_version());
-for (const command *const *cmd = commands; *cmd; cmd++) {
-put_roff(".SS annvil ", (*cmd)->name, " ");
-put_roff("", (*cmd)->operands, "\n");
-put_roff("", (*cmd)->summary, "\n");
-for (const option_use *use = (*cmd)->options; use->id; use++) {
-put_roff(".TP\n\\fB", flags[use->id].name, "\\fR ");
-put_roff("", flags[use->id].value ? flags[use->id].value : "", "\n");
-put_roff("", help_of(use), use->required ? " (required)\n" : "\n");
-}
-put_roff(".PP\nExample: \\fB", (*cmd)->example, "\\fR\n");
-}
-fputs(".SH EXIT STATUS\n" EXIT_CODES ".\n.SH ENVIRONMENT\n"
-".TP\n.B ANNVIL_ISA\ncaps the kernels: scalar, avx2, avx512 or neon\n"
-".TP\n.B ANNVIL_PYTHON\nthe Python that runs other libraries\n"
-".TP\n.B ANNVIL_MIRROR\nserves the standard data sets\n"
-".TP\n.B NO_COLOR\nturns off colour and bars\n", stdout);
+    printf(
+        ".TH ANNVIL 1 \"\" \"annvil %s\"\n.SH NAME\nannvil \\- " PURPOSE "\n"
+        ".SH SYNOPSIS\n\\fBannvil\\fR COMMAND [options]\n.SH COMMANDS\nDefaults are in brackets.\n",
+        annvil_version());
+    for (const command *const *cmd = commands; *cmd; cmd++) {
+        put_roff(".SS annvil ", (*cmd)->name, " ");
+        put_roff("", (*cmd)->operands, "\n");
+        put_roff("", (*cmd)->summary, "\n");
+        for (const option_use *use = (*cmd)->options; use->id; use++) {
+            put_roff(".TP\n\\fB", flags[use->id].name, "\\fR ");
+            put_roff("", flags[use->id].value ? flags[use->id].value : "", "\n");
+            put_roff("", help_of(use), use->required ? " (required)\n" : "\n");
+        }
+        put_roff(".PP\nExample: \\fB", (*cmd)->example, "\\fR\n");
+    }
+    fputs(".SH EXIT STATUS\n" EXIT_CODES ".\n.SH ENVIRONMENT\n"
+          ".TP\n.B ANNVIL_ISA\ncaps the kernels: scalar, avx2, avx512 or neon\n"
+          ".TP\n.B ANNVIL_PYTHON\nthe Python that runs other libraries\n"
+          ".TP\n.B ANNVIL_MIRROR\nserves the standard data sets\n"
+          ".TP\n.B NO_COLOR\nturns off colour and bars\n",
+          stdout);
 }
 
 /* Where it offers nothing, bash offers files. */
 void print_completion(void) {
-fputs("_annvil() {\n    local now=${COMP_WORDS[COMP_CWORD]} words=\n"
-"    case \"${COMP_WORDS[*]:1:COMP_CWORD-1} \" in\n    ' ') words='", stdout);
-for (const command *const *cmd = commands; *cmd; cmd++)
-printf("%.*s ", (int)strcspn((*cmd)->name, " "), (*cmd)->name);
-fputs("' ;;\n    'data ') words='", stdout);
-for (const command *const *cmd = commands; *cmd; cmd++)
-if (strchr((*cmd)->name, ' '))
-fputs(strchr((*cmd)->name, ' '), stdout);
-fputs("' ;;\n    *' --metric ') words='l2 cosine ip hamming' ;;\n", stdout);
-for (const command *const *cmd = commands; *cmd; cmd++) {
-printf("    '%s '*) [[ $now == -* ]] && words='--help", (*cmd)->name);
-for (const option_use *use = (*cmd)->options; use->id; use++)
-printf(" %s", flags[use->id].name);
-fputs("' ;;\n", stdout);
-}
-fputs("    esac\n    mapfile -t COMPREPLY < <(compgen -W \"$words\" -- \"$now\")\n}\n"
-"complete -o default -F _annvil annvil\n", stdout);
+    fputs("_annvil() {\n    local now=${COMP_WORDS[COMP_CWORD]} words=\n"
+          "    case \"${COMP_WORDS[*]:1:COMP_CWORD-1} \" in\n    ' ') words='",
+          stdout);
+    for (const command *const *cmd = commands; *cmd; cmd++)
+        printf("%.*s ", (int)strcspn((*cmd)->name, " "), (*cmd)->name);
+    fputs("' ;;\n    'data ') words='", stdout);
+    for (const command *const *cmd = commands; *cmd; cmd++)
+        if (strchr((*cmd)->name, ' '))
+            fputs(strchr((*cmd)->name, ' '), stdout);
+    fputs("' ;;\n    *' --metric ') words='l2 cosine ip hamming' ;;\n", stdout);
+    for (const command *const *cmd = commands; *cmd; cmd++) {
+        printf("    '%s '*) [[ $now == -* ]] && words='--help", (*cmd)->name);
+        for (const option_use *use = (*cmd)->options; use->id; use++)
+            printf(" %s", flags[use->id].name);
+        fputs("' ;;\n", stdout);
+    }
+    fputs("    esac\n    mapfile -t COMPREPLY < <(compgen -W \"$words\" -- \"$now\")\n}\n"
+          "complete -o default -F _annvil annvil\n",
+          stdout);
 }

@@ -72,13 +72,13 @@ static int run_command(const command *cmd, int count, char **words) {
 }
 
 static int run_help(const char *topic) {
-if (topic && strcmp(topic, "--man") == 0)
-print_man_page();
-else if (topic && strcmp(topic, "--completion") == 0)
-print_completion();
-else
-print_overview(stdout);
-return EXIT_SUCCESS;
+    if (topic && strcmp(topic, "--man") == 0)
+        print_man_page();
+    else if (topic && strcmp(topic, "--completion") == 0)
+        print_completion();
+    else
+        print_overview(stdout);
+    return EXIT_SUCCESS;
 }
 
 /* Visible, since the Python package calls it. */
@@ -88,7 +88,7 @@ ANNVIL_API int main(int count, char **words) {
         return EXIT_USAGE;
     }
     if (asks_for_help(words[1]) || strcmp(words[1], "help") == 0)
-return run_help(words[2]);
+        return run_help(words[2]);
     if (strcmp(words[1], "--version") == 0) {
         printf("annvil %s\n", annvil_version());
         return EXIT_SUCCESS;
@@ -103,6 +103,7 @@ return run_help(words[2]);
     if (strcmp(words[1], "data") == 0)
         return usage_error("data takes info, convert, split, list or fetch; see 'annvil --help'");
     if (likely_command(words[1]))
-return usage_error("there is no command '%s'; did you mean %s?", words[1], likely_command(words[1]));
-return usage_error("there is no command '%s'; see 'annvil --help'", words[1]);
+        return usage_error("there is no command '%s'; did you mean %s?", words[1],
+                           likely_command(words[1]));
+    return usage_error("there is no command '%s'; see 'annvil --help'", words[1]);
 }

@@ -145,14 +145,12 @@ static bool take_value(option_id id, const char *value, arguments *args) {
     case OPT_FLOOR:
     case OPT_TARGET:
         args->reals[id] = strtod(value, &stop);
-        return !*stop ||
-               REJECT("%s takes a recall such as 0.95, not '%s'", flags[id].name, value);
+        return !*stop || REJECT("%s takes a recall such as 0.95, not '%s'", flags[id].name, value);
 
     case OPT_TOLERANCE:
     case OPT_SPEED_TOLERANCE:
         args->reals[id] = strtod(value, &stop);
-        return !*stop ||
-               REJECT("%s takes a number such as 0.05, not '%s'", flags[id].name, value);
+        return !*stop || REJECT("%s takes a number such as 0.05, not '%s'", flags[id].name, value);
     case OPT_SHARD:
         return (parse_whole(value, &end, ANNVIL_MAX_SHARDS, &args->numbers[id]) && *end == '/' &&
                 parse_whole(end + 1, &end, ANNVIL_MAX_SHARDS, &args->numbers[OPT_SHARDS]) &&
@@ -213,17 +211,16 @@ bool give_option(option_id id, const char *value, arguments *args) {
 
 /* In any letter case, and with _ for -. */
 static bool is_named(const char *spelling, const char *name) {
-spelling = spelling ? spelling + strspn(spelling, "-") : "";
-size_t i = 0;
-while (spelling[i] && spelling[i] == (name[i] == '_' ? '-' : tolower((unsigned char)name[i])))
-i++;
-return i > 0 && !spelling[i] && !name[i];
+    spelling = spelling ? spelling + strspn(spelling, "-") : "";
+    size_t i = 0;
+    while (spelling[i] && spelling[i] == (name[i] == '_' ? '-' : tolower((unsigned char)name[i])))
+        i++;
+    return i > 0 && !spelling[i] && !name[i];
 }
 
 option_id option_named(const command *cmd, const char *name) {
     const option_use *use = cmd->options;
-    while (use->id && !is_named(flags[use->id].name, name) &&
-           !is_named(flags[use->id].alias, name))
+    while (use->id && !is_named(flags[use->id].name, name) && !is_named(flags[use->id].alias, name))
         use++;
     return use->id;
 }
@@ -244,8 +241,10 @@ static bool take_option(const command *cmd, char ***next, char **end, arguments 
            !matches(word, flags[use->id].alias, &value))
         use++;
     if (!use->id && likely_flag(cmd, word))
-return REJECT("%s has no option '%s'; did you mean %s?", cmd->name, word, likely_flag(cmd, word));
-if (!use->id) return REJECT("%s has no option '%s'; see 'annvil %s --help'", cmd->name, word, cmd->name);
+        return REJECT("%s has no option '%s'; did you mean %s?", cmd->name, word,
+                      likely_flag(cmd, word));
+    if (!use->id)
+        return REJECT("%s has no option '%s'; see 'annvil %s --help'", cmd->name, word, cmd->name);
     const flag *o = &flags[use->id];
     if (!o->value && value)
         return REJECT("%s takes no value", o->name);

@@ -160,8 +160,10 @@ static annvil_status export_point(const json_t *record, const json_t *point, con
 
 static annvil_status check_exportable(const json_t *record, annvil_error *err) {
     const json_t *data = json_object_get(record, "data");
-if (json_object_get(data, "filter"))
-return fail(err, ANNVIL_E_USAGE, "ann-benchmarks has no filters, and would score these answers against the wrong truth");
+    if (json_object_get(data, "filter"))
+        return fail(
+            err, ANNVIL_E_USAGE,
+            "ann-benchmarks has no filters, and would score these answers against the wrong truth");
     size_t i, kept = 0, missing = 0;
     json_t *point;
     json_array_foreach(json_object_get(record, "points"), i, point) {

@@ -82,7 +82,9 @@ def test_the_man_page_has_every_flag_of_the_help():
     assert len(sections) == len(COMMANDS)
     for command in COMMANDS:
         (section,) = (s for s in sections if s.startswith(command + " "))
-        in_help = re.findall(r"^  (-[-\w]+) ", annvil(*command.split(), "--help").stdout, re.MULTILINE)
+        in_help = re.findall(
+            r"^  (-[-\w]+) ", annvil(*command.split(), "--help").stdout, re.MULTILINE
+        )
         assert re.findall(r"^\\fB(-[-\w]+)", section, re.MULTILINE) == in_help
 
 

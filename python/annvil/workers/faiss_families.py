@@ -82,7 +82,8 @@ class IvfPq(Family):
 
     def builds(self) -> list[Setting]:
         if self.fast_scan:
-            shapes = [(2, 2, False), (2, 2, True), (4, 2, False), (1, 2, False), (2, 4, True)]
+            # With residuals it makes a table for every list, which on wide rows is far slower.
+            shapes = [(2, 2, False), (2, 4, False), (4, 2, False), (1, 2, False), (2, 2, True)]
             shapes += [(2, 1, False)]
         else:
             part = 4 if self.data.dim <= 256 else 8  # each part trains 256 centroids

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #define SMALLEST_ENTRY 1e-35F
+#define LIST_HEAD_BYTES 2048
 
 static size_t table_entries(const codebook *book) {
     return round_up(book->parts, 2) * book->words;
@@ -77,6 +78,13 @@ static uint32_t allowed_slots(const ivfpq_searcher *s, uint32_t first, uint32_t 
     return slots;
 }
 
+/* The kernel fetches ahead only within a list. */
+KERNEL_BODY void prefetch_list(const ivfpq_index *index, uint32_t list, size_t code_bytes) {
+    const size_t slot = (size_t)index->first_blocks[list] * BLOCK_ROWS;
+    prefetch_bytes(index->codes + slot * code_bytes, LIST_HEAD_BYTES);
+    prefetch_bytes(index->biases + slot, BLOCK_ROWS * sizeof *index->biases);
+}
+
 static void scan_lists(ivfpq_searcher *s) {
     const ivfpq_index *index = s->index;
     const index_kernels *kernel = s->exact->kernels->index;
@@ -87,6 +95,8 @@ static void scan_lists(ivfpq_searcher *s) {
     for (const uint64_t *key = s->lists.keys; key < s->lists.keys + s->lists.count; key++) {
         const uint32_t *blocks = index->first_blocks + (uint32_t)*key;
         scan.offset = table_offset + ranked_distance(*key);
+        if (key + 1 < s->lists.keys + s->lists.count)
+            prefetch_list(index, (uint32_t)key[1], scan.code_bytes);
         for (uint32_t slot = blocks[0] * BLOCK_ROWS; slot < blocks[1] * BLOCK_ROWS;
              slot += BLOCK_ROWS) {
             float scores[BLOCK_ROWS];

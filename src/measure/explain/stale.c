@@ -110,7 +110,7 @@ static void want_rows_that_matter(const stale_search *search) {
         bitset_add(search->wanted, row);
     for (uint64_t i = 0; i < truth->queries * d->k; i++)
         if (i % d->k < wanted_of(study_basis(s, d->k), i / d->k))
-bitset_add(search->wanted, truth->ids[i / d->k * truth->k + i % d->k]);
+            bitset_add(search->wanted, truth->ids[i / d->k * truth->k + i % d->k]);
     for (uint64_t i = 0; i < d->scan->queries * d->scan->k; i++)
         if (d->scan->ids[i] != NO_NEIGHBOUR && s->row_of_position[d->scan->ids[i]] != NO_NEIGHBOUR)
             bitset_add(search->wanted, s->row_of_position[d->scan->ids[i]]);

@@ -135,11 +135,12 @@ annvil_status part_search(truth_part *part, const oracle_job *job, uint64_t end,
     if (!plan.path)
         return search_stretches(part, job, end, plan, NULL, t);
     char rows[SHA256_HEX] = "";
-if (job->corpus->files.bytes == 0)
-TRY(source_sha256(job->corpus, job->corpus->rows, t, rows));
-json_t *identity = json_copy(part->identity);
+    if (job->corpus->files.bytes == 0)
+        TRY(source_sha256(job->corpus, job->corpus->rows, t, rows));
+    json_t *identity = json_copy(part->identity);
     const uint64_t written = job->corpus->files.written ^ task_files(t).written;
-    annvil_status status = json_put(identity, "written", json_pack("[Is]", (json_int_t)written, rows), t->err);
+    annvil_status status =
+        json_put(identity, "written", json_pack("[Is]", (json_int_t)written, rows), t->err);
     if (!status)
         status = resume(part, identity, plan.path, t);
     if (!status)
