@@ -20,6 +20,7 @@ annvil_audit_options audit_options_of(arguments *args) {
                                   .filter = filter_options_of(args),
                                   .selectivities = args->selectivities,
                                   .truth = values[OPT_TRUTH],
+                                  .truth_as = (uint32_t)args->numbers[OPT_TRUTH_AS],
                                   .ks = args->ks,
                                   .settings = args->settings,
                                   .memory_bytes = args->memory_bytes,

@@ -24,6 +24,7 @@ static annvil_bench_options bench_options_of(arguments *args, const char *datase
                                   .python = values[OPT_PYTHON],
                                   .filter = filter_options_of(args),
                                   .truth = args->values[OPT_TRUTH],
+                                  .truth_as = (uint32_t)args->numbers[OPT_TRUTH_AS],
                                   .first_rows = args->numbers[OPT_FIRST],
                                   .max_queries = args->numbers[OPT_MAX_QUERIES],
                                   .seed = args->numbers[OPT_SEED],

@@ -142,8 +142,10 @@ extern const command *const commands[]; /* ends with NULL */
 
 #define NEIGHBOUR_FORMATS "a file ending in .ivecs, .npy, .bin, .hdf5, .csv or .parquet"
 
-#define GIVEN_TRUTH_OPTION \
-    {.id = OPT_TRUTH, .help = "true neighbours, which are checked (exact search)"}
+#define GIVEN_TRUTH_OPTION                                                            \
+    {.id = OPT_TRUTH, .help = "true neighbours, which are checked (exact search)"}, { \
+        .id = OPT_TRUTH_AS                                                            \
+    }
 #define SERVER_TIMEOUT_OPTION {.id = OPT_TIMEOUT, .help = "for a database to stay silent (300)"}
 
 #define FILTER_OPTIONS                                                                          \

@@ -41,7 +41,7 @@ const flag flags[OPTION_COUNT] = {
     [OPT_ATTRIBUTES] = {"--attributes", NULL, "FILE",
                         "a table with more columns for the corpus's rows"},
     [OPT_QUERY_ATTRIBUTES] = {"--query-attributes", NULL, "FILE",
-                              "a table with the queries' --label column"},
+                              "a table with more columns for the queries"},
     [OPT_TAGS] = {"--tags", NULL, "SPMAT", "the rows' tags; a row needs all of the query's"},
     [OPT_QUERY_TAGS] = {"--query-tags", NULL, "SPMAT", "the queries' tags"},
     [OPT_SELECTIVITY] = {"--selectivity", NULL, "S1,S2",

@@ -66,9 +66,11 @@ static yaml_node_t *item_at(plan_reader *r, yaml_node_t *node, size_t i) {
     return item < node->data.sequence.items.top ? node_at(r, *item) : NULL;
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): it declares `pair`
 #define EACH_PAIR(pair, node)                                             \
     for (const yaml_node_pair_t *pair = (node)->data.mapping.pairs.start; \
          (pair) < (node)->data.mapping.pairs.top; (pair)++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 /* Paths are relative to the plan. With `only_if_there`, the text may be a name instead. */
 static const char *located(plan_reader *r, const char *text, bool only_if_there) {
@@ -88,9 +90,9 @@ static bool read_settings(plan_reader *r, yaml_node_t *node, const char *engine)
     EACH_PAIR(pair, node) {
         const char *name = text_of(node_at(r, pair->key));
         const char *text = keep(r, "%s%s%s", engine, *engine ? "." : "", name);
-        yaml_node_t *values = node_at(r, pair->value), *value;
-        for (size_t i = 0; text && (value = item_at(r, values, i)); i++)
-            text = keep(r, "%s%c%s", text, i ? ',' : '=', text_of(value));
+        yaml_node_t *values = node_at(r, pair->value);
+        for (size_t i = 0; text && item_at(r, values, i); i++)
+            text = keep(r, "%s%c%s", text, i ? ',' : '=', text_of(item_at(r, values, i)));
         if (!give(r, OPT_SET, text))
             return false;
     }
@@ -176,9 +178,8 @@ static bool read_pair(plan_reader *r, const yaml_node_t *key_node, yaml_node_t *
                       "is no key of a plan; the keys are dataset, engines and the "
                       "flags of 'annvil bench --help'",
                       key);
-    yaml_node_t *item;
-    for (size_t i = 0; !r->given.values[id] && (item = item_at(r, value, i)); i++)
-        if (!read_item(r, id, item, key))
+    for (size_t i = 0; !r->given.values[id] && item_at(r, value, i); i++)
+        if (!read_item(r, id, item_at(r, value, i), key))
             return false;
     return true;
 }

@@ -288,7 +288,7 @@ typedef struct annvil_audit_options {
     uint64_t first_rows;                        /* of the corpus */
     const char *python; /* that has the library; default: $ANNVIL_PYTHON, or python3 */
     uint32_t searcher;  /* an annvil_searcher_kind */
-    uint32_t reserved;
+    uint32_t truth_as;  /* an annvil_id_meaning */
     const annvil_filter_options *filter;
     const double
         *selectivities; /* annvil_audit: also filter to these shares of rows; ends with 0 */
@@ -300,6 +300,8 @@ typedef struct annvil_audit_options {
      * request of the worker protocol, and returns the reply, which must last until it is called
      * again. NULL cancels. */
     const char *(*answer)(void *user, const char *request);
+    const char *const
+        *usual_settings; /* NULL-terminated NAME=VALUE, in place of the file's default */
 } annvil_audit_options;
 
 /* If a database fails midway, the call fails, and `*record` still holds the finished points. */
@@ -395,7 +397,7 @@ typedef struct annvil_bench_options {
     uint32_t dry_run;            /* list what would be measured */
     uint32_t fresh;              /* discard an interrupted run, which would otherwise go on */
     uint32_t allow_shared_ids;   /* measure even if queries are corpus rows */
-    uint32_t reserved;
+    uint32_t truth_as;           /* an annvil_id_meaning */
     const annvil_filter_options *filter;
     const char *truth; /* as in an audit */
 } annvil_bench_options;

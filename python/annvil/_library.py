@@ -84,13 +84,14 @@ AuditOptions = struct(
     (c_uint32, "search_threads allow_shared_ids"),
     (c_uint64, "first_rows"),
     (c_char_p, "python"),
-    (c_uint32, "searcher reserved"),
+    (c_uint32, "searcher truth_as"),
     (POINTER(FilterOptions), "filter"),
     (POINTER(c_double), "selectivities"),
     (c_char_p, "table"),
     (c_double, "timeout_seconds"),
     (c_char_p, "truth"),
     (Answer, "answer"),
+    (Texts, "usual_settings"),
 )
 FreezeOptions = struct(
     "annvil_freeze_options",
@@ -122,7 +123,7 @@ BenchOptions = struct(
     (c_char_p, "python"),
     (c_uint64, "first_rows max_queries seed memory_bytes memory_limit_bytes"),
     (c_double, "timeout_seconds"),
-    (c_uint32, "budget runs build_sweep keep_answers dry_run fresh allow_shared_ids reserved"),
+    (c_uint32, "budget runs build_sweep keep_answers dry_run fresh allow_shared_ids truth_as"),
     (POINTER(FilterOptions), "filter"),
     (c_char_p, "truth"),
 )

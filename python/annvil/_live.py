@@ -4,6 +4,7 @@ import contextlib
 import ctypes
 import json
 import platform
+import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,8 @@ from typing import Any
 import numpy as np
 
 from . import _library as c
-from ._call import Call, UsageError
+from ._call import AnnvilWarning, Call, UsageError
+from .exact import Neighbours
 from .workers.engine import Array, Data, Engine, Job, Plan, Searcher
 from .workers.errors import RefusedError
 from .workers.settings import Setting
@@ -45,6 +47,7 @@ class Function(Engine):
     def searcher(self, search: Setting, queries: Array, k: int, threads: int) -> Searcher:
         def many(batch: Array) -> Any:
             lists = self.function(batch, k)
+            lists = lists.ids if isinstance(lists, Neighbours) else lists
             if (
                 isinstance(lists, tuple)
                 or not hasattr(lists, "__len__")
@@ -91,6 +94,11 @@ class LiveWorker(Worker):
             self.ids = Path(request["ids"]).read_text("utf-8", "surrogateescape").split("\0")[:-1]
             self.row_of = {name: row for row, name in enumerate(self.ids)}
             self.ids_are_numbers = request["ids_are_numbers"]
+        held = entries_of(self.library, self.index)
+        if held is not None and held != self.engine.data.rows:
+            message = f"the index has {held} entries for {self.engine.data.rows} corpus rows;"
+            message += " rows that it lacks count as misses"
+            warnings.warn(message, AnnvilWarning, stacklevel=1)
         self.has_index = True
         return {}
 
@@ -102,6 +110,7 @@ class LiveWorker(Worker):
         )
 
     def row(self, key: object) -> int:
+        key = key.item() if isinstance(key, np.generic) else key
         if key is None or key in (-1, 2**64 - 1):
             return -1
         if isinstance(key, float):
@@ -132,6 +141,11 @@ def library_of(index: object) -> str | None:
     return library
 
 
+def entries_of(library: str | None, index: Any) -> int | None:
+    count = {"faiss": "ntotal", "hnswlib": "element_count", "usearch": "size"}.get(library or "")
+    return int(getattr(index, count)) if count else None
+
+
 def metric_of(library: str | None, index: Any) -> str | None:
     if library == "faiss":
         return {0: "ip", 1: "l2"}.get(index.metric_type)
@@ -146,13 +160,19 @@ def save_copy(library: str, index: Any, folder: Path) -> dict[str, Any]:
     if library == "faiss":
         import faiss
 
+        lists = faiss.try_extract_index_ivf(index)
+        if lists is not None and lists.max_codes:
+            raise UsageError("this needs the index in a file, where faiss does not keep max_codes")
         faiss.write_index(index, path)
         return {"index": path}
     (index.save if library == "usearch" else index.save_index)(path)
-    return {
-        "index": path,
-        "usual": {"ef": index.expansion_search if library == "usearch" else index.ef},
-    }
+    ef = index.expansion_search if library == "usearch" else index.ef
+    return {"index": path, "usual_settings": [f"ef={ef}"]}
+
+
+def has_deletion_marks(library: str | None, index: Any) -> bool:
+    """Only its file says which rows they are, and those leave the truth."""
+    return library == "hnswlib" and bool(index.__getstate__()[0]["has_deletions"])
 
 
 def serve(
@@ -160,7 +180,7 @@ def serve(
 ) -> tuple[dict[str, Any], str | None]:
     """The audit options that stand for the index, and the metric of the truth."""
     library = library_of(index)
-    if library and from_inside:
+    if library and (from_inside or has_deletion_marks(library, index)):
         return save_copy(library, index, call.folder), metric or (
             index.space if library == "hnswlib" else None
         )

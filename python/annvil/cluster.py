@@ -65,7 +65,7 @@ def truth_on(
     """A task takes one thread unless `threads` says otherwise, since Dask runs one on each core."""
     from distributed import as_completed
 
-    if "checkpoint" in more:
+    if more.get("checkpoint") is not None:
         raise UsageError("on Dask there is no checkpoint: a lost shard is searched again")
     more |= {name: shared_path(name, more[name]) for name in FILES if name in more}
     corpus = shared_path("corpus", corpus)

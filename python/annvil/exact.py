@@ -135,7 +135,7 @@ def truth(
             open_inputs(call, corpus, queries, k, metric, dict(more)),
             byref(found),
         )
-    if "checkpoint" in more:
+    if more.get("checkpoint") is not None:
         Path(more["checkpoint"]).unlink(missing_ok=True)
     return Neighbours(found)
 

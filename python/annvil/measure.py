@@ -23,7 +23,7 @@ from ._call import (
     setting_texts,
 )
 from ._library import lib
-from .exact import Columns, Filter
+from .exact import Columns, Filter, Neighbours
 from .result import Result
 
 SEARCHERS = {None: 0, "builtin": 1, "library": 2}
@@ -44,6 +44,7 @@ class AuditOptions(Running, Columns, Filter, total=False):
     corpus_ids: Data
     deleted: Data
     truth: Data
+    truth_as: Literal["rows", "ids"]
     thresholds: PathLike
     table: str
     timeout_seconds: float
@@ -72,6 +73,7 @@ class BenchOptions(Running, Columns, Filter, total=False):
     k: Ks
     settings: Settings
     truth: Data
+    truth_as: Literal["rows", "ids"]
     budget: int
     runs: int
     clients: Sequence[int]
@@ -101,7 +103,9 @@ def common(
     call: Call, corpus: Data | None, queries: Data | None, metric: str | None, more: dict[str, Any]
 ) -> dict[str, Any]:
     """Takes out of `more` what has to be converted."""
-    files = {
+    if isinstance(more.get("truth"), Neighbours):
+        more.setdefault("truth_as", "rows")
+    files = {"truth_as": chosen(more, "truth_as", MEANINGS)} | {
         name: call.file_of(name, more.pop(name))
         for name in ("ids", "corpus_ids", "deleted", "truth")
         if name in more
@@ -146,15 +150,9 @@ def study(
         if not is_path(index):
             from ._live import serve
 
-            from_inside = (
-                function is lib.annvil_explain
-                or corpus is None
-                or "ids" in more
-                or "deleted" in more
-            )
+            has_maps = more.get("ids") is not None or more.get("deleted") is not None
+            from_inside = function is lib.annvil_explain or corpus is None or has_maps
             live, metric = serve(call, index, metric, from_inside)
-            if usual := live.pop("usual", None):
-                more["settings"] = more.get("settings") or usual
             given |= live
         given |= common(call, corpus, queries, metric, more) | searching(call, more)
         return measure(
@@ -276,7 +274,7 @@ def score(
     rest: dict[str, Any] = {**more, "truth": truth, "k": k}
     with begin(rest) as call:
         given = common(call, corpus, queries, metric, rest)
-        given |= {name: chosen(rest, name, MEANINGS) for name in ("results_as", "truth_as")}
+        given["results_as"] = chosen(rest, "results_as", MEANINGS)
         chosen_options = options(
             c.ScoreOptions, results=call.file_of("results", results), floor=floor, **given, **rest
         )

@@ -72,7 +72,7 @@ class Result:
         __tracebackhide__ = True
         if not self.passed:
             raise RecallError(f"{str(self).rstrip().splitlines()[-1]}\n\n{self}", self)
-        if floor is not None and (point := self.point(k, **setting))["recall"] < floor:
+        if floor is not None and not (point := self.point(k, **setting))["recall"] >= floor:
             where = f" at {label(point)}" if label(point) else ""
             message = (
                 f"recall@{point['k']} is {point['recall']:.4f}{where}, below the floor of {floor}"

@@ -5,8 +5,6 @@
 #include <math.h>
 #include <time.h>
 
-#define CELL_BATCH_ROWS 8192
-
 #define NANOSECONDS 1e9L
 
 static const char *format_of(const struct ArrowSchema *column) {
@@ -129,47 +127,4 @@ annvil_status column_cell_at(column_cursor *c, uint64_t row, cell *value, annvil
         value->type = isnan(value->number) ? VALUE_NULL : VALUE_REAL; /* as pandas writes a null */
     }
     return ANNVIL_OK;
-}
-
-static bool holds_cells(const struct ArrowSchema *column) {
-    return column_cell_type(column) != VALUE_NULL && column_cell_type(column) != VALUE_TIME;
-}
-
-static annvil_status visit_cells(const table *tab, const char *name, uint64_t rows,
-                                 column_visitor *visit, void *state, annvil_error *err) {
-    column_cursor c = {.table = tab, .batch_rows = CELL_BATCH_ROWS};
-    TRY(table_require(tab, name, holds_cells, "numbers, strings or booleans", &c.column, err));
-    if (tab->rows != rows)
-        return fail(err, ANNVIL_E_MISMATCH,
-                    "%s: has %" PRIu64 " rows, and there are %" PRIu64 " vectors to go with them",
-                    tab->path, tab->rows, rows);
-    annvil_status status = ANNVIL_OK;
-    for (uint64_t row = 0; row < rows && !status; row++) {
-        cell value;
-        status = column_cell_at(&c, row, &value, err);
-        if (!status)
-            status = visit(state, row, &value, err);
-    }
-    column_close(&c);
-    return status;
-}
-
-annvil_status column_each_cell(const char *path, const char *name, uint64_t rows,
-                               column_visitor *visit, void *state, task *t) {
-    input_file file = {0};
-    table tab = {0};
-    const char *member;
-    annvil_status status = open_with_member(path, t, &file, &member);
-    if (!status && !table_format_of(&file))
-        status = fail(t->err, ANNVIL_E_UNSUPPORTED,
-                      "%s: has no column '%s', since it is no table; use Parquet, Arrow, CSV or "
-                      "JSON Lines",
-                      path, name);
-    if (!status)
-        status = table_open(&(source_request){&file, NULL, &(annvil_vectors_options){0}, t}, &tab);
-    if (!status)
-        status = visit_cells(&tab, name, rows, visit, state, t->err);
-    table_close(&tab);
-    input_close(&file);
-    return status;
 }

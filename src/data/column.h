@@ -34,6 +34,3 @@ annvil_status column_cell_at(column_cursor *c, uint64_t row, cell *value, annvil
 
 typedef annvil_status column_visitor(void *state, uint64_t row, const cell *value,
                                      annvil_error *err);
-/* Visits the named column of the table at `path`, which must have `rows`. */
-annvil_status column_each_cell(const char *path, const char *name, uint64_t rows,
-                               column_visitor *visit, void *state, task *t);

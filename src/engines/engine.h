@@ -68,8 +68,9 @@ typedef struct engine {
     uint32_t (*entry)(void *searcher, const void *query, annvil_dtype dtype, uint32_t dim);
     /* Without a graph: whether any effort would have the query consider that position. */
     bool (*reaches)(void *searcher, const void *query, annvil_dtype dtype, uint64_t position);
-    /* What stands before and after a value of the swept parameter, in the library's own code. */
-    const char *apply[2];
+    /* What stands before and after a value of the swept parameter, in the library's own code;
+     * then the same for rerank, if the library does that itself. */
+    const char *apply[4];
 } engine;
 
 struct annvil_index {

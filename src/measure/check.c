@@ -60,9 +60,13 @@ static annvil_status read_inputs(check *c) {
     annvil_metric metric;
     TRY(annvil_metric_parse(json_string_at(json_object_get(c->lock.json, "data"), "metric"),
                             &metric, c->audit.task.err));
+    const char *truth_as = json_string_at(inputs, "truth_as");
     c->filter.size = sizeof c->filter;
     c->inputs = (annvil_audit_options){
         .filter = &c->filter,
+        .truth_as = !truth_as                      ? ANNVIL_AS_EVIDENT
+                    : strcmp(truth_as, "ids") == 0 ? ANNVIL_AS_IDS
+                                                   : ANNVIL_AS_ROWS,
         .size = sizeof c->inputs,
         .metric = metric,
         .memory_bytes = c->options.memory_bytes,

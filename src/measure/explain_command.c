@@ -33,6 +33,8 @@ char *explain_command_line(annvil_audit_options inputs, const json_t *floor) {
         }
         put_quoted(out, value);
     }
+    if (inputs.truth_as)
+        fprintf(out, " --truth-as %s", inputs.truth_as == ANNVIL_AS_IDS ? "ids" : "rows");
     if (inputs.first_rows)
         fprintf(out, " --first %" PRIu64, inputs.first_rows);
     fprintf(out, "%s%s --metric %s -k %.0f", inputs.allow_shared_ids ? " --allow-shared-ids" : "",

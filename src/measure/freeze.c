@@ -60,6 +60,9 @@ static annvil_status describe_inputs(freeze *f, json_t *inputs) {
     }
     if (options->first_rows)
         TRY(json_put(inputs, "first_rows", json_integer((json_int_t)options->first_rows), err));
+    if (options->truth_as)
+        TRY(json_put(inputs, "truth_as", id_meaning_json((annvil_id_meaning)options->truth_as),
+                     err));
     return options->allow_shared_ids ? json_put(inputs, "allow_shared_ids", json_true(), err)
                                      : ANNVIL_OK;
 }

@@ -1,5 +1,6 @@
 /* Every list is measured again and must be in order, which other queries, rows or metrics would
- * upset. Some queries are also searched exactly, which shows rows that the file has left out. */
+ * upset. Exact searches show rows that the file has left out: of the whole corpus for a few
+ * queries, and for all of them, of the rows at its end, which may have been added since. */
 #include "measure/given_truth.h"
 
 #include "data/dataset.h"
@@ -10,6 +11,7 @@
 
 /* So few cost about as much as reading the corpus. */
 #define SEARCHED_QUERIES 16
+#define MOST_LAST_ROWS 100000
 #define PARALLEL_COSINE 1e-15
 
 typedef struct examination {
@@ -66,21 +68,69 @@ static annvil_status put_in_order(const examination *e, size_t query) {
     return ANNVIL_OK;
 }
 
-static annvil_status search_some(const examination *e) {
+static annvil_status search_chosen(const examination *e, const row_term *chosen) {
     oracle_job job = e->given->job;
     oracle_result exact = {0};
-    annvil_vectors *first;
+    size_t groups[SEARCHED_QUERIES];
+    row_filter filter = job.filter ? *job.filter : (row_filter){0};
+    for (size_t i = 0; job.filter && i < chosen->count; i++)
+        groups[i] = job.filter->group_of_query[chosen->rows[i]];
+    filter.group_of_query = groups;
+    job.filter = job.filter ? &filter : NULL;
     job.k = e->listed->k;
-    annvil_status status = source_range(
-        job.queries, 0, min_u64(job.queries->rows, SEARCHED_QUERIES), &first, e->task->err);
-    job.queries = first;
+    const row_group asking = {{chosen}, 1, job.queries->rows, .matches = chosen->count};
+    annvil_status status =
+        source_subset(e->given->job.queries, &asking, NULL, &job.queries, e->task->err);
     if (!status)
         status = oracle_search(&job, e->task, &exact);
-    for (size_t i = 0; !status && i < first->rows * job.k; i++)
-        if (e->listed->distances[i] - exact.truth->distances[i] > e->tolerances[i])
-            status = does_not_belong(e, i / job.k, "lacks a closer row");
+    for (size_t i = 0; !status && i < chosen->count * job.k; i++) {
+        const size_t at = chosen->rows[i / job.k] * job.k + i % job.k;
+        if (e->listed->distances[at] - exact.truth->distances[i] > e->tolerances[at])
+            status = does_not_belong(e, at / job.k, "lacks a closer row");
+    }
     oracle_result_free(&exact);
-    annvil_vectors_close(first);
+    annvil_vectors_close(job.queries);
+    return status;
+}
+
+static annvil_status search_some(const examination *e) {
+    uint64_t queries[SEARCHED_QUERIES];
+    const row_term chosen = {min_u64(e->listed->queries, SEARCHED_QUERIES), .rows = queries};
+    for (size_t i = 0; i < chosen.count; i++)
+        queries[i] = i * e->listed->queries / chosen.count;
+    return search_chosen(e, &chosen);
+}
+
+/* Those past the last that any list has, which in a true truth are few. */
+static annvil_status search_last_rows(const examination *e) {
+    const oracle_job *whole = &e->given->job;
+    const annvil_neighbours *listed = e->listed;
+    const uint64_t rows = whole->corpus->rows;
+    uint64_t first = rows - min_u64(rows, MOST_LAST_ROWS);
+    for (uint64_t i = 0; i < listed->queries * listed->k; i++)
+        first = max_u64(first, listed->ids[i] + 1); /* padding wraps to 0 */
+    if (first == rows)
+        return ANNVIL_OK;
+    oracle_job job = {.queries = whole->queries,
+                      .metric = whole->metric,
+                      .k = (uint32_t)min_u64(listed->k, rows - first),
+                      .memory_bytes = whole->memory_bytes,
+                      .is_partial = true};
+    oracle_result last = {0};
+    annvil_status status =
+        source_range(whole->corpus, first, rows - first, &job.corpus, e->task->err);
+    if (!status)
+        status = oracle_search(&job, e->task, &last);
+    for (size_t i = 0; !status && i < listed->queries * job.k; i++) {
+        const size_t query = i / job.k, end = (query + 1) * listed->k - 1;
+        const uint64_t row = first + last.truth->ids[i];
+        if (!bitset_has(whole->excluded, row) &&
+            group_has(filter_group(whole->filter, query), row) &&
+            listed->distances[end] - last.truth->distances[i] > e->tolerances[end])
+            status = does_not_belong(e, query, "lacks a closer row");
+    }
+    oracle_result_free(&last);
+    annvil_vectors_close(job.corpus);
     return status;
 }
 
@@ -102,6 +152,7 @@ static annvil_status examine(examination *e, uint8_t *equals_a_row) {
             job->metric != ANNVIL_IP && listed->distances[query * listed->k] <=
                                             (job->metric == ANNVIL_COSINE ? PARALLEL_COSINE : 0);
     }
+    TRY(search_last_rows(e));
     return search_some(e);
 }
 
@@ -112,7 +163,8 @@ static annvil_status read_lists(const given_truth *given, task *t, lined_up *lin
     if (!status)
         status = check_truth_depth(&file, given->least_k, t->err);
     const line_up_job job = {.file = &file,
-                             .flag = "annvil score --truth-as",
+                             .flag = "--truth-as",
+                             .meaning = given->meaning,
                              .depth = (uint32_t)min_u64(file.longest, given->job.k),
                              .queries_name = ref->queries->name,
                              .queries = ref->queries->rows,

@@ -9,6 +9,7 @@ typedef struct given_truth {
         *vectors;   /* whose ids and count of queries the file's lists are lined up with */
     oracle_job job; /* that it stands in for; the result may be shallower */
     uint32_t least_k;
+    annvil_id_meaning meaning;
 } given_truth;
 
 /* As oracle_search. Call oracle_result_free whether or not this succeeds. */

@@ -144,8 +144,9 @@ annvil_status outside_open(const annvil_audit_options *options, annvil_vectors *
     const char *name = s->command.label ? s->command.label : json_string_at(s->hello, "name");
     o->engine.library = json_string_at(s->hello, "library");
     o->engine.name = name ? name : o->engine.library ? o->engine.library : o->engine.name;
-    for (size_t i = 0;
-         i < 2 && json_string_value(json_array_get(json_object_get(s->hello, "apply"), 1)); i++)
+    for (size_t i = 0; i < COUNT_OF(o->engine.apply) &&
+                       json_string_value(json_array_get(json_object_get(s->hello, "apply"), i | 1));
+         i++)
         o->engine.apply[i] =
             json_string_value(json_array_get(json_object_get(s->hello, "apply"), i));
     if (options->answer)

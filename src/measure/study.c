@@ -188,6 +188,10 @@ annvil_status study_open(study *s, const annvil_audit_options *options,
                                                    : open_index(s, o->index, t, &s->index));
     }
     TRY(open_queries(s, t));
+    if (o->usual_settings && *o->usual_settings) {
+        TRY(setting_parse(s->index->engine, o->usual_settings, &s->index->usual, t->err));
+        s->index->usual_remark = NULL;
+    }
     if (o->searcher > ANNVIL_SEARCHER_LIBRARY)
         return fail(t->err, ANNVIL_E_USAGE, "unknown searcher %u", o->searcher);
     if (o->searcher == ANNVIL_SEARCHER_LIBRARY && !s->library)
@@ -221,8 +225,9 @@ static annvil_status search_exactly(study *s, uint32_t depth, uint32_t least_k, 
         return oracle_search(&job, t, &s->oracle);
     const reference vectors = {s->corpus, s->queries, s->corpus_ids, s->query_ids,
                                .metric = s->metric};
-    return given_truth_load(&(given_truth){s->options.truth, &vectors, job, least_k}, t,
-                            &s->oracle);
+    return given_truth_load(&(given_truth){s->options.truth, &vectors, job, least_k,
+                                           (annvil_id_meaning)s->options.truth_as},
+                            t, &s->oracle);
 }
 
 annvil_status study_renew_truth(study *s, task *t) {

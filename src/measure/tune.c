@@ -151,7 +151,12 @@ static json_t *code_to_apply(const annvil_index *index, const setting *s, size_t
         json_decref(line);
         line = longer;
     }
-    return line;
+    if (!line || !e->apply[2] || !index->reranks_itself || !s->rerank)
+        return line;
+    json_t *both =
+        json_sprintf("%s; %s%u%s", json_string_value(line), e->apply[2], s->rerank, e->apply[3]);
+    json_decref(line);
+    return both;
 }
 
 static json_t *line_to_apply(const annvil_index *index, const setting *s) {

@@ -90,6 +90,13 @@ void write_index_facts(page *p, const json_t *record) {
               count_label(json_number_at(data, "rows")).text, json_number_at(data, "dim"),
               corpus ? corpus : "the index's own vectors", deleted > 0 ? ", less " : "",
               deleted > 0 ? count_label(deleted).text : "", deleted > 0 ? " deleted" : "");
+    size_t i;
+    json_t *input;
+    json_array_foreach(json_object_get(record, "inputs"), i, input) {
+        if (strcmp(json_string_at(input, "role"), "truth") == 0)
+            page_fact(p, "given", "the truth is from %s, and was checked in part",
+                      json_string_at(input, "path"));
+    }
     write_filter_fact(p, data);
     if (json_object_get(index, "server"))
         write_server_fact(p, json_object_get(index, "server"));

@@ -64,7 +64,7 @@ static void draw_axes(const panel *p) {
                  (p->y.logarithmic ? tick_label(value) : label_of("%g", value)).text);
     }
     put_text(p->out, p->left, TOP - 14, "fill=\"#171b22\"", p->y.title);
-    put_text(p->out, p->left + PANEL_WIDTH / 2.0, BOTTOM + 38, "text-anchor=\"middle\"",
+    put_text(p->out, p->left + (double)PANEL_WIDTH / 2, BOTTOM + 38, "text-anchor=\"middle\"",
              p->x.title);
 }
 

@@ -68,6 +68,11 @@ void write_tuning(page *p, const json_t *record) {
         page_line(p, TONE_HEADING, "To apply it");
     if (json_string_at(tune, "apply"))
         page_code(p, json_string_at(tune, "apply"));
+    const double postfilter =
+        json_number_at(json_object_get(json_object_get(record, "choice"), "search"), "postfilter");
+    if (postfilter > 0)
+        page_line(p, TONE_PLAIN, "Fetch %.0f times as many results as you need, and filter those.",
+                  postfilter);
     if (candidates > 0)
         page_line(p, TONE_PLAIN,
                   "Ask the index for %.0f results, score those against the original vectors, and "

@@ -11,6 +11,7 @@
 #define TARGET 0.95
 #define MOST_HITS 10000
 
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): in the order that the table reads
 typedef struct scenario {
     const char *name;
     size_t queries;

@@ -256,8 +256,15 @@ def test_the_hardest_queries_and_recall_by_column():
     ]
     flags = explain("--by", "NEW", inputs=inputs)[1]["by"]["groups"]
     assert [(g["value"], g["queries"]) for g in flags] == [(False, 55), (True, 5)]
-    refused("explain", *inputs, "--by", "language", saying=["language", "lang, size"])
-    refused("explain", *INPUTS, "--by", "lang", saying=["no table"])
+    refused("explain", *inputs, "--by", "language", saying=["language", "lang (strings), size"])
+    refused("explain", *INPUTS, "--by", "lang", saying=["no columns", "--query-attributes"])
+    days = np.arange(len(QUERIES)).astype("datetime64[h]").astype("datetime64[s]")
+    write_parquet("a.parquet", QUERIES, asked=days)
+    by_day = explain("--by", "asked", "--query-attributes", "a.parquet")[1]["by"]["groups"]
+    assert [(g["value"], g["queries"]) for g in by_day[1:]] == [
+        ("1970-01-02", 24),
+        ("1970-01-03", 12),
+    ]
 
 
 def test_an_outside_engine_shows_what_effort_finds_and_the_rest_is_unknown():

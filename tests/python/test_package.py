@@ -307,3 +307,33 @@ def test_the_packages_command_reads_and_writes_tables_as_the_program_does(packag
             expected.stderr[:40],
         )
         assert pq.read_table("found.parquet") == pq.read_table("expected.parquet")
+
+
+def test_a_saved_copy_keeps_the_live_indexs_setting_and_deletions(package):
+    index, _, _ = live_hnswlib()
+    ids = range(7000, 7000 + len(CORPUS))
+    assert package.tune(index, CORPUS, QUERIES, target=0.8, corpus_ids=ids, deleted=[7005]).passed
+    explained = package.explain(index, CORPUS, QUERIES, corpus_ids=ids, settings={"rerank": 1})
+    assert explained.point()["search"] == {"ef": 13, "rerank": 1}
+    for key in ids[::2]:
+        index.mark_deleted(key)
+    index.set_ef(1500)
+    assert package.audit(index, CORPUS, QUERIES, corpus_ids=ids).recall() > 0.97
+
+
+def test_tunes_line_gives_the_recall_that_it_promised(package):
+    index = faiss.index_factory(16, "IVF16,PQ4x4np,RFlat")
+    index.train(CORPUS)
+    index.add(CORPUS)
+    tuned = package.tune(index, CORPUS, QUERIES, target=0.8)
+    exec(tuned.record["tune"]["apply"], {"index": index, "faiss": faiss})
+    assert recall(index.search(QUERIES, 10)[1], RIGHT) == pytest.approx(tuned.recall())
+
+    def lists(queries, k):
+        return [list(rows) for rows in index.search(queries, k)[1]]
+
+    frame = pd.DataFrame({"id": np.arange(len(CORPUS))[::-1], "vector": list(CORPUS)})
+    truth = package.truth(frame, QUERIES, 10, "l2")
+    by_function = package.audit(lists, CORPUS, QUERIES, "l2", k=10, truth=truth)
+    assert by_function.recall() == pytest.approx(tuned.recall())
+    assert package.score(truth, truth, corpus=frame, results_as="rows").recall() == 1

@@ -139,6 +139,24 @@ def test_parts_that_do_not_make_a_whole_are_named():
     refused("merge", parts[0], "-o", parts[0], saying=["overwritten"], code=2)
 
 
+def test_parts_under_other_attributes_or_ids_do_not_merge():
+    for shard in (0, 1):
+        write_parquet("a.parquet", CORPUS, y=(np.arange(1000) + shard) % 2)
+        flags = ["--shard", f"{shard}/2", "-o"]
+        annvil(
+            *command(), "--where", "y = 0", "--attributes", "a.parquet", *flags, f"y{shard}.part"
+        )
+        annvil(
+            *command("corpus.parquet"),
+            "--id-column",
+            ["id", "none"][shard],
+            *flags,
+            f"id{shard}.part",
+        )
+    refused("merge", "y0.part", "y1.part", "-o", "t.csv", saying=["another filter"])
+    refused("merge", "id0.part", "id1.part", "-o", "t.csv", saying=["other ids"])
+
+
 def test_shards_are_asked_for_properly():
     for shard in ("4/4", "1", "0/0", "a/b"):
         refused(*command(), "--shard", shard, "-o", "x.part", saying=["--shard"], code=2)
@@ -240,6 +258,10 @@ def test_a_truth_of_other_data_is_refused():
         refused(
             "audit", "index", *DATA, "-k", 10, "--truth", "truth.npy", saying=["truth.npy", problem]
         )
+    np.save("truth.npy", right)
+    np.save("grown.npy", np.vstack([corpus, queries[1] + 0.01]))
+    grown = ["audit", "index", "--corpus", "grown.npy", *DATA[2:], "-k", 10, "--truth", "truth.npy"]
+    refused(*grown, saying=["query 1 lacks a closer row"])
     np.save("truth.npy", late)
     done = annvil("bench", *DATA, "--engine", "index", "--truth", "truth.npy", code=3)
     assert "not in order" in done.stderr

@@ -101,5 +101,6 @@ def test_the_man_page_has_every_flag_of_the_help():
 )
 def test_bash_completes_commands_and_flags(typed, offered):
     script = annvil("help", "--completion").stdout
-    script += f"COMP_WORDS=(annvil {typed}); COMP_CWORD={len(typed.split())}; _annvil; echo ${{COMPREPLY[*]}}"
+    script += f"COMP_WORDS=(annvil {typed}); COMP_CWORD={len(typed.split())}; "
+    script += "_annvil; echo ${COMPREPLY[*]}"
     assert sorted(subprocess.check_output(["bash", "-c", script], text=True).split()) == offered

@@ -46,7 +46,7 @@ class Engine(ABC):
     parameters: Sequence[Parameter] = ()
     batches = True
     filters = False  # has `restricted`
-    setting_code: tuple[str, str] | None = (
+    setting_code: tuple[str, ...] | None = (
         None  # the library's code before and after a value of effort
     )
     confined = False  # has threads that only the CPU affinity can limit

@@ -148,7 +148,8 @@ class Faiss(Engine):
         self.parameters = [knob.parameter for knob in self.knobs]
         *_, inner = layers(index)
         name = "nprobe" if isinstance(inner, faiss.IndexIVF) else "efSearch"
-        self.setting_code = (f'faiss.ParameterSpace().set_index_parameter(index, "{name}", ', ")")
+        call = 'faiss.ParameterSpace().set_index_parameter(index, "{}", '
+        self.setting_code = (call.format(name), ")", call.format("k_factor_rf"), ")")
         main = usual_search(index, 1).keys()
         return {
             k.parameter.name: int(k.usual)

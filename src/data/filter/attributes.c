@@ -217,7 +217,7 @@ static annvil_status visit_file(const attributes *a, const attribute_table *at, 
         TRY(at->open.format->check_column(&at->open, column, false, t->err));
     if (wanted)
         return fail(t->err, ANNVIL_E_MISMATCH,
-                    "%s: column '%s' holds %s, and the filter needs %s; the columns are %s",
+                    "%s: column '%s' holds %s, where %s are needed; the columns are %s",
                     at->open.path, type->name, column_contents(type), wanted,
                     list_columns(a).message);
     column_cursor c = {.table = &at->open, .column = column, .batch_rows = CELL_BATCH_ROWS};
@@ -239,11 +239,11 @@ static annvil_status visit_file(const attributes *a, const attribute_table *at, 
 
 annvil_status attributes_visit(attributes *a, const char *name, bool case_counts,
                                const attribute_visitor *visitor) {
-    attribute_table *at = a->tables;
-    while (at < a->tables + a->table_count &&
-           find_column(&at->open, name, case_counts) == NO_COLUMN)
-        at++;
-    if (at == a->tables + a->table_count)
+    attribute_table *at = NULL;
+    for (size_t i = min_u64(a->table_count, COUNT_OF(a->tables)); i-- > 0;)
+        if (find_column(&a->tables[i].open, name, case_counts) != NO_COLUMN)
+            at = &a->tables[i];
+    if (!at)
         return unknown_column(a, a->table_count ? a->tables->open.path : a->vectors->name, name);
     uint64_t first = 0;
     for (size_t i = 0; i < at->files.count && (at->row_of_entry || first < a->vectors->rows); i++) {

@@ -62,7 +62,8 @@ static annvil_status match(labels *l, const char *column, attributes *rows, attr
     TRY(draft_add_terms(l->draft, l->values.count + 1, &l->first_term, err));
     for (size_t query = 0; query < l->draft->filter->queries; query++) {
         const uint64_t own = l->value_of_query[query];
-        const char *text = own == ID_ABSENT ? NULL : id_list_at(&l->values, own);
+        const char *text =
+            own >= l->values.count || !l->values.text ? NULL : id_list_at(&l->values, own);
         const uint64_t at = text ? id_list_find(&l->values, text, strlen(text)) : l->values.count;
         TRY(draft_require(l->draft, query, l->first_term + min_u64(at, l->values.count), err));
     }

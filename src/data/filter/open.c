@@ -9,8 +9,6 @@ annvil_status filter_options_copy(annvil_filter_options *known, const annvil_fil
         return fail(err, ANNVIL_E_USAGE, "--tags and --query-tags need each other");
     if (known->attributes && !known->where && !known->label)
         return fail(err, ANNVIL_E_USAGE, "--attributes needs --where or --label");
-    if (known->query_attributes && !known->label)
-        return fail(err, ANNVIL_E_USAGE, "--query-attributes needs --label");
     condition parsed = {0};
     const annvil_status status =
         known->where ? condition_parse(known->where, &parsed, err) : ANNVIL_OK;

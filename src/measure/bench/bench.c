@@ -41,7 +41,7 @@ static annvil_status add_load(bench *b, const char *kind, uint32_t threads, doub
     if (threads > MAX_THREADS)
         return fail(b->task->err, ANNVIL_E_USAGE, "--clients must be from 1 to %d", MAX_THREADS);
     json_t *load = json_pack("{ss si so}", "load", kind, "threads", (int)threads, "rate",
-                             rate ? json_real(rate) : json_null());
+                             rate > 0 ? json_real(rate) : json_null());
     if (!list_has(b->loads, load))
         return json_push(b->loads, load, b->task->err);
     json_decref(load);

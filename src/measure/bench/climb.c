@@ -177,9 +177,8 @@ static annvil_status climb_and_choose(climb *c, json_t *chosen) {
         TRY(choose(c, cheapest_reaching(c, goal), chosen));
     }
     for (size_t i = 0; i < c->ladder_count; i++)
-        for (const rung *r;
-             json_array_size(chosen) < c->wanted && (r = widest_gap(&c->ladders[i], chosen));)
-            TRY(choose(c, r, chosen));
+        while (json_array_size(chosen) < c->wanted && widest_gap(&c->ladders[i], chosen))
+            TRY(choose(c, widest_gap(&c->ladders[i], chosen), chosen));
     return ANNVIL_OK;
 }
 

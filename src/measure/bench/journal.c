@@ -31,7 +31,8 @@ static int lock_folder(const char *folder) {
 /* Runs that were killed left their copies of a corpus behind. */
 static void remove_stale_scratch(const char *runs) {
     DIR *listing = opendir(runs);
-    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
+    for (const struct dirent *entry = listing ? readdir(listing) : NULL; entry;
+         entry = readdir(listing)) {
         char path[PATH_MAX];
         snprintf(path, sizeof path, "%s/%s", runs, entry->d_name);
         const int lock = entry->d_name[0] == '.' ? -1 : lock_folder(path);

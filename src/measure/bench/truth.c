@@ -97,7 +97,7 @@ static annvil_status check_held_out(bench *b) {
 annvil_status bench_find_truth(bench *b) {
     json_t *described;
     const given_truth given = {b->options.truth, &b->data.ref, bench_oracle_job(b, b->largest_k),
-                               b->largest_k};
+                               b->largest_k, (annvil_id_meaning)b->options.truth_as};
     TRY(given.path ? given_truth_load(&given, b->task, &b->data.truth) : find_exact(b));
     TRY(check_held_out(b));
     if (!b->data.ref.corpus->random_access)

@@ -1,14 +1,22 @@
 /* Recall for each value of a column of the queries, or for ranges of a number with many values. */
 #include "measure/explain/explain.h"
 
-#include "data/column.h"
+#include "data/filter/attributes.h"
 
 #include <math.h>
+#include <time.h>
 
 #define MOST_NUMBERS_APART 20
 #define RANGES 10
 
 static json_t *cell_json(const cell *value) {
+    if (value->type == VALUE_TIME) {
+        char text[32] = "";
+        struct tm day = {0};
+        gmtime_r(&(time_t){(time_t)floorl(value->number / 1e9L)}, &day);
+        strftime(text, sizeof text, "%Y-%m-%d", &day);
+        return json_string(text);
+    }
     if (value->type == VALUE_BOOLEAN)
         return json_boolean(value->number != 0);
     if (value->type == VALUE_INTEGER && value->number <= (long double)INT64_MAX)
@@ -22,15 +30,30 @@ static json_t *cell_json(const cell *value) {
     return made;
 }
 
-static annvil_status add_cell(void *values, uint64_t row, const cell *value, annvil_error *err) {
-    (void)row;
-    return json_push(values, cell_json(value), err);
+static const char *check_column(void *values, const struct ArrowSchema *column) {
+    (void)values;
+    return column_cell_type(column) ? NULL : "numbers, strings, booleans or times";
+}
+
+static annvil_status set_cell(void *values, uint64_t row, const cell *value, annvil_error *err) {
+    return json_array_set_new(values, row, cell_json(value)) == 0 ? ANNVIL_OK : fail_memory(err);
 }
 
 annvil_status read_query_column(const study *s, const char *column, task *t, json_t **values) {
     *values = json_array();
-    t->role = "queries";
-    return column_each_cell(s->options.queries, column, s->queries->rows, add_cell, *values, t);
+    for (size_t query = 0; query < s->queries->rows; query++)
+        TRY(json_push(*values, json_null(), t->err));
+    attributes columns;
+    annvil_status status =
+        attributes_open(&columns,
+                        &(attributes_request){s->queries, true, NULL, s->options.id_column,
+                                              s->filter_options.query_attributes, true},
+                        t);
+    if (!status)
+        status = attributes_visit(&columns, column, false,
+                                  &(attribute_visitor){check_column, set_cell, *values});
+    attributes_close(&columns);
+    return status;
 }
 
 typedef struct member {

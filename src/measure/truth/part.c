@@ -35,7 +35,7 @@ static void merge_lists(best_rows into, const uint64_t *rows, const double *dist
 
 static const char *id_in(const uint64_t *rows, const id_list *ids, uint64_t row) {
     const size_t at = find_sorted_u64(rows, ids->count, row);
-    return at < ids->count ? id_list_at(ids, at) : NULL;
+    return ids->text && at < ids->count ? id_list_at(ids, at) : NULL;
 }
 
 static annvil_status merge_ids(annvil_neighbours *into, const annvil_neighbours *more,
