@@ -13,7 +13,7 @@ file(GLOB exact_sources ${root}/src/exact/*.c)
 set(other_sources base/cache.c base/error.c base/memory.c base/output.c base/scalars.c
                   base/secrets.c base/task.c base/text.c data/gather.c data/ids.c data/neighbours.c
                   data/source.c data/source_memory.c data/source_range.c data/filter/rows.c
-                  data/filter/spool.c data/filter/subset.c base/input.c)
+                  data/filter/spool.c data/filter/subset.c)
 list(TRANSFORM other_sources PREPEND ${root}/src/)
 add_library(oracle STATIC ${kernel_sources} ${exact_sources} ${other_sources})
 target_include_directories(oracle PUBLIC ${root}/include ${root}/src)

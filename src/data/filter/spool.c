@@ -9,26 +9,33 @@
 
 typedef struct spool_source {
     annvil_vectors base;
-    input_file file;
+    char *path;
+    int descriptor;
     uint64_t *wanted, first;
 } spool_source;
 
 static annvil_status read_rows(annvil_vectors *base, uint64_t first, size_t count, void *rows,
                                annvil_error *err) {
     const size_t size = source_row_bytes(base);
-    return input_read(&((const spool_source *)base)->file, first * size, rows, count * size, err);
+    const spool_source *s = (const spool_source *)base;
+    if (pread(s->descriptor, rows, count * size, (off_t)(first * size)) != (ssize_t)(count * size))
+        return fail(err, ANNVIL_E_IO, "%s: its copy in %s cannot be read", base->name, s->path);
+    return ANNVIL_OK;
 }
 
 static void close_source(annvil_vectors *base) {
-    input_close(&((spool_source *)base)->file);
-    free(((spool_source *)base)->wanted);
+    spool_source *s = (spool_source *)base;
+    if (s->path && s->descriptor >= 0)
+        close(s->descriptor);
+    free(s->path);
+    free(s->wanted);
 }
 
 static annvil_status cannot_write(const spool_source *s, annvil_error *err) {
     return fail(err, ANNVIL_E_IO,
                 "%s: its matching rows cannot be copied to %s (%s); set TMPDIR to a folder with "
                 "room, or convert the corpus to .npy, which needs no copy",
-                s->base.name, s->file.path, strerror(errno));
+                s->base.name, s->path, strerror(errno));
 }
 
 static annvil_status copy_row(void *state, uint64_t row, const void *stored, annvil_error *err) {
@@ -37,7 +44,7 @@ static annvil_status copy_row(void *state, uint64_t row, const void *stored, ann
     row += s->first;
     errno = ENOSPC; /* what a short write means */
     return !bitset_has(s->wanted, row) ||
-                   pwrite(s->file.descriptor, stored, size, (off_t)(row * size)) == (ssize_t)size
+                   pwrite(s->descriptor, stored, size, (off_t)(row * size)) == (ssize_t)size
                ? ANNVIL_OK
                : cannot_write(s, err);
 }
@@ -45,13 +52,12 @@ static annvil_status copy_row(void *state, uint64_t row, const void *stored, ann
 static annvil_status create_file(spool_source *s, annvil_error *err) {
     char *folder;
     TRY(temporary_folder(&folder, err));
-    s->file = (input_file){path_join(folder, "rows"), .descriptor = -1,
-                           .size = s->base.rows * source_row_bytes(&s->base)};
-    if (s->file.path)
-        s->file.descriptor = open(s->file.path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    const annvil_status status = !s->file.path            ? fail_memory(err)
-                                 : s->file.descriptor < 0 ? cannot_write(s, err)
-                                                          : ANNVIL_OK;
+    s->path = path_join(folder, "rows");
+    if (s->path)
+        s->descriptor = open(s->path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    const annvil_status status = !s->path            ? fail_memory(err)
+                                 : s->descriptor < 0 ? cannot_write(s, err)
+                                                     : ANNVIL_OK;
     remove_tree(folder);
     free(folder);
     return status;
