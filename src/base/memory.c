@@ -58,6 +58,7 @@ size_t sort_unique_u64(uint64_t *values, size_t count) {
 }
 
 size_t find_sorted_u64(const uint64_t *values, size_t count, uint64_t value) {
-    const uint64_t *found = bsearch(&value, values, count, sizeof value, compare_u64);
+    const uint64_t *found =
+        count == 0 ? NULL : bsearch(&value, values, count, sizeof value, compare_u64);
     return found ? (size_t)(found - values) : count;
 }
