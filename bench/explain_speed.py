@@ -8,11 +8,10 @@ from pathlib import Path
 
 from common import ANNVIL, annvil, describe_machine, median_and_range, race, seconds_of
 from real_data import TEXT
-from search_speed import frozen_index
 
 
-def builtin_index(engine: str) -> Path:
-    path = TEXT.folder / f"{engine}.annvil"
+def built(engine: str, extension: str) -> Path:
+    path = TEXT.folder / f"{engine}.{extension}"
     if not path.exists():
         annvil("build", engine, TEXT.corpus, "--metric", TEXT.metric, "-o", path)
     return path
@@ -30,7 +29,7 @@ def main() -> None:
     rounds = parser.parse_args().rounds
     print(describe_machine())
     data = ["--corpus", TEXT.ready().corpus, "--queries", TEXT.queries]
-    for index in (frozen_index(TEXT.corpus, "f32"), builtin_index("hnsw"), builtin_index("ivfpq")):
+    for index in (built("hnsw", "usearch"), built("hnsw", "annvil"), built("ivfpq", "annvil")):
         commands = {"audit": [], "explain": [], "tune": ["--target", "0.95"]}
         work = {name: partial(run, name, index, *data, *more) for name, more in commands.items()}
         times = race({name: partial(seconds_of, one) for name, one in work.items()}, rounds)
