@@ -16,6 +16,8 @@ import pytest
 from support import ROOT, exact, recall, vectors
 from usearch.index import Index
 
+pytestmark = pytest.mark.release_build  # no C runs here
+
 LAUNCH = (
     "import runpy, sys; sys.path.insert(0, {folder!r}); {before}"
     "runpy.run_module('workers', run_name='__main__')"
