@@ -7,7 +7,7 @@
 #define FEWEST_RESCORED 6
 #define EXACT_IN_FLOAT32 0x1p24F
 /* A place in the pool costs a walk about as much as this many rows cost an exact scan. */
-#define ROWS_PER_PLACE 3
+#define ROWS_PER_PLACE 6
 
 comparison hnsw_comparison(uint32_t bits, annvil_metric metric, annvil_dtype dtype) {
     if (bits == 4)
