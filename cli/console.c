@@ -153,7 +153,7 @@ void will_write_reports(arguments *args, const char *record_path) {
         will_fill_folder(args, args->values[OPT_ANN_BENCHMARKS]);
 }
 
-static annvil_report report_for_stdout(const arguments *args) {
+static annvil_report_format report_for_stdout(const arguments *args) {
     const char *no_colour = getenv("NO_COLOR");
     if (args->values[OPT_JSON])
         return ANNVIL_REPORT_JSON;
@@ -177,12 +177,12 @@ int finish_record(const arguments *args, annvil_status status, annvil_record *re
     const bool unmeasured = status && status != ANNVIL_E_USAGE && status != ANNVIL_E_CANCELLED;
     for (int format = ANNVIL_REPORT_MARKDOWN; format <= ANNVIL_REPORT_JUNIT && unmeasured; format++)
         if (paths[format])
-            annvil_report_failure(err->message, (annvil_report)format, paths[format], NULL);
+            annvil_report_failure(err->message, (annvil_report_format)format, paths[format], NULL);
     for (size_t format = 0; format < sizeof paths / sizeof *paths && !status; format++)
         if (paths[format])
-            status = annvil_record_save(record, (annvil_report)format, paths[format], err);
+            status = annvil_record_save(record, (annvil_report_format)format, paths[format], err);
     if (!status && args->values[OPT_ANN_BENCHMARKS])
-        status = annvil_record_export(record, args->values[OPT_ANN_BENCHMARKS], err);
+        status = annvil_record_save_ann_benchmarks(record, args->values[OPT_ANN_BENCHMARKS], err);
     if (!status)
         status = annvil_record_render(record, report_for_stdout(args), &text, err);
     if (!status)

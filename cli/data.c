@@ -9,7 +9,7 @@ static int run_info(arguments *args) {
     annvil_error err;
     will_write_reports(args, args->values[OPT_OUTPUT]);
     const annvil_status status =
-        annvil_describe(args->operands[0], &options, &args->context, &record, &err);
+        annvil_data_info(args->operands[0], &options, &args->context, &record, &err);
     return finish_record(args, status, record, args->values[OPT_OUTPUT], &err);
 }
 
@@ -40,11 +40,11 @@ static int run_convert(arguments *args) {
         return usage_error("data convert takes one -k");
     const annvil_vectors_options corpus_options = corpus_options_of(args),
                                  query_options = query_options_of(args);
-    annvil_convert_options options = {.size = sizeof options,
-                                      .metric = args->metric,
-                                      .memory_bytes = args->memory_bytes,
-                                      .k = args->ks[0],
-                                      .allow_rounding = values[OPT_ROUND] != NULL};
+    annvil_data_convert_options options = {.size = sizeof options,
+                                           .metric = args->metric,
+                                           .memory_bytes = args->memory_bytes,
+                                           .k = args->ks[0],
+                                           .allow_rounding = values[OPT_ROUND] != NULL};
     annvil_vectors *vectors = NULL;
     annvil_error err;
     will_write(args, output);
@@ -54,7 +54,7 @@ static int run_convert(arguments *args) {
         status = annvil_vectors_open(values[OPT_QUERIES], &query_options, &args->context,
                                      &options.queries, &err);
     if (!status)
-        status = annvil_convert(vectors, output, &options, &args->context, &err);
+        status = annvil_data_convert(vectors, output, &options, &args->context, &err);
     if (!status)
         note(args, "Wrote %s: %" PRIu64 " x %u%s", output, annvil_vectors_rows(vectors),
              annvil_vectors_dim(vectors), options.queries ? ", with queries and their truth" : "");
@@ -96,7 +96,7 @@ static int run_split(arguments *args) {
     if (!values[OPT_LAST] == !values[OPT_SAMPLE])
         return usage_error("data split needs either --last N or --sample N");
     const annvil_vectors_options columns = corpus_options_of(args);
-    const annvil_split_options options = {
+    const annvil_data_split_options options = {
         .size = sizeof options,
         .by_sample = values[OPT_SAMPLE] != NULL,
         .count = args->numbers[values[OPT_SAMPLE] ? OPT_SAMPLE : OPT_LAST],
@@ -111,7 +111,7 @@ static int run_split(arguments *args) {
     annvil_status status =
         annvil_vectors_open(args->operands[0], &columns, &args->context, &vectors, &err);
     if (!status)
-        status = annvil_split(vectors, &options, &args->context, &record, &err);
+        status = annvil_data_split(vectors, &options, &args->context, &record, &err);
     annvil_vectors_close(vectors);
     return finish_record(args, status, record, NULL, &err);
 }

@@ -18,9 +18,9 @@ const command data_list_command = {
 };
 
 static int run_fetch(arguments *args) {
-    const annvil_fetch_options options = {.size = sizeof options,
-                                          .first_rows = args->numbers[OPT_FIRST],
-                                          .mirror = args->values[OPT_MIRROR]};
+    const annvil_data_fetch_options options = {.size = sizeof options,
+                                               .first_rows = args->numbers[OPT_FIRST],
+                                               .mirror = args->values[OPT_MIRROR]};
     annvil_record *record;
     annvil_error err;
     const annvil_status status =

@@ -2,7 +2,7 @@
  *
  * Every call that can fail returns a status and, if `err` is not NULL, a sentence. The library
  * never prints and never exits. Option structs start with their own size: set `.size = sizeof`,
- * and leave at zero what should take its default. */
+ * and leave at zero what should take its default, and every field named `reserved`. */
 #ifndef ANNVIL_ANNVIL_H
 #define ANNVIL_ANNVIL_H
 
@@ -51,7 +51,15 @@ typedef enum annvil_dtype {
     ANNVIL_U8 = 5
 } annvil_dtype;
 
+/* What the integers in a file of neighbours are. */
+typedef enum annvil_id_meaning {
+    ANNVIL_AS_EVIDENT = 0, /* decided from the files; the call fails if they leave it open */
+    ANNVIL_AS_ROWS = 1,
+    ANNVIL_AS_IDS = 2
+} annvil_id_meaning;
+
 typedef struct annvil_vectors annvil_vectors;
+typedef struct annvil_record annvil_record;
 
 /* Vectors that are open already, for a call that takes paths: the name stands for them. */
 typedef struct annvil_named_vectors {
@@ -66,13 +74,13 @@ typedef struct annvil_context {
     /* Returning non-zero cancels the call. */
     int (*progress)(void *user, const char *stage, uint64_t done, uint64_t total);
     void (*warn)(void *user, const char *sentence);
+    void (*note)(void *user, const char *sentence); /* facts, such as the order of shards */
     void *user;
+    const annvil_named_vectors *inputs; /* ends with a NULL name */
     /* NULL-terminated paths that the caller will write afterwards. The call fails at once if one
      * cannot be written, or is among its inputs. */
     const char *const *outputs;
-    const char *command;                            /* kept in records, as provenance */
-    void (*note)(void *user, const char *sentence); /* facts, such as the order of shards */
-    const annvil_named_vectors *inputs;             /* ends with a NULL name */
+    const char *command; /* kept in records, as provenance */
 } annvil_context;
 
 ANNVIL_API const char *annvil_version(void);
@@ -180,7 +188,7 @@ ANNVIL_API annvil_status annvil_merger_add(annvil_merger *merger, const char *pa
                                            const annvil_context *context, annvil_error *err);
 /* Of the whole corpus; 0 before the first part. */
 ANNVIL_API uint64_t annvil_merger_rows(const annvil_merger *merger);
-/* So is a missing one. Once this has succeeded, the merger can only be closed. */
+/* A missing part is ANNVIL_E_MISMATCH. After a success the merger can only be closed. */
 ANNVIL_API annvil_status annvil_merger_finish(annvil_merger *merger, const annvil_context *context,
                                               annvil_neighbours **truth, annvil_error *err);
 ANNVIL_API void annvil_merger_close(annvil_merger *merger);
@@ -230,8 +238,6 @@ ANNVIL_API void annvil_searcher_close(annvil_searcher *searcher);
 
 /* ---- Building an index ---- */
 
-typedef struct annvil_record annvil_record;
-
 typedef enum annvil_index_format {
     ANNVIL_FORMAT_BY_EXTENSION = 0, /* .usearch, .hnswlib, and annvil's own for any other */
     ANNVIL_FORMAT_ANNVIL = 1,
@@ -271,37 +277,44 @@ typedef enum annvil_searcher_kind {
 typedef struct annvil_audit_options {
     uint32_t size;
     uint32_t metric; /* of the truth; an annvil_metric */
+
+    /* The index: a file, or a database's address. */
     const char *index;
-    const char *queries;
-    const char *corpus;     /* default: the index's own live vectors */
     const char *ids;        /* the id of each key; default: the rowmap beside the index */
-    const char *corpus_ids; /* the id of each row, for a corpus without an id column */
-    const char *deleted;    /* ids to leave out of the truth */
-    const char *thresholds;
-    const char *column, *id_column;             /* of the corpus, and of queries that have them */
+    const char *thresholds; /* as in annvil_index_options */
+    const char *table;      /* in a database: the table or key */
+    double timeout_seconds; /* for which a database may stay silent */
+
+    /* The vectors, and their truth. */
+    const char *corpus; /* default: the index's own live vectors */
+    const char *queries;
+    const char *corpus_ids;         /* the id of each row, for a corpus without an id column */
+    const char *deleted;            /* ids to leave out of the truth */
+    const char *column, *id_column; /* of the corpus, and of queries that have them */
     const char *query_column, *query_id_column; /* of the queries alone */
-    const uint32_t *ks;                         /* ends with 0 */
-    const char *const *settings;                /* NULL-terminated, each NAME=V1,V2,... */
-    uint64_t memory_bytes;                      /* budget of the exact search */
-    uint32_t search_threads;                    /* for the timed runs; default 1 */
-    uint32_t allow_shared_ids;                  /* measure even if queries are corpus rows */
     uint64_t first_rows;                        /* of the corpus */
-    const char *python; /* that has the library; default: $ANNVIL_PYTHON, or python3 */
-    uint32_t searcher;  /* an annvil_searcher_kind */
-    uint32_t truth_as;  /* an annvil_id_meaning */
     const annvil_filter_options *filter;
-    const double
-        *selectivities; /* annvil_audit: also filter to these shares of rows; ends with 0 */
-    /* If `index` is a database's address: its table or key, and how long it may stay silent. */
-    const char *table;
-    double timeout_seconds;
+    uint64_t memory_bytes; /* budget of the exact search */
     const char *truth; /* a file of neighbours, which is checked, in place of the exact search */
+    uint32_t truth_as; /* an annvil_id_meaning */
+    uint32_t allow_shared_ids; /* measure even if queries are corpus rows */
+
+    /* What is measured. */
+    const uint32_t *ks;          /* ends with 0 */
+    const char *const *settings; /* NULL-terminated, each NAME=V1,V2,... */
+    /* NULL-terminated, each NAME=VALUE: what counts as the index's default setting. */
+    const char *const *default_settings;
+    /* annvil_audit also filters to these shares of the rows. Ends with 0. */
+    const double *selectivities;
+
+    /* Who searches. */
+    uint32_t searcher;       /* an annvil_searcher_kind */
+    uint32_t search_threads; /* for the timed runs; default 1 */
+    const char *python;      /* that has the library; default: $ANNVIL_PYTHON, or python3 */
     /* An engine in this process, which `index` then only names. It gets the context's `user` and a
      * request of the worker protocol, and returns the reply, which must last until it is called
      * again. NULL cancels. */
     const char *(*answer)(void *user, const char *request);
-    const char *const
-        *usual_settings; /* NULL-terminated NAME=VALUE, in place of the file's default */
 } annvil_audit_options;
 
 /* If a database fails midway, the call fails, and `*record` still holds the finished points. */
@@ -393,7 +406,7 @@ typedef struct annvil_bench_options {
     uint32_t budget;             /* configurations for each engine and k; default: 15 */
     uint32_t runs;               /* the fewest timed runs; default: 3 */
     uint32_t build_sweep;        /* vary the build alone, and search at the usual setting */
-    uint32_t keep_answers;       /* in the record, for annvil_record_export */
+    uint32_t keep_answers;       /* for annvil_record_save_ann_benchmarks */
     uint32_t dry_run;            /* list what would be measured */
     uint32_t fresh;              /* discard an interrupted run, which would otherwise go on */
     uint32_t allow_shared_ids;   /* measure even if queries are corpus rows */
@@ -408,13 +421,6 @@ ANNVIL_API annvil_status annvil_bench(const annvil_bench_options *options,
                                       annvil_error *err);
 
 /* ---- Neighbours that others computed ---- */
-
-/* What the integers in a file of neighbours are. */
-typedef enum annvil_id_meaning {
-    ANNVIL_AS_EVIDENT = 0, /* decided from the files; the call fails if they leave it open */
-    ANNVIL_AS_ROWS = 1,
-    ANNVIL_AS_IDS = 2
-} annvil_id_meaning;
 
 typedef struct annvil_score_options {
     uint32_t size;
@@ -463,11 +469,11 @@ ANNVIL_API annvil_status annvil_compare(const annvil_compare_options *options,
 /* ---- Files of vectors ---- */
 
 /* Describes a vector file, a data set or an index. */
-ANNVIL_API annvil_status annvil_describe(const char *path, const annvil_vectors_options *options,
-                                         const annvil_context *context, annvil_record **record,
-                                         annvil_error *err);
+ANNVIL_API annvil_status annvil_data_info(const char *path, const annvil_vectors_options *options,
+                                          const annvil_context *context, annvil_record **record,
+                                          annvil_error *err);
 
-typedef struct annvil_convert_options {
+typedef struct annvil_data_convert_options {
     uint32_t size;
     uint32_t metric; /* of a data set's truth; an annvil_metric */
     /* With queries, the output is a complete ann-benchmarks data set. */
@@ -475,44 +481,46 @@ typedef struct annvil_convert_options {
     uint64_t memory_bytes;
     uint32_t k;              /* of that truth; default 100 */
     uint32_t allow_rounding; /* where the format has no type that holds the values exactly */
-} annvil_convert_options;
+} annvil_data_convert_options;
 
 /* Atomic; the extension picks the format. */
-ANNVIL_API annvil_status annvil_convert(annvil_vectors *vectors, const char *path,
-                                        const annvil_convert_options *options,
-                                        const annvil_context *context, annvil_error *err);
+ANNVIL_API annvil_status annvil_data_convert(annvil_vectors *vectors, const char *path,
+                                             const annvil_data_convert_options *options,
+                                             const annvil_context *context, annvil_error *err);
 
-typedef struct annvil_split_options {
+typedef struct annvil_data_split_options {
     uint32_t size;
     uint32_t by_sample; /* zero: the last rows by sorted id; non-zero: a seeded sample */
     uint64_t count, seed;
     const char *corpus, *queries; /* the two files to write */
-} annvil_split_options;
+} annvil_data_split_options;
 
 /* Holds out queries, and leaves its rule beside them for annvil_freeze. */
-ANNVIL_API annvil_status annvil_split(annvil_vectors *vectors, const annvil_split_options *options,
-                                      const annvil_context *context, annvil_record **record,
-                                      annvil_error *err);
+ANNVIL_API annvil_status annvil_data_split(annvil_vectors *vectors,
+                                           const annvil_data_split_options *options,
+                                           const annvil_context *context, annvil_record **record,
+                                           annvil_error *err);
 
 /* The standard data sets, and which of them are on this machine. */
 ANNVIL_API annvil_status annvil_data_list(const annvil_context *context, annvil_record **record,
                                           annvil_error *err);
 
-typedef struct annvil_fetch_options {
+typedef struct annvil_data_fetch_options {
     uint32_t size;
     uint32_t reserved;
     uint64_t first_rows; /* of the corpus; default: all */
     const char *mirror;  /* an address that serves the files; default: $ANNVIL_MIRROR */
-} annvil_fetch_options;
+} annvil_data_fetch_options;
 
 /* Downloads a standard set to the cache folder, going on from where an earlier call stopped. */
-ANNVIL_API annvil_status annvil_data_fetch(const char *name, const annvil_fetch_options *options,
+ANNVIL_API annvil_status annvil_data_fetch(const char *name,
+                                           const annvil_data_fetch_options *options,
                                            const annvil_context *context, annvil_record **record,
                                            annvil_error *err);
 
 /* ---- Records ---- */
 
-typedef enum annvil_report {
+typedef enum annvil_report_format {
     ANNVIL_REPORT_JSON = 0,
     ANNVIL_REPORT_TEXT = 1,
     ANNVIL_REPORT_MARKDOWN = 2,
@@ -521,7 +529,7 @@ typedef enum annvil_report {
     ANNVIL_REPORT_HTML = 5,
     ANNVIL_REPORT_CSV = 6,
     ANNVIL_REPORT_SVG = 7 /* recall against speed */
-} annvil_report;
+} annvil_report_format;
 
 /* Reads saved records, whose `paths` end with NULL. Several must be of the same data, and become
  * one record with all of their points. */
@@ -535,16 +543,18 @@ ANNVIL_API uint32_t annvil_record_points(const annvil_record *record);
 ANNVIL_API double annvil_record_figure(const annvil_record *record, uint32_t point,
                                        const char *key);
 /* The caller releases `*text` with free(). */
-ANNVIL_API annvil_status annvil_record_render(const annvil_record *record, annvil_report format,
-                                              char **text, annvil_error *err);
-ANNVIL_API annvil_status annvil_record_save(const annvil_record *record, annvil_report format,
-                                            const char *path, annvil_error *err);
-/* Writes ann-benchmarks' result files under `folder`, from a record that kept its answers. */
-ANNVIL_API annvil_status annvil_record_export(const annvil_record *record, const char *folder,
+ANNVIL_API annvil_status annvil_record_render(const annvil_record *record,
+                                              annvil_report_format format, char **text,
                                               annvil_error *err);
+ANNVIL_API annvil_status annvil_record_save(const annvil_record *record,
+                                            annvil_report_format format, const char *path,
+                                            annvil_error *err);
+/* Writes ann-benchmarks' result files under `folder`, from a record that kept its answers. */
+ANNVIL_API annvil_status annvil_record_save_ann_benchmarks(const annvil_record *record,
+                                                           const char *folder, annvil_error *err);
 /* Replaces an earlier JUnit or Markdown report at `path`, which would otherwise go on saying that
  * all is well, by one that says why nothing was measured. Leaves any other file alone. */
-ANNVIL_API annvil_status annvil_report_failure(const char *message, annvil_report format,
+ANNVIL_API annvil_status annvil_report_failure(const char *message, annvil_report_format format,
                                                const char *path, annvil_error *err);
 ANNVIL_API void annvil_record_close(annvil_record *record);
 

@@ -167,7 +167,7 @@ def save_copy(library: str, index: Any, folder: Path) -> dict[str, Any]:
         return {"index": path}
     (index.save if library == "usearch" else index.save_index)(path)
     ef = index.expansion_search if library == "usearch" else index.ef
-    return {"index": path, "usual_settings": [f"ef={ef}"]}
+    return {"index": path, "default_settings": [f"ef={ef}"]}
 
 
 def has_deletion_marks(library: str | None, index: Any) -> bool:

@@ -21,6 +21,13 @@ void error_set(annvil_error *err, const char *format, ...) {
     *err = next;
 }
 
+annvil_status check_reserved(uint32_t reserved, annvil_error *err) {
+    if (reserved)
+        return fail(err, ANNVIL_E_USAGE, "an option is set that annvil %s does not know",
+                    annvil_version());
+    return ANNVIL_OK;
+}
+
 annvil_status options_copy(void *known, size_t known_size, const void *given, annvil_error *err) {
     memset(known, 0, known_size);
     if (!given)
@@ -30,9 +37,7 @@ annvil_status options_copy(void *known, size_t known_size, const void *given, an
     if (given_size < sizeof given_size)
         return fail(err, ANNVIL_E_USAGE, "an option struct must start with `.size = sizeof`");
     for (size_t at = known_size; at < given_size; at++)
-        if (((const unsigned char *)given)[at])
-            return fail(err, ANNVIL_E_USAGE, "an option is set that annvil %s does not know",
-                        annvil_version());
+        TRY(check_reserved(((const unsigned char *)given)[at], err));
     memcpy(known, given, given_size < known_size ? given_size : known_size);
     return ANNVIL_OK;
 }

@@ -26,3 +26,5 @@ void error_set(annvil_error *err, const char *format, ...) PRINTF_LIKE(2);
 
 /* Copies a caller's option struct, which may be NULL or from another release, over a zeroed one. */
 annvil_status options_copy(void *known, size_t known_size, const void *given, annvil_error *err);
+/* A later release can give a reserved field a meaning only if no program has been setting it. */
+annvil_status check_reserved(uint32_t reserved, annvil_error *err);

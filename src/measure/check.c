@@ -345,6 +345,7 @@ static annvil_status hold_floors(check *c) {
 static annvil_status run_check(check *c, const annvil_check_options *options) {
     audit *a = &c->audit;
     TRY(options_copy(&c->options, sizeof c->options, options, a->task.err));
+    TRY(check_reserved(c->options.reserved, a->task.err));
     if (c->options.ids && !c->options.index)
         return fail(a->task.err, ANNVIL_E_USAGE, "--ids is for a rebuilt index, and needs --index");
     TRY(find_lock(c));

@@ -1,11 +1,11 @@
-/* annvil_convert: one file of vectors to another, or to a complete ann-benchmarks data set. */
+/* annvil_data_convert: one file of vectors to another, or to a complete ann-benchmarks data set. */
 #include "data/vector_write.h"
 #include "exact/oracle.h"
 
 #define DATA_SET_K 100
 
 typedef struct conversion {
-    annvil_convert_options options;
+    annvil_data_convert_options options;
     task task;
     vector_writer writer;
     id_list ids;
@@ -24,7 +24,7 @@ static annvil_status write_array(conversion *c, const char *name, annvil_vectors
 }
 
 static annvil_status find_truth(conversion *c, annvil_vectors *corpus) {
-    const annvil_convert_options *o = &c->options;
+    const annvil_data_convert_options *o = &c->options;
     const annvil_truth_options options = {.size = sizeof options,
                                           .k = o->k ? o->k
                                                     : (uint32_t)min_u64(DATA_SET_K, corpus->rows),
@@ -58,9 +58,9 @@ static annvil_status write_data_set(conversion *c, annvil_vectors *corpus) {
 }
 
 static annvil_status convert(conversion *c, annvil_vectors *vectors, const char *path,
-                             const annvil_convert_options *options) {
+                             const annvil_data_convert_options *options) {
     annvil_error *err = c->task.err;
-    const annvil_convert_options *o = &c->options;
+    const annvil_data_convert_options *o = &c->options;
     TRY(options_copy(&c->options, sizeof c->options, options, err));
     if (!o->queries && (o->metric || o->k))
         return fail(err, ANNVIL_E_USAGE,
@@ -75,9 +75,9 @@ static annvil_status convert(conversion *c, annvil_vectors *vectors, const char 
     return o->queries ? write_data_set(c, vectors) : write_array(c, "vectors", vectors);
 }
 
-annvil_status annvil_convert(annvil_vectors *vectors, const char *path,
-                             const annvil_convert_options *options, const annvil_context *context,
-                             annvil_error *err) {
+annvil_status annvil_data_convert(annvil_vectors *vectors, const char *path,
+                                  const annvil_data_convert_options *options,
+                                  const annvil_context *context, annvil_error *err) {
     conversion c = {0};
     annvil_status status = task_begin(&c.task, context, err);
     if (!status)

@@ -1,4 +1,4 @@
-/* annvil_describe: what a vector file, a data set or an index holds. */
+/* annvil_data_info: what a vector file, a data set or an index holds. */
 #include "base/text.h"
 #include "data/dataset.h"
 #include "data/row_hash.h"
@@ -141,9 +141,9 @@ static annvil_status describe(const char *path, const annvil_vectors_options *gi
     return is_data_set ? describe_part(path, &queries, "queries", json, t) : ANNVIL_OK;
 }
 
-annvil_status annvil_describe(const char *path, const annvil_vectors_options *options,
-                              const annvil_context *context, annvil_record **record,
-                              annvil_error *err) {
+annvil_status annvil_data_info(const char *path, const annvil_vectors_options *options,
+                               const annvil_context *context, annvil_record **record,
+                               annvil_error *err) {
     task t;
     *record = NULL;
     annvil_status status = task_begin(&t, context, err);

@@ -1,4 +1,4 @@
-/* annvil_split: holds out queries, and keeps every copy of one out of the corpus. */
+/* annvil_data_split: holds out queries, and keeps every copy of one out of the corpus. */
 #include "base/text.h"
 #include "data/row_hash.h"
 #include "data/vector_write.h"
@@ -11,7 +11,7 @@ typedef struct hashed_query {
 } hashed_query;
 
 typedef struct split {
-    annvil_split_options options;
+    annvil_data_split_options options;
     task task;
     annvil_vectors *source;
     id_list ids, query_ids;
@@ -141,9 +141,9 @@ static annvil_status write_both(split *s) {
     return vector_writer_complete(&s->corpus_writer, ANNVIL_OK, err);
 }
 
-static annvil_status check_request(split *s, const annvil_split_options *given) {
+static annvil_status check_request(split *s, const annvil_data_split_options *given) {
     task *t = &s->task;
-    const annvil_split_options *o = &s->options;
+    const annvil_data_split_options *o = &s->options;
     TRY(options_copy(&s->options, sizeof s->options, given, t->err));
     if (!o->count || !o->corpus || !o->queries)
         return fail(t->err, ANNVIL_E_USAGE,
@@ -163,7 +163,7 @@ static annvil_status check_request(split *s, const annvil_split_options *given) 
 }
 
 static annvil_status describe(split *s, json_t *record) {
-    const annvil_split_options *o = &s->options;
+    const annvil_data_split_options *o = &s->options;
     char how[64];
     if (o->by_sample)
         snprintf(how, sizeof how, "drawn with seed %" PRIu64, o->seed);
@@ -181,7 +181,7 @@ static annvil_status describe(split *s, json_t *record) {
                     s->task.err);
 }
 
-static annvil_status run_split(split *s, const annvil_split_options *options,
+static annvil_status run_split(split *s, const annvil_data_split_options *options,
                                annvil_record **record) {
     task *t = &s->task;
     TRY(check_request(s, options));
@@ -198,9 +198,9 @@ static annvil_status run_split(split *s, const annvil_split_options *options,
     return write_both(s);
 }
 
-annvil_status annvil_split(annvil_vectors *vectors, const annvil_split_options *options,
-                           const annvil_context *context, annvil_record **record,
-                           annvil_error *err) {
+annvil_status annvil_data_split(annvil_vectors *vectors, const annvil_data_split_options *options,
+                                const annvil_context *context, annvil_record **record,
+                                annvil_error *err) {
     split s = {.source = vectors};
     *record = NULL;
     annvil_status status = task_begin(&s.task, context, err);

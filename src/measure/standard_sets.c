@@ -55,10 +55,11 @@ annvil_status annvil_data_list(const annvil_context *context, annvil_record **re
     return status;
 }
 
-static annvil_status fetch_set(const char *name, const annvil_fetch_options *given,
+static annvil_status fetch_set(const char *name, const annvil_data_fetch_options *given,
                                named_set *found, annvil_record **record, task *t) {
-    annvil_fetch_options options;
+    annvil_data_fetch_options options;
     TRY(options_copy(&options, sizeof options, given, t->err));
+    TRY(check_reserved(options.reserved, t->err));
     if (mirror_has_secret(options.mirror))
         t->context.command = NULL;
     TRY(record_new("data fetch", t, record));
@@ -71,7 +72,7 @@ static annvil_status fetch_set(const char *name, const annvil_fetch_options *giv
                       t->err);
 }
 
-annvil_status annvil_data_fetch(const char *name, const annvil_fetch_options *options,
+annvil_status annvil_data_fetch(const char *name, const annvil_data_fetch_options *options,
                                 const annvil_context *context, annvil_record **record,
                                 annvil_error *err) {
     task t;

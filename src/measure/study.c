@@ -188,8 +188,8 @@ annvil_status study_open(study *s, const annvil_audit_options *options,
                                                    : open_index(s, o->index, t, &s->index));
     }
     TRY(open_queries(s, t));
-    if (o->usual_settings && *o->usual_settings) {
-        TRY(setting_parse(s->index->engine, o->usual_settings, &s->index->usual, t->err));
+    if (o->default_settings && *o->default_settings) {
+        TRY(setting_parse(s->index->engine, o->default_settings, &s->index->usual, t->err));
         s->index->usual_remark = NULL;
     }
     if (o->searcher > ANNVIL_SEARCHER_LIBRARY)

@@ -289,6 +289,7 @@ static annvil_status run_tune(tuner *u, const annvil_audit_options *inputs,
     task *t = &u->audit.task;
     const annvil_tune_options *o = &u->options;
     TRY(options_copy(&u->options, sizeof u->options, given, t->err));
+    TRY(check_reserved(o->reserved, t->err));
     if (!(o->target > 0 && o->target < 1))
         return fail(t->err, ANNVIL_E_USAGE,
                     "--target is a recall above 0 and below 1, such as 0.95; no sample of queries "

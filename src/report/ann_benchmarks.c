@@ -190,8 +190,8 @@ static annvil_status check_exportable(const json_t *record, annvil_error *err) {
     return ANNVIL_OK;
 }
 
-annvil_status annvil_record_export(const annvil_record *record, const char *folder,
-                                   annvil_error *err) {
+annvil_status annvil_record_save_ann_benchmarks(const annvil_record *record, const char *folder,
+                                                annvil_error *err) {
     if (!folder || !*folder)
         return fail(err, ANNVIL_E_USAGE, "name a folder for ann-benchmarks' files");
     TRY(check_exportable(record->json, err));

@@ -8,7 +8,7 @@
 
 typedef struct page {
     FILE *out;
-    annvil_report format;
+    annvil_report_format format;
     bool failed; /* ran out of memory */
     /* The table being collected: its header first, then row by row. */
     char **cells;

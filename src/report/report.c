@@ -8,7 +8,8 @@
 
 #include <sys/stat.h>
 
-static annvil_status check_format(const char *command, annvil_report format, annvil_error *err) {
+static annvil_status check_format(const char *command, annvil_report_format format,
+                                  annvil_error *err) {
     static const char *const timed[] = {"audit", "freeze", "check", "bench", NULL};
     static const char *const with_points[] = {"score", "explain", "tune", NULL};
     const bool is_timed = text_is_one_of(command, timed);
@@ -28,7 +29,7 @@ static annvil_status check_format(const char *command, annvil_report format, ann
     return ANNVIL_OK;
 }
 
-static annvil_status render_view(const view *v, annvil_report format, char **text,
+static annvil_status render_view(const view *v, annvil_report_format format, char **text,
                                  annvil_error *err) {
     const char *command = json_string_at(v->record, "command");
     size_t size;
@@ -61,8 +62,8 @@ static annvil_status render_view(const view *v, annvil_report format, char **tex
     return ANNVIL_OK;
 }
 
-annvil_status annvil_record_render(const annvil_record *record, annvil_report format, char **text,
-                                   annvil_error *err) {
+annvil_status annvil_record_render(const annvil_record *record, annvil_report_format format,
+                                   char **text, annvil_error *err) {
     *text = NULL;
     TRY(check_format(json_string_at(record->json, "command"), format, err));
     if (format == ANNVIL_REPORT_JSON) {
@@ -77,7 +78,7 @@ annvil_status annvil_record_render(const annvil_record *record, annvil_report fo
     return status;
 }
 
-annvil_status annvil_record_save(const annvil_record *record, annvil_report format,
+annvil_status annvil_record_save(const annvil_record *record, annvil_report_format format,
                                  const char *path, annvil_error *err) {
     char *text;
     TRY(annvil_record_render(record, format, &text, err));
@@ -86,8 +87,8 @@ annvil_status annvil_record_save(const annvil_record *record, annvil_report form
     return status;
 }
 
-annvil_status annvil_report_failure(const char *message, annvil_report format, const char *path,
-                                    annvil_error *err) {
+annvil_status annvil_report_failure(const char *message, annvil_report_format format,
+                                    const char *path, annvil_error *err) {
     if (format != ANNVIL_REPORT_JUNIT && format != ANNVIL_REPORT_MARKDOWN)
         return fail(err, ANNVIL_E_USAGE, "a failure can be written as JUnit XML or Markdown");
     const bool is_junit = format == ANNVIL_REPORT_JUNIT;

@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 
+#include <string.h>
+
 static void small_floats_round_to_the_nearest_and_ties_to_even(void **state) {
     (void)state;
     const small_float *const formats[] = {&FLOAT_F16,  &FLOAT_BF16, &FLOAT_E5M2,
@@ -59,11 +61,41 @@ static void option_structs_can_grow(void **state) {
     assert_int_equal(newer.new, 0);
 }
 
+#define RESERVED_SET(call) \
+    (&(annvil_##call##_options){.size = sizeof(annvil_##call##_options), .reserved = 1})
+
+static void assert_unknown(annvil_status status, const annvil_error *err) {
+    assert_int_equal(status, ANNVIL_E_USAGE);
+    assert_non_null(strstr(err->message, "does not know"));
+}
+
+static void reserved_fields_must_be_zero(void **state) {
+    (void)state;
+    const float row[2] = {1, 2};
+    annvil_vectors *rows;
+    annvil_neighbours *truth;
+    annvil_record *record;
+    annvil_error err;
+    assert_int_equal(annvil_vectors_wrap(row, 1, 2, ANNVIL_F32, &rows, &err), ANNVIL_OK);
+    const annvil_audit_options audit = {.size = sizeof audit};
+    const annvil_truth_options filtered = {
+        .size = sizeof filtered, .k = 1, .metric = ANNVIL_L2, .filter = RESERVED_SET(filter)};
+    assert_unknown(annvil_truth(rows, rows, &filtered, NULL, &truth, &err), &err);
+    assert_unknown(annvil_truth(rows, rows, RESERVED_SET(truth), NULL, &truth, &err), &err);
+    assert_unknown(annvil_check(RESERVED_SET(check), NULL, &record, &err), &err);
+    assert_unknown(annvil_explain(&audit, RESERVED_SET(explain), NULL, &record, &err), &err);
+    assert_unknown(annvil_tune(&audit, RESERVED_SET(tune), NULL, &record, &err), &err);
+    assert_unknown(annvil_compare(RESERVED_SET(compare), NULL, &record, &err), &err);
+    assert_unknown(annvil_data_fetch("none", RESERVED_SET(data_fetch), NULL, &record, &err), &err);
+    annvil_vectors_close(rows);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(small_floats_round_to_the_nearest_and_ties_to_even),
         cmocka_unit_test(relative_paths_lead_from_the_folder_to_the_file),
         cmocka_unit_test(option_structs_can_grow),
+        cmocka_unit_test(reserved_fields_must_be_zero),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

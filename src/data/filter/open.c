@@ -4,6 +4,7 @@
 annvil_status filter_options_copy(annvil_filter_options *known, const annvil_filter_options *given,
                                   annvil_error *err) {
     TRY(options_copy(known, sizeof *known, given, err));
+    TRY(check_reserved(known->reserved, err));
     known->size = sizeof *known;
     if (!known->tags != !known->query_tags)
         return fail(err, ANNVIL_E_USAGE, "--tags and --query-tags need each other");

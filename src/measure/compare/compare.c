@@ -10,10 +10,9 @@ static annvil_status take_options(record_pair *c, const annvil_compare_options *
     annvil_error *err = c->task->err;
     annvil_compare_options o = {0};
     TRY(options_copy(&o, sizeof o, given, err));
-    if (!o.old_record || !o.new_record || o.reserved)
-        return fail(err, ANNVIL_E_USAGE, "%s",
-                    o.reserved ? "the option 'reserved' must be 0"
-                               : "compare needs an old and a new record");
+    TRY(check_reserved(o.reserved, err));
+    if (!o.old_record || !o.new_record)
+        return fail(err, ANNVIL_E_USAGE, "compare needs an old and a new record");
     c->old.path = o.old_record;
     c->new.path = o.new_record;
     c->tolerance = o.tolerance ? *o.tolerance : USUAL_TOLERANCE;

@@ -61,6 +61,7 @@ static annvil_status run_explain(audit *a, explanation *x, const annvil_audit_op
                                  const annvil_explain_options *given, json_t **values) {
     annvil_explain_options options;
     TRY(options_copy(&options, sizeof options, given, x->task->err));
+    TRY(check_reserved(options.reserved, x->task->err));
     TRY(study_open(x->study, inputs, NULL, x->task));
     const annvil_audit_options *o = &x->study->options;
     const uint32_t usual[] = {(uint32_t)min_u64(USUAL_K, max_u64(study_rows(x->study), 1)), 0};

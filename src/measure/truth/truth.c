@@ -92,6 +92,7 @@ static annvil_status search_share(truth_call *c, const annvil_truth_options *giv
     annvil_truth_options o;
     annvil_filter_options filter;
     TRY(options_copy(&o, sizeof o, given, t->err));
+    TRY(check_reserved(o.reserved, t->err));
     TRY(check_k(o.k, t->err));
     TRY(filter_options_copy(&filter, o.filter, t->err));
     if (!(o.checkpoint_seconds >= 0))
