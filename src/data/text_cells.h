@@ -20,10 +20,6 @@ typedef enum cell_kind {
     CELL_KINDS
 } cell_kind;
 
-static inline bool kind_is_integer(cell_kind kind) {
-    return kind >= CELL_INTEGER && kind <= CELL_HUGE;
-}
-
 static inline bool kind_is_number(cell_kind kind) {
     return kind >= CELL_INTEGER && kind <= CELL_COMMA_NUMBER;
 }

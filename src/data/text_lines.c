@@ -15,7 +15,7 @@ bool starts_as_text(const input_file *file) {
     return true;
 }
 
-uint64_t count_lines(const char *text, size_t size) {
+static uint64_t count_lines(const char *text, size_t size) {
     uint64_t count = 0;
     for (const char *at = text; (at = memchr(at, '\n', size - (size_t)(at - text))); at++)
         count++;

@@ -26,6 +26,5 @@ annvil_status lines_peek(line_reader *r, size_t size, text_span *lines, annvil_e
 void lines_take(line_reader *r, size_t size);
 void lines_close(line_reader *r);
 
-uint64_t count_lines(const char *text, size_t size);
 /* Whether the file's first bytes are free of control characters, blanks and escapes apart. */
 bool starts_as_text(const input_file *file);

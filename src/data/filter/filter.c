@@ -136,8 +136,9 @@ annvil_status draft_end(filter_draft *d, annvil_status status, row_filter **filt
     return status;
 }
 
-annvil_status row_filter_of_bits(uint64_t *bits, uint64_t rows, size_t queries, row_filter **filter,
-                                 annvil_error *err) {
+/* The same rows for every query. Takes over `bits`, which are NULL if memory ran out. */
+static annvil_status filter_of_bits(uint64_t *bits, uint64_t rows, size_t queries,
+                                    row_filter **filter, annvil_error *err) {
     filter_draft d;
     annvil_status status = draft_begin(&d, rows, queries, err);
     if (status)
@@ -156,7 +157,7 @@ annvil_status row_filter_of_share(double share, uint64_t rows, size_t queries, r
             bitset_add(bits, row);
             left--;
         }
-    return row_filter_of_bits(bits, rows, queries, filter, err);
+    return filter_of_bits(bits, rows, queries, filter, err);
 }
 
 /* The items of each row, as chains that end in UINT64_MAX. */
@@ -214,7 +215,8 @@ annvil_status row_filter_matches(const row_filter *filter, const uint64_t *exclu
     return ANNVIL_OK;
 }
 
-double row_filter_selectivity(const row_filter *filter) {
+/* The mean share of the rows that match a query. */
+static double mean_selectivity(const row_filter *filter) {
     double sum = 0;
     for (size_t query = 0; query < filter->queries; query++)
         sum += (double)filter_group(filter, query)->matches;
@@ -222,6 +224,6 @@ double row_filter_selectivity(const row_filter *filter) {
 }
 
 uint32_t row_filter_overfetch(const row_filter *filter) {
-    const double selectivity = row_filter_selectivity(filter);
+    const double selectivity = mean_selectivity(filter);
     return selectivity > 2.0 / MOST_OVERFETCH ? (uint32_t)ceil(2 / selectivity) : MOST_OVERFETCH;
 }

@@ -22,9 +22,6 @@ static inline const row_group *filter_group(const row_filter *filter, size_t que
 /* Every function that makes a filter leaves one to close, whether or not it succeeds. */
 void row_filter_close(row_filter *filter);
 
-/* The same rows for every query. Takes over `bits`, which are NULL if memory ran out. */
-annvil_status row_filter_of_bits(uint64_t *bits, uint64_t rows, size_t queries, row_filter **filter,
-                                 annvil_error *err);
 /* That share of the rows, but at least one, drawn by a fixed seed. */
 annvil_status row_filter_of_share(double share, uint64_t rows, size_t queries, row_filter **filter,
                                   annvil_error *err);
@@ -34,8 +31,6 @@ annvil_status row_filter_map(const row_filter *from, const uint64_t *row_of_item
 /* How many rows match each query, in a new array. `excluded` may be NULL. */
 annvil_status row_filter_matches(const row_filter *filter, const uint64_t *excluded,
                                  uint64_t **matches, annvil_error *err);
-/* The mean share of the rows that match a query. */
-double row_filter_selectivity(const row_filter *filter);
 /* How many times k a search must fetch to keep about 2k after filtering. */
 uint32_t row_filter_overfetch(const row_filter *filter);
 
