@@ -5,6 +5,8 @@
 #include "report/labels.h"
 
 #define MAX_COLUMNS 12
+/* In units of the fourth decimal: what keeping twelve digits in a record may have changed. */
+#define SAVING_ERROR 1e-7
 
 typedef struct page {
     FILE *out;
@@ -46,10 +48,15 @@ typedef struct view {
 /* A dash where the figure is null. */
 void figure_cell(page *p, const json_t *object, const char *key, double scale, int decimals);
 void amount_cell(page *p, const json_t *object, const char *key, double scale);
+/* With what the engine made of it, where that differs. */
+void setting_cell(page *p, const json_t *point);
 /* "0.9258-0.9408" */
 label interval_label(const json_t *point);
 /* Three cells: k, recall and its interval. */
 void recall_cells(page *p, const json_t *point);
+/* A table of the points that have `flag` set. Returns the one to name the worst queries of: the
+ * last with k = 10, or else the last. */
+const json_t *write_points(page *p, const json_t *points, const char *flag, const char *title);
 void write_worst_queries(page *p, const json_t *point);
 
 /* The caller's to free. NULL means out of memory. */
@@ -91,6 +98,9 @@ void write_selectivities(page *p, const json_t *record);
 /* ---- Documents ---- */
 
 void write_document(page *p, const view *v);
+void write_audit(page *p, const json_t *points);
+void write_freeze(page *p, const json_t *gate);
+void write_check(page *p, const json_t *record, const json_t *gate);
 void write_bench(page *p, const view *v);
 void write_score(page *p, const json_t *record);
 void write_verify(page *p, const json_t *record);
