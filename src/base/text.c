@@ -45,6 +45,12 @@ bool text_to_u64(const char *text, size_t length, uint64_t *value) {
     return length > 0;
 }
 
+number_text number_text_of(uint64_t number) {
+    number_text made;
+    snprintf(made.text, sizeof made.text, "%" PRIu64, number);
+    return made;
+}
+
 bool path_exists(const char *path) {
     return access(path, F_OK) == 0;
 }

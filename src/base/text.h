@@ -11,6 +11,12 @@ bool text_is_one_of(const char *text, const char *const *choices); /* likewise; 
 /* Digits alone, without overflow. */
 bool text_to_u64(const char *text, size_t length, uint64_t *value);
 
+typedef struct number_text {
+    char text[24];
+} number_text;
+
+number_text number_text_of(uint64_t number);
+
 bool path_exists(const char *path);
 bool path_is_folder(const char *path);
 bool path_same_file(const char *a, const char *b);

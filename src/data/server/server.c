@@ -217,9 +217,3 @@ annvil_status server_json(server *s, request r, json_t **value, annvil_error *er
     *value = NULL;
     return server_call(s, r, &(row_reader){read_json, (void *)value}, err);
 }
-
-number_text number_text_of(uint64_t number) {
-    number_text made;
-    snprintf(made.text, sizeof made.text, "%" PRIu64, number);
-    return made;
-}

@@ -83,9 +83,3 @@ annvil_status server_call(server *s, request r, const row_reader *reader, annvil
 annvil_status server_json(server *s, request r, json_t **value, annvil_error *err);
 
 #define fail_reply(err) fail(err, ANNVIL_E_FORMAT, "its reply is not of the expected form")
-
-typedef struct number_text {
-    char text[24];
-} number_text;
-
-number_text number_text_of(uint64_t number);

@@ -2,6 +2,8 @@
  * soon as it is full. */
 #include "engines/database/redis.h"
 
+#include "base/text.h"
+
 #include <poll.h>
 
 #define ROWS_IN_FLIGHT 64
