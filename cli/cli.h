@@ -186,9 +186,15 @@ extern const command *const commands[]; /* ends with NULL */
 bool parse_arguments(const command *cmd, int count, char **words, arguments *args);
 /* The command's option with that name, which has no dashes in front; or OPT_END. */
 option_id option_named(const command *cmd, const char *name);
+int usage_error(const char *format, ...) __attribute__((format(printf, 1, 2)));
+#define REJECT(...) (usage_error(__VA_ARGS__), false)
+
+/* ---- values.c ---- */
+
 /* As if it had been on the command line. Prints the problem and returns false on wrong usage. */
 bool give_option(option_id id, const char *value, arguments *args);
-int usage_error(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* ---- inputs.c ---- */
 
 /* How the flags say to read a corpus, and queries. */
 annvil_vectors_options corpus_options_of(const arguments *args);
