@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 from server_support import (
     PASSWORD,
@@ -280,6 +281,19 @@ def test_partitions_and_odd_names(server, admin):
     assert found == [[f"doc-{row}" for row in rows] for rows in right]
     audit = ["audit", server.address(), "--queries", "queries.npy", *flags, "-k", 10]
     assert record(*audit, "--set", "ef=400")["points"][0]["recall"] == 1
+
+
+@pytest.mark.parametrize(
+    ("ids", "kind"), [(["-1", "2"], int), (["1.25", "1.5"], str), (["1", "1" + "0" * 20], str)]
+)
+def test_numeric_ids_are_integers_only_if_that_keeps_them(server, admin, ids, kind):
+    admin.execute(f"CREATE TABLE priced (id numeric PRIMARY KEY, embedding vector({DIM}))")
+    for number, vector in zip(ids, CORPUS, strict=False):
+        admin.execute("INSERT INTO priced VALUES (%s, %s)", [number, as_text(vector)])
+    flags = ["--table", "own.priced", "--metric", "l2", "-k", 2, "-o", "t.parquet"]
+    annvil("truth", server.address(), "queries.npy", *flags)
+    found = pq.read_table("t.parquet")["neighbors_id"][0].as_py()
+    assert set(found) == set(map(kind, ids))
 
 
 def test_a_corpus_joins_by_id(server, admin):

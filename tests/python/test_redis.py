@@ -5,6 +5,7 @@ import signal
 from pathlib import Path
 
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 from server_support import (
     PASSWORD,
@@ -206,6 +207,15 @@ def test_a_large_set_is_listed_page_by_page(server, client):
     np.save("one.npy", corpus[:1] + 1)
     (found,) = truth_ids(server.address(), "one.npy", "--key", "own", k=len(corpus))
     assert sorted(found) == sorted(f"e{row}" for row in range(len(corpus)))
+
+
+@pytest.mark.parametrize(("names", "kind"), [(["7", "10"], int), (["7", "007"], str)])
+def test_names_are_integers_only_if_that_keeps_them(server, client, names, kind):
+    for name, vector in zip(names, CORPUS, strict=False):
+        client.execute_command("VADD", "own", "FP32", vector.tobytes(), name)
+    annvil("truth", server.address(), "queries.npy", "--key", "own", "-k", 2, "-o", "t.parquet")
+    found = pq.read_table("t.parquet")["neighbors_id"][0].as_py()
+    assert set(found) == set(map(kind, names))
 
 
 def test_a_change_is_reported_and_a_loss_is_an_error(server, client):

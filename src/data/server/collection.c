@@ -39,6 +39,23 @@ annvil_status collection_new(size_t size, const source_ops *ops, const collectio
     return source->name ? ANNVIL_OK : fail_memory(t->err);
 }
 
+static bool are_integers(const id_list *ids, bool is_signed) {
+    for (size_t row = 0; row < ids->count; row++) {
+        char digits[ID_DIGITS];
+        id_from_integer(strtoull(id_list_at(ids, row), NULL, 10), is_signed, digits);
+        if (strcmp(digits, id_list_at(ids, row)) != 0)
+            return false;
+    }
+    return true;
+}
+
+void collection_settle_id_kind(collection *c, bool may_be_integers) {
+    c->base.id_kind = c->ids.kind =
+        may_be_integers && (are_integers(&c->ids, true) || are_integers(&c->ids, false))
+            ? IDS_INTEGER
+            : IDS_STRING;
+}
+
 annvil_status collection_each_id(annvil_vectors *source, const id_visitor *visitor,
                                  annvil_error *err) {
     const id_list *ids = &((const collection *)source)->ids;

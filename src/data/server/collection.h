@@ -33,6 +33,8 @@ annvil_status collection_vouch(const collection *c, task *t);
 
 annvil_status collection_new(size_t size, const source_ops *ops, const collection_options *options,
                              task *t, collection **made);
+/* The ids count as integers only if one 64-bit type gives each of them back as it is spelt. */
+void collection_settle_id_kind(collection *c, bool may_be_integers);
 annvil_status collection_each_id(annvil_vectors *source, const id_visitor *visitor,
                                  annvil_error *err);
 void collection_close(collection *c);

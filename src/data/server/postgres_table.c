@@ -94,8 +94,7 @@ static annvil_status list_rows(postgres_table *table, annvil_error *err) {
     free(sql);
     TRY(status);
     if (table->id)
-        c->base.id_kind = c->ids.kind =
-            *json_string_at(table->id, "category") == 'N' ? IDS_INTEGER : IDS_STRING;
+        collection_settle_id_kind(c, *json_string_at(table->id, "category") == 'N');
     return id_list_index(&table->places, &(uint64_t){0}, err);
 }
 

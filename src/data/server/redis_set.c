@@ -70,8 +70,6 @@ static annvil_status list_elements(void *state, const field *fields, size_t coun
     for (const field *name = fields; name < fields + count; name++) {
         if (!name->data || strlen(name->data) != name->size)
             return fail(err, ANNVIL_E_UNSUPPORTED, "an element's name is not text");
-        if (!text_to_u64(name->data, name->size, &(uint64_t){0}))
-            ids->kind = IDS_STRING;
         TRY(id_list_add(ids, name->data, name->size, err));
     }
     return ANNVIL_OK;
@@ -98,7 +96,6 @@ static annvil_status list_by_range(redis_set *set, task *t) {
 
 static annvil_status list_all(redis_set *set, task *t) {
     collection *c = &set->collection;
-    c->ids.kind = IDS_INTEGER;
     annvil_status status = list_by_range(set, t);
     /* Older servers lack VRANGE, but give every element to whoever asks for that many. */
     if (status == ANNVIL_E_UNSUPPORTED && c->ids.count == 0)
@@ -106,7 +103,7 @@ static annvil_status list_all(redis_set *set, task *t) {
                              REQUEST(text_field("VRANDMEMBER"), text_field(set->key),
                                      text_field(number_text_of(set->facts.size).text)),
                              &(row_reader){list_elements, &c->ids}, t->err);
-    c->base.id_kind = c->ids.kind;
+    collection_settle_id_kind(c, true);
     return status ? status : id_list_index(&c->ids, &(uint64_t){0}, t->err);
 }
 
