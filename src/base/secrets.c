@@ -1,7 +1,9 @@
 #include "base/secrets.h"
 
 #include "base/memory.h"
+#include "base/text.h"
 
+#include <ctype.h>
 #include <string.h>
 #include <strings.h>
 
@@ -22,6 +24,18 @@ server_kind address_kind(const char *text) {
     return SERVER_NONE;
 }
 
+/* Also the forms that annvil does not take but would quote, such as postgresql+psycopg2://. */
+static bool starts_like_an_address(const char *text) {
+    static const char *const stems[] = {"postgres", "redis", "valkey"};
+    for (size_t i = 0; i < COUNT_OF(stems); i++)
+        if (strncasecmp(text, stems[i], strlen(stems[i])) == 0) {
+            while (isalnum((unsigned char)*text) || *text == '+' || *text == '_' || *text == '-')
+                text++;
+            return strncmp(text, "://", 3) == 0;
+        }
+    return false;
+}
+
 /* `rest` follows the scheme. An @ may only end the user's part. */
 static bool has_stray_at(const char *rest) {
     const char *after = rest + strcspn(rest, "@/?" SPACES);
@@ -31,6 +45,10 @@ static bool has_stray_at(const char *rest) {
 
 bool address_is_unambiguous(const char *address) {
     return !strpbrk(address, SPACES) && !has_stray_at(strstr(address, "://") + 3);
+}
+
+bool is_login_in_keywords(const char *path) {
+    return strstr(path, "password=") && !address_kind(path) && !path_exists(path);
 }
 
 static void remove_span(char *start, const char *end) {
@@ -63,7 +81,7 @@ static void hide_parameters(char *rest) {
 /* What is left of an address still leads to its server, unless it was ambiguous. */
 void annvil_hide_passwords(char *text) {
     for (; *text; text++) {
-        if (!address_kind(text))
+        if (!starts_like_an_address(text))
             continue;
         char *rest = strstr(text, "://") + 3;
         if (has_stray_at(rest))

@@ -12,3 +12,5 @@ typedef enum server_kind { SERVER_NONE, SERVER_POSTGRES, SERVER_REDIS } server_k
 server_kind address_kind(const char *text);
 /* Whether every reader would agree on where the address's password ends. */
 bool address_is_unambiguous(const char *address);
+/* libpq's other way to name a server, "host=H password=P", which no message may quote. */
+bool is_login_in_keywords(const char *path);

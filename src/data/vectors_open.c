@@ -32,6 +32,8 @@ annvil_status annvil_vectors_open(const char *path, const annvil_vectors_options
     annvil_status status = task_begin(&t, context, err);
     if (!status)
         status = options_copy(&known, sizeof known, options, err);
+    if (!status && is_login_in_keywords(path))
+        status = fail(err, ANNVIL_E_USAGE, "name a database as postgresql://HOST/DATABASE");
     if (!status && known.table && !address_kind(path))
         status = fail(err, ANNVIL_E_USAGE,
                       "%s: is no database's address, so it takes no --table or --key", path);

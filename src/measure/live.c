@@ -16,9 +16,7 @@ static annvil_status refuse_file_options(const annvil_audit_options *o, annvil_e
 }
 
 annvil_status refuse_server_options(const annvil_audit_options *o, annvil_error *err) {
-    /* libpq's other way to name a server, which the usual message would quote. */
-    const bool has_password = strstr(o->index, "password=") && !path_exists(o->index);
-    if (o->table || has_password)
+    if (o->table || is_login_in_keywords(o->index))
         return fail(err, ANNVIL_E_USAGE,
                     "--table and --key go with a database, which is named as "
                     "postgresql://HOST/DATABASE or redis://HOST");

@@ -426,6 +426,11 @@ def test_passwords_stay_out_of_everything(server, admin):
         said += [annvil("audit", server.address(user=user), *flags, code=code)]
     secret = server.address(user=f"reader:{PASSWORD}")
     said += [annvil("audit", "one", secret, code=2), annvil("data", "info", secret, code=3)]
+    for_sqlalchemy = secret.replace("://", "+psycopg2://")
+    said += [annvil("audit", for_sqlalchemy, *flags, code=2)]
+    said += [annvil("truth", for_sqlalchemy, "queries.npy", "-k", 1, "-o", "t.npy", code=3)]
+    said += [annvil(*BENCH, "--engine", for_sqlalchemy, code=2)]
+    said += [annvil("truth", f"password={PASSWORD}", "queries.npy", "-k", 1, "-o", "t.npy", code=2)]
     said += [annvil("audit", f"user=reader password={PASSWORD}", *flags, code=2)]
     said += [annvil(*BENCH, "--engine", f"user=reader password={PASSWORD}", code=2)]
     assert_password_is_nowhere(*(done.stdout + done.stderr for done in said))

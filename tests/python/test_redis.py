@@ -252,6 +252,17 @@ def test_floors_with_a_login_that_may_only_read(server, client):
     assert_password_is_nowhere(*(done.stdout + done.stderr for done in said))
 
 
+def test_a_password_in_the_users_place_is_not_quoted(server, client):
+    """redis-cli reads the address in this way."""
+    address = server.address().replace("//", f"//{PASSWORD}@")
+    said = [
+        annvil("audit", address, *inputs(server)[1:], code=3),
+        annvil(*BENCH, "--engine", address, "-o", "out.json", code=3),
+    ]
+    assert all(":PASSWORD@" in done.stderr for done in said)
+    assert_password_is_nowhere(*(done.stdout + done.stderr for done in said))
+
+
 def test_bench_sweeps_and_removes_its_keys(server, client, monkeypatch):
     monkeypatch.setenv("REDIS_URL", server.address())
     settings = ["--set=ef=10,600", "--set=M=4", "--set=quantization=noquant,bin"]

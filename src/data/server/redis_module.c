@@ -196,10 +196,6 @@ static bool log_in(client *c, const address_parts *parts, const char *name, annv
             say(err, "it does not take a password");
         return false;
     }
-    if (parts->user && !parts->password) {
-        say(err, "the user needs a password; put it in REDISCLI_AUTH");
-        return false;
-    }
     if (parts->database && !tell(c, "SELECT", parts->database, NULL, err))
         return false;
     /* A user may well be denied the naming, so only two of its failures count. */

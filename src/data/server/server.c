@@ -22,6 +22,13 @@ annvil_status check_address(const char *address, annvil_error *err) {
         return fail(err, ANNVIL_E_USAGE,
                     "the database's address has a space, or an @ out of place; in a user, password "
                     "or parameter write a space as %%20, @ as %%40, / as %%2F and ? as %%3F");
+    /* redis-cli takes a lone word before the @ for the password. */
+    const char *user = strstr(address, "://") + 3;
+    if (address_kind(address) == SERVER_REDIS && *user != '@' && user[strcspn(user, ":@")] == '@' &&
+        !getenv("REDISCLI_AUTH"))
+        return fail(err, ANNVIL_E_IO,
+                    "the Redis address names a user, who needs a password; put it in "
+                    "REDISCLI_AUTH, or write USER:PASSWORD@HOST or :PASSWORD@HOST");
     return ANNVIL_OK;
 }
 
