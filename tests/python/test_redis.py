@@ -263,6 +263,21 @@ def test_a_password_in_the_users_place_is_not_quoted(server, client):
     assert_password_is_nowhere(*(done.stdout + done.stderr for done in said))
 
 
+def test_bench_does_not_push_other_keys_out():
+    np.save("corpus.npy", vectors(4000, 256))
+    np.save("queries.npy", vectors(5, 256, seed=1))
+    flags = ["--threads", 1, "--set=quantization=noquant", "--set=M=4", "--set=ef_construction=4"]
+    with running(Redis()) as server, server.connect() as client:
+        client.mset({f"theirs-{i}": "x" * 1000 for i in range(1000)})
+        client.config_set("maxmemory-policy", "allkeys-lru")
+        client.config_set("maxmemory", client.info()["used_memory"] + 3_000_000)
+        bench = [*BENCH, "--engine", server.address(), *flags, *ONE_POINT]
+        said = annvil(*bench, code=3)
+        assert (client.dbsize(), client.info()["evicted_keys"]) == (1000, 0)
+        assert "would evict" in said.stdout + said.stderr
+        assert record(*bench, "--first", 200)["failures"] == []
+
+
 def test_bench_sweeps_and_removes_its_keys(server, client, monkeypatch):
     monkeypatch.setenv("REDIS_URL", server.address())
     settings = ["--set=ef=10,600", "--set=M=4", "--set=quantization=noquant,bin"]

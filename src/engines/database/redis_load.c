@@ -9,6 +9,10 @@
 #define ROWS_IN_FLIGHT 64
 #define QUIET_MILLISECONDS 50
 #define REMOVE_ATTEMPTS 100
+/* Of the server's memory limit, for hash tables that double and for the searches' buffers. */
+#define SPARE_SHARE 0.05
+#define BYTES_PER_LINK 32 /* a pointer, twice in the lowest layer, and room for the layers above \
+                           */
 
 static annvil_status fit(setting *s, uint64_t rows, uint32_t dim, annvil_metric metric,
                          annvil_error *err) {
@@ -34,7 +38,51 @@ typedef struct loader {
     connection **clients;
     float *vector;
     uint64_t answered;
+    bool may_evict;
 } loader;
+
+typedef struct server_memory {
+    double used, limit; /* the second is 0 if the server evicts nothing */
+} server_memory;
+
+static double figure_after(const char *text, const char *name) {
+    const char *found = strstr(text, name);
+    return found ? (double)strtoull(found + strlen(name), NULL, 10) : 0;
+}
+
+static annvil_status read_memory(void *state, const field *fields, size_t count,
+                                 annvil_error *err) {
+    if (count != 1 || !fields->data)
+        return fail_reply(err);
+    const bool evicts = !strstr(fields->data, "\nmaxmemory_policy:noeviction");
+    *(server_memory *)state =
+        (server_memory){figure_after(fields->data, "\nused_memory:"),
+                        evicts ? figure_after(fields->data, "\nmaxmemory:") : 0};
+    return ANNVIL_OK;
+}
+
+/* A server that is set up as a cache makes room for our rows by dropping its users' keys. */
+static annvil_status check_room_for_batch(loader *l, annvil_error *err) {
+    const load_job *job = l->job;
+    server_memory memory = {0};
+    const annvil_status status =
+        server_call(job->server, REQUEST(text_field("INFO"), text_field("memory")),
+                    &(row_reader){read_memory, &memory}, err);
+    if (status && status != ANNVIL_E_UNSUPPORTED) /* a user may be denied INFO */
+        return status;
+    l->may_evict = memory.limit > 0;
+    /* A row is in the server as it was sent, as it was parsed and as it is kept. */
+    const double row = 3.0 * job->corpus->dim * sizeof(float) +
+                       (double)BYTES_PER_LINK * job->setting.values[REDIS_LINKS];
+    const double batch = row * ROWS_IN_FLIGHT * job->task->threads;
+    if (l->may_evict && memory.used + batch > (1 - SPARE_SHARE) * memory.limit)
+        return fail(
+            err, ANNVIL_E_UNSUPPORTED,
+            "%s: is near its maxmemory after %" PRIu64
+            " rows, and would evict other keys for more; use --first, or a server with more room",
+            job->server->name, l->answered);
+    return ANNVIL_OK;
+}
 
 static annvil_status send_row(const loader *l, uint64_t row, const void *stored,
                               annvil_error *err) {
@@ -73,6 +121,8 @@ static annvil_status send_row(const loader *l, uint64_t row, const void *stored,
 static annvil_status add_row(void *state, uint64_t row, const void *stored, annvil_error *err) {
     loader *l = state;
     const unsigned threads = l->job->task->threads;
+    if (l->may_evict && row == l->answered)
+        TRY(check_room_for_batch(l, err));
     TRY(send_row(l, row, stored, err));
     const bool is_due = row + 1 == l->job->corpus->rows ||
                         row + 1 - l->answered == (uint64_t)ROWS_IN_FLIGHT * threads;
@@ -84,7 +134,7 @@ static annvil_status add_row(void *state, uint64_t row, const void *stored, annv
 static annvil_status load(const load_job *job) {
     task *t = job->task;
     loader l = {job, (connection **)alloc_zeroed(t->threads, sizeof(connection *)),
-                alloc_aligned(job->corpus->dim, sizeof(float)), 0};
+                alloc_aligned(job->corpus->dim, sizeof(float)), .may_evict = true};
     annvil_status status = l.clients && l.vector ? ANNVIL_OK : fail_memory(t->err);
     for (unsigned i = 0; i < t->threads && !status; i++)
         status = server_take(job->server, &l.clients[i], t->err);
