@@ -11,8 +11,8 @@
 #define REMOVE_ATTEMPTS 100
 /* Of the server's memory limit, for hash tables that double and for the searches' buffers. */
 #define SPARE_SHARE 0.05
-#define BYTES_PER_LINK 32 /* a pointer, twice in the lowest layer, and room for the layers above \
-                           */
+/* A pointer, twice in the lowest layer, and room for the layers above. */
+#define BYTES_PER_LINK 32
 
 static annvil_status fit(setting *s, uint64_t rows, uint32_t dim, annvil_metric metric,
                          annvil_error *err) {
