@@ -21,6 +21,8 @@ typedef struct source_ops {
      */
     annvil_status (*gather)(annvil_vectors *source, const uint64_t *positions, size_t count,
                             void *rows, annvil_error *err);
+    /* Where packed rows already lie in memory, if they do. May be NULL. */
+    const void *(*view)(const annvil_vectors *source, uint64_t first);
 } source_ops;
 
 /* Each format's own struct starts with this one. */
@@ -93,6 +95,11 @@ static inline bool source_has_ids(const annvil_vectors *source) {
 static inline annvil_status source_read(annvil_vectors *source, uint64_t first, size_t count,
                                         void *rows, annvil_error *err) {
     return source->ops->read(source, first, count, rows, err);
+}
+
+/* The rows from `first` on, or NULL if they have to be read. */
+static inline const void *source_view(const annvil_vectors *source, uint64_t first) {
+    return source->ops->view ? source->ops->view(source, first) : NULL;
 }
 
 typedef annvil_status row_visitor(void *state, uint64_t row, const void *stored, annvil_error *err);

@@ -6,18 +6,20 @@ typedef struct memory_source {
     const uint8_t *data;
 } memory_source;
 
+static const void *view(const annvil_vectors *source, uint64_t first) {
+    return ((const memory_source *)source)->data + first * source_row_bytes(source);
+}
+
 static annvil_status read_rows(annvil_vectors *source, uint64_t first, size_t count, void *rows,
                                annvil_error *err) {
     (void)err;
-    const memory_source *memory = (const memory_source *)source;
-    const size_t size = source_row_bytes(source);
-    memcpy(rows, memory->data + first * size, count * size);
+    memcpy(rows, view(source, first), count * source_row_bytes(source));
     return ANNVIL_OK;
 }
 
 annvil_status source_over_memory(const char *name, const void *data, uint64_t rows, uint32_t dim,
                                  annvil_dtype dtype, annvil_vectors **source, annvil_error *err) {
-    static const source_ops ops = {.read = read_rows};
+    static const source_ops ops = {.read = read_rows, .view = view};
     TRY(source_new(sizeof(memory_source), &ops, name, source, err));
     memory_source *memory = (memory_source *)*source;
     memory->data = data;

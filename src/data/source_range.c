@@ -16,6 +16,10 @@ static annvil_status read_rows(annvil_vectors *base, uint64_t first, size_t coun
     return source_read(((range_source *)base)->whole, row_in_file(base, first), count, rows, err);
 }
 
+static const void *view(const annvil_vectors *base, uint64_t first) {
+    return source_view(((const range_source *)base)->whole, row_in_file(base, first));
+}
+
 static annvil_status each_id_in(annvil_vectors *base, uint64_t first, uint64_t end,
                                 const id_visitor *visitor, annvil_error *err) {
     return source_each_id_in(((range_source *)base)->whole, first, end, visitor, err);
@@ -24,7 +28,7 @@ static annvil_status each_id_in(annvil_vectors *base, uint64_t first, uint64_t e
 annvil_status source_range(annvil_vectors *source, uint64_t first, uint64_t count,
                            annvil_vectors **range, annvil_error *err) {
     static const source_ops ops = {
-        .read = read_rows, .each_id_in = each_id_in, .row_in_file = row_in_file};
+        .read = read_rows, .each_id_in = each_id_in, .row_in_file = row_in_file, .view = view};
     TRY(source_new(sizeof(range_source), &ops, source->name, range, err));
     range_source *s = (range_source *)*range;
     s->whole = source;

@@ -38,22 +38,23 @@ static inline exact_row exact_row_of(const exact_space *space, const void *store
     return (exact_row){space->metric == ANNVIL_HAMMING ? prepared : stored, length};
 }
 
+static inline double distance_from_dot(annvil_metric metric, double dot, double query_length,
+                                       double row_length) {
+    if (metric == ANNVIL_IP)
+        return 0 - dot;
+    return query_length == 0 || row_length == 0 ? 1 : 1 - dot / (query_length * row_length);
+}
+
 /* The number that rows are ranked by. For L2 it is the squared distance. */
 static inline double exact_distance(const exact_space *space, const void *query,
                                     double query_length, exact_row row) {
     const sum_kernels *sums = &space->kernels->sums[space->corpus->dtype];
-    switch (space->metric) {
-    case ANNVIL_L2:
+    if (space->metric == ANNVIL_L2)
         return sums->squared_distance(query, row.data, space->dim);
-    case ANNVIL_IP:
-        return 0 - sums->dot(query, row.data, space->dim);
-    case ANNVIL_HAMMING:
+    if (space->metric == ANNVIL_HAMMING)
         return space->kernels->hamming(query, row.data, space->dim);
-    default:
-        if (query_length == 0 || row.length == 0)
-            return 1;
-        return 1 - sums->dot(query, row.data, space->dim) / (query_length * row.length);
-    }
+    return distance_from_dot(space->metric, sums->dot(query, row.data, space->dim), query_length,
+                             row.length);
 }
 
 /* Prepared queries, side by side. */

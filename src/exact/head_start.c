@@ -56,7 +56,8 @@ static annvil_status search_sample(scan_job *job, uint32_t rank, task *t) {
                       .corpus = &sample.base,
                       .plan = job->plan,
                       .queries = job->queries,
-                      .screen = job->screen,
+                      .screens = job->screens,
+                      .is_sample = true,
                       .equals_a_row = job->equals_a_row + job->first_query};
     annvil_status status = neighbours_new(job->queries->count, rank, &small.truth, t->err);
     if (!status)
@@ -79,8 +80,8 @@ annvil_status scan_with_head_start(scan_job *job, task *t) {
     const annvil_vectors *corpus = job->corpus;
     const uint64_t sampled = corpus->rows / SAMPLE_STRIDE;
     const uint32_t k = job->truth->k, rank = safe_rank(k, job->queries->count);
-    if (job->screen && corpus->random_access && !corpus->column_major && !job->excluded &&
-        job->queries->count >= FEWEST_QUERIES && sampled <= MOST_SAMPLED_ROWS &&
+    if (job->screens->codes.dim && corpus->random_access && !corpus->column_major &&
+        !job->excluded && job->queries->count >= FEWEST_QUERIES && sampled <= MOST_SAMPLED_ROWS &&
         4 * (uint64_t)rank <= min_u64(k, sampled))
         TRY(search_sample(job, rank, t));
     TRY(scan_corpus(job, t));

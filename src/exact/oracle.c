@@ -1,12 +1,13 @@
 #include "exact/oracle.h"
 
+#include "exact/block.h"
 #include "exact/head_start.h"
 
 /* Larger blocks fetch each query less often; on Zen 3 the gain ends here. */
 #define BLOCK_CODE_BYTES (512 << 10)
-#define MAX_BLOCK_ROWS 1536 /* the scan numbers a block's rows in 16 bits */
-/* Encoding a row costs about as much as scoring it against this many queries. */
-#define FEWEST_SCREENED_QUERIES 5
+#define MAX_BLOCK_ROWS 1536
+/* With a few queries, a block must still be in the L2 cache after it is read. */
+#define FLOAT_BLOCK_BYTES (256 << 10)
 #define ROW_SAMPLE_BYTES (256 << 10)
 
 annvil_status check_k_fits(uint32_t k, const annvil_vectors *corpus, uint64_t rows,
@@ -18,16 +19,28 @@ annvil_status check_k_fits(uint32_t k, const annvil_vectors *corpus, uint64_t ro
     return ANNVIL_OK;
 }
 
+static uint64_t bytes_per_query(const exact_space *space, uint32_t k, unsigned threads) {
+    const uint64_t always =
+        space->vector_bytes + sizeof(double) + leaders_bytes_per_query(k, threads);
+    const size_t dim = padded_dim(space->dim);
+    const uint64_t whole_numbers = dim * sizeof(int16_t) + sizeof(int64_t);
+    const uint64_t head_start = k / 4 * sizeof(scored_row);
+    return space->metric == ANNVIL_HAMMING
+               ? always
+               : always + panels_bytes_per_query(dim) + sizeof(double) + whole_numbers +
+                     prefix_bytes_per_query(dim) + head_start;
+}
+
 /* The result comes first, blocks get up to half of the rest, and queries what is left. Queries
  * that do not fit go in batches, each with its own pass over the corpus. */
 static annvil_status plan_scan(const oracle_job *job, const exact_space *space, const task *t,
                                scan_plan *plan) {
     const uint64_t queries = job->queries->rows, rows = job->corpus->rows;
     const uint64_t result = oracle_result_bytes(queries, job->k);
-    const uint64_t per_row = scan_bytes_per_row(space),
-                   per_query = scan_bytes_per_query(space, job->k, t->threads);
-    const uint64_t per_thread = space->vector_bytes;
-    const uint64_t fixed = size_sum(result, ROW_SAMPLE_BYTES + 16 * space->vector_bytes);
+    const uint64_t per_row = block_bytes_per_row(space),
+                   per_query = bytes_per_query(space, job->k, t->threads);
+    const uint64_t per_thread = 2 * space->vector_bytes;
+    uint64_t fixed = size_sum(result, ROW_SAMPLE_BYTES + 16 * space->vector_bytes);
     const uint64_t least = size_sum(fixed, 2 * (TILE_ROWS * per_row + per_thread + per_query));
     const uint64_t budget =
         job->memory_bytes ? job->memory_bytes : size_sum(result, ORACLE_DEFAULT_MEMORY);
@@ -36,6 +49,9 @@ static annvil_status plan_scan(const oracle_job *job, const exact_space *space, 
                     "%u neighbours for each of %" PRIu64 " queries need at least --memory %" PRIu64
                     "M; raise it, or lower -k",
                     job->k, queries, divide_up(least, 1 << 20));
+    const uint64_t for_prefix = prefix_fixed_bytes(padded_dim(space->dim), t->threads);
+    plan->prefix = budget - least >= 4 * for_prefix ? job->prefix : PREFIX_NEVER;
+    fixed += plan->prefix == PREFIX_NEVER ? 0 : for_prefix;
     const uint64_t for_blocks = (budget - fixed) / 2;
     const uint64_t useful =
         min_u64(divide_up(rows, TILE_ROWS), for_blocks / (TILE_ROWS * per_row + per_thread));
@@ -43,6 +59,8 @@ static annvil_status plan_scan(const oracle_job *job, const exact_space *space, 
     plan->threads = threads > 1 ? threads : 1;
 
     uint64_t block = min_u64(BLOCK_CODE_BYTES / space->dim, MAX_BLOCK_ROWS);
+    if (queries <= MOST_FLOAT_QUERIES)
+        block = FLOAT_BLOCK_BYTES / source_row_bytes(job->corpus);
     block = min_u64(block, (for_blocks / plan->threads - per_thread) / per_row);
     block = min_u64(block, rows / plan->threads / 4);
     plan->block_rows = max_u64(block / TILE_ROWS, 1) * TILE_ROWS;
@@ -68,25 +86,31 @@ static annvil_status search_batch(const oracle_job *job, scan_job *scan, task *t
                                   uint64_t *zero_queries) {
     const exact_space *space = scan->space;
     const size_t count = min_u64(scan->plan->batch_queries, job->queries->rows - scan->first_query);
-    const bool screened = space->metric != ANNVIL_HAMMING && count >= FEWEST_SCREENED_QUERIES;
     query_set queries, sample = {0};
-    screen sc = {0};
+    screens chosen = {0};
+    const screen_request request = {space,
+                                    &queries,
+                                    &sample,
+                                    job->corpus->rows - job->excluded_count,
+                                    job->k,
+                                    scan->plan->threads,
+                                    scan->plan->prefix};
     annvil_status status =
         query_set_load(&queries, space, job->queries, scan->first_query, count, t->err);
-    if (!status && screened && space->metric == ANNVIL_IP)
+    if (!status && screens_need_codes(space, count) && space->metric == ANNVIL_IP)
         status = load_row_sample(job, space, &sample, t->err);
-    if (!status && screened)
-        status = screen_init(&sc, space, &queries, &sample, t->err);
+    if (!status)
+        status = screens_init(&chosen, &request, t->err);
     if (!status) {
         for (size_t query = 0; query < count; query++)
             *zero_queries += queries.lengths[query] == 0;
         scan->queries = &queries;
-        scan->screen = screened ? &sc : NULL;
+        scan->screens = &chosen;
         status = scan_with_head_start(scan, t);
         scan->queries = NULL;
-        scan->screen = NULL;
+        scan->screens = NULL;
     }
-    screen_free(&sc);
+    screens_free(&chosen);
     query_set_free(&sample);
     query_set_free(&queries);
     return status;
@@ -132,6 +156,7 @@ static annvil_status search_all(const oracle_job *job, const exact_space *space,
     for (; scan.first_query < job->queries->rows; scan.first_query += plan->batch_queries)
         TRY(search_batch(job, &scan, t, &result->zero_queries));
     result->scored_pairs = scan.scored_pairs;
+    result->prefix_rows = scan.prefix_rows;
     result->zero_rows = scan.zero_rows;
     return ANNVIL_OK;
 }

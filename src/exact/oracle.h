@@ -15,6 +15,7 @@ typedef struct oracle_job {
     row_copies copies;
     const row_filter *filter; /* or NULL; a list ends early where fewer than k rows match */
     bool is_partial;          /* so the caller warns, once it has all the parts */
+    prefix_use prefix;
 } oracle_job;
 
 #define ORACLE_DEFAULT_MEMORY (UINT64_C(256) << 20)
@@ -23,6 +24,7 @@ typedef struct oracle_result {
     annvil_neighbours *truth; /* with the distances of exact_distance */
     uint8_t *equals_a_row;    /* for each query, whether some row has the same values */
     uint64_t scored_pairs;    /* those that the screen let through */
+    uint64_t prefix_rows;     /* those that met the prefix screen */
     uint64_t zero_rows, zero_queries;
 } oracle_result;
 

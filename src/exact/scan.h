@@ -2,12 +2,13 @@
 #pragma once
 
 #include "data/neighbours.h"
-#include "exact/screen.h"
+#include "exact/screens.h"
 
 typedef struct scan_plan {
     unsigned threads;
     size_t block_rows;
     size_t batch_queries;
+    prefix_use prefix;
 } scan_plan;
 
 /* Rows to copy out as they go by, which spares a stream a second pass. */
@@ -24,15 +25,12 @@ typedef struct scan_job {
     row_copies copies;
     const scan_plan *plan;
     const query_set *queries;
-    const screen *screen; /* NULL: score every pair */
+    const screens *screens;
+    bool is_sample; /* whose thresholds stay too loose for the prefix */
     uint64_t first_query;
     annvil_neighbours *truth;
-    uint8_t *equals_a_row;            /* one flag for each query of the truth */
-    uint64_t zero_rows, scored_pairs; /* results */
+    uint8_t *equals_a_row;                         /* one flag for each query of the truth */
+    uint64_t zero_rows, scored_pairs, prefix_rows; /* results */
 } scan_job;
-
-/* The bytes that each row of a block, and each query of a batch, take during a scan. */
-size_t scan_bytes_per_row(const exact_space *space);
-size_t scan_bytes_per_query(const exact_space *space, uint32_t k, unsigned threads);
 
 annvil_status scan_corpus(scan_job *job, task *t);

@@ -48,6 +48,22 @@ static float float_above(double value) {
     return (float)(fmax(value, SMALLEST_TERM) * (1 + 0x1p-22));
 }
 
+row_terms screen_quantise(const kernels *k, const double *vector, size_t dim, centred size,
+                          double drift, int offset, uint8_t *codes) {
+    row_terms terms = {.step = float_above(k->finest_step(vector, dim, size.peak))};
+    const double step = terms.step;
+    const double residual = step * sqrt(k->quantise(vector, 1 / step, offset, dim, codes)) + drift;
+    terms.norm = float_above(sqrt(size.square) + residual);
+    terms.error = float_above(residual + FLOAT_MARGIN * terms.norm);
+    return terms;
+}
+
+void screen_centre_query(const screen *s, const query_set *queries, size_t query, double *vector) {
+    memcpy(vector, query_at(queries, query), s->dim * sizeof *vector);
+    s->space->kernels->centre(vector, s->query_frame.mean, normaliser(s, queries->lengths[query]),
+                              s->query_frame.unit, s->dim);
+}
+
 /* Centres and quantises a vector. False if the screen cannot speak for it. */
 static bool encode(const screen *s, const frame *f, double *vector, double length, int offset,
                    uint8_t *codes, row_terms *terms, double *square) {
@@ -60,11 +76,7 @@ static bool encode(const screen *s, const frame *f, double *vector, double lengt
         memset(codes, offset, s->dim);
         return false;
     }
-    terms->step = float_above(k->finest_step(vector, s->dim, c.peak));
-    const double step = terms->step;
-    const double residual = step * sqrt(k->quantise(vector, 1 / step, offset, s->dim, codes));
-    terms->norm = float_above(sqrt(c.square) + residual);
-    terms->error = float_above(residual + FLOAT_MARGIN * terms->norm);
+    *terms = screen_quantise(k, vector, s->dim, c, 0, offset, codes);
     return true;
 }
 
@@ -84,7 +96,6 @@ row_terms screen_encode_row(const screen *s, double *row, double length, uint8_t
 
 static void encode_query(screen *s, const query_set *queries, size_t query, double *scratch,
                          uint8_t *codes) {
-    const tile_shape *shape = &s->space->kernels->shape;
     const double *vector = query_at(queries, query), length = queries->lengths[query];
     const frame *rows = &s->row_frame;
     const double units = s->query_frame.unit * rows->unit;
@@ -97,32 +108,25 @@ static void encode_query(screen *s, const query_set *queries, size_t query, doub
         bias = -(dot(s, vector, rows->mean) + 4 * s->gamma * length * rows->mean_length) * units;
     else
         bias = square / 2 - (s->space->metric == ANNVIL_COSINE ? 16 * s->gamma * units : 0);
-    s->queries[query] = (struct screened_query){terms.step, terms.norm, terms.error, bias};
-    panel_store(shape, s->dim, (const int8_t *)codes, query % shape->panel_width,
-                s->panels + query / shape->panel_width * s->panel_stride);
+    s->biases[query] = bias;
+    panels_store(&s->panels, query, codes, terms);
 }
 
 annvil_status screen_init(screen *s, const exact_space *space, const query_set *queries,
                           const query_set *row_sample, annvil_error *err) {
-    const tile_shape *shape = &space->kernels->shape;
-    *s = (screen){.space = space, .dim = padded_dim(space->dim), .query_count = queries->count};
+    *s = (screen){.space = space, .dim = padded_dim(space->dim)};
     s->gamma = (double)(s->dim + 16) * 0x1p-52;
-    s->panel_count = divide_up(queries->count, shape->panel_width);
-    s->panel_stride = round_up(panel_bytes(shape, s->dim), CACHE_LINE);
-    s->panels = alloc_aligned(s->panel_count, s->panel_stride);
-    s->queries = alloc_aligned(queries->count, sizeof *s->queries);
+    TRY(panels_init(&s->panels, &space->kernels->shape, s->dim, queries->count, err));
+    s->biases = alloc_aligned(queries->count, sizeof *s->biases);
     double *scratch = alloc_aligned(s->dim, sizeof *scratch + 1);
-    annvil_status status = s->panels && s->queries && scratch ? ANNVIL_OK : fail_memory(err);
+    annvil_status status = s->biases && scratch ? ANNVIL_OK : fail_memory(err);
     if (!status)
         status = fit_frame(s, queries, scratch, &s->query_frame, err);
     if (!status)
         status = fit_frame(s, space->metric == ANNVIL_IP ? row_sample : queries, scratch,
                            &s->row_frame, err);
-    if (!status) {
-        memset(s->panels + (s->panel_count - 1) * s->panel_stride, 0, s->panel_stride);
-        for (size_t query = 0; query < queries->count; query++)
-            encode_query(s, queries, query, scratch, (uint8_t *)(scratch + s->dim));
-    }
+    for (size_t query = 0; query < queries->count && !status; query++)
+        encode_query(s, queries, query, scratch, (uint8_t *)(scratch + s->dim));
     free(scratch);
     return status;
 }
@@ -130,28 +134,17 @@ annvil_status screen_init(screen *s, const exact_space *space, const query_set *
 void screen_free(screen *s) {
     free(s->query_frame.mean);
     free(s->row_frame.mean);
-    free(s->panels);
-    free(s->queries);
+    panels_free(&s->panels);
+    free(s->biases);
     *s = (screen){0};
 }
 
 float screen_bar(const screen *s, size_t query, double distance) {
-    const double bias = s->queries[query].bias;
+    const double bias = s->biases[query];
     /* The constant outweighs anything that the reference sum loses to underflow. */
     const double limit = (distance / (s->space->metric == ANNVIL_L2 ? 2 : 1) + 0x1p-1000) *
                          s->query_frame.unit * s->row_frame.unit;
     double bar = bias - limit - 8 * s->gamma * (fabs(bias) + fabs(limit));
     bar -= 0x1p-22 * fabs(bar) + ABSOLUTE_MARGIN;
     return bar >= -0x1p120 ? (float)(bar < 0x1p120 ? bar : 0x1p120) : -INFINITY;
-}
-
-const int8_t *screen_panel(const screen *s, size_t panel, panel_terms *terms) {
-    const size_t width = s->space->kernels->shape.panel_width;
-    for (size_t column = 0; column < width; column++) {
-        const size_t query = min_u64(panel * width + column, s->query_count - 1);
-        terms->step[column] = s->queries[query].step;
-        terms->norm[column] = s->queries[query].norm;
-        terms->error[column] = s->queries[query].error;
-    }
-    return s->panels + panel * s->panel_stride;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "exact/distance.h"
+#include "exact/panels.h"
 
 /* Where one side's vectors are centred, and the power of two that brings them near length 1. */
 typedef struct frame {
@@ -12,16 +13,11 @@ typedef struct frame {
 
 typedef struct screen {
     const exact_space *space;
-    size_t dim; /* padded */
-    size_t panel_count, panel_stride;
+    size_t dim;   /* padded */
     double gamma; /* bounds the relative rounding of any float64 sum here */
     frame query_frame, row_frame;
-    int8_t *panels;
-    struct screened_query {
-        float step, norm, error;
-        double bias; /* minus infinity if every row must pass */
-    } *queries;
-    size_t query_count;
+    panels panels;
+    double *biases; /* for each query; minus infinity if every row must pass */
 } screen;
 
 /* `row_sample` is used under inner product only, where rows need not resemble the queries.
@@ -30,11 +26,15 @@ annvil_status screen_init(screen *s, const exact_space *space, const query_set *
                           const query_set *row_sample, annvil_error *err);
 void screen_free(screen *s);
 
-/* Encodes a prepared row, which it overwrites. */
+/* Encodes a prepared row, and leaves it centred. */
 row_terms screen_encode_row(const screen *s, double *row, double length, uint8_t *codes);
 
 /* A row that does not reach this bar is strictly farther from the query than `distance`. */
 float screen_bar(const screen *s, size_t query, double distance);
 
-/* Fills all but the bars, and returns the panel's codes. */
-const int8_t *screen_panel(const screen *s, size_t panel, panel_terms *terms);
+void screen_centre_query(const screen *s, const query_set *queries, size_t query, double *vector);
+
+/* The codes of a vector, and all its terms but the bias. They also hold for any other vector that
+ * is within `drift` of it. */
+row_terms screen_quantise(const kernels *k, const double *vector, size_t dim, centred size,
+                          double drift, int offset, uint8_t *codes);

@@ -60,6 +60,19 @@ KERNEL_BODY void store_codes(const doubles shifted[4], uint8_t *codes) {
     _mm_storeu_si128((__m128i_u *)codes, _mm_shuffle_epi8(lanes, order));
 }
 
+typedef __m256 floats;
+
+KERNEL_BODY floats fused(floats a, floats b, floats sum) {
+    return _mm256_fmadd_ps(a, b, sum);
+}
+
+KERNEL_BODY float lane_total(floats v) {
+    __m128 half = _mm256_castps256_ps128(v) + _mm256_extractf128_ps(v, 1);
+    half += _mm_movehl_ps(half, half);
+    return half[0] + half[1];
+}
+
+#include "kernels/float_loops.h"
 #include "kernels/vector_loops.h"
 
 static double finest_step(const double *row, size_t dim, double peak) {
@@ -112,7 +125,7 @@ KERNEL_BODY void multiply_span(const tile *t, size_t first, const __m256i **pane
     *panel = line;
 }
 
-static void screen(const tile *t, uint64_t passed[TILE_ROWS]) {
+KERNEL_BODY void screen_tile(const tile *t, uint64_t *restrict passed) {
     __m256i dots[TILE_ROWS][PANEL_REGISTERS];
     for (size_t r = 0; r < TILE_ROWS; r++)
         for (size_t p = 0; p < PANEL_REGISTERS; p++)
@@ -140,6 +153,8 @@ static void screen(const tile *t, uint64_t passed[TILE_ROWS]) {
         passed[r] = mask;
     }
 }
+
+DEFINE_SCREEN
 
 const kernels kernels_avx2 = {
     .isa = "avx2",

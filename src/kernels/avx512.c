@@ -48,9 +48,23 @@ KERNEL_BODY void store_codes(const doubles shifted[2], uint8_t *codes) {
     _mm_storeu_si128((void *)codes, _mm_unpacklo_epi64(low, high));
 }
 
+typedef __m512 floats;
+
+KERNEL_BODY floats fused(floats a, floats b, floats sum) {
+    return _mm512_fmadd_ps(a, b, sum);
+}
+
+KERNEL_BODY float lane_total(floats v) {
+    __m128 quarters[4];
+    memcpy(quarters, &v, sizeof v);
+    const __m128 sum = (quarters[0] + quarters[2]) + (quarters[1] + quarters[3]);
+    return (sum[0] + sum[2]) + (sum[1] + sum[3]);
+}
+
+#include "kernels/float_loops.h"
 #include "kernels/vector_loops.h"
 
-static void screen(const tile *t, uint64_t passed[TILE_ROWS]) {
+KERNEL_BODY void screen_tile(const tile *t, uint64_t *restrict passed) {
     const size_t dim = t->dim;
     const int8_t *line = t->panel_codes;
     lane_ints dots[TILE_ROWS][PANEL_REGISTERS];
@@ -94,6 +108,8 @@ static void screen(const tile *t, uint64_t passed[TILE_ROWS]) {
         passed[r] = mask;
     }
 }
+
+DEFINE_SCREEN
 
 const kernels kernels_avx512 = {
     .isa = "avx512",

@@ -29,6 +29,8 @@ typedef struct sum_kernels {
     double (*dot_and_square)(const double *query, const void *row, size_t dim, double *square);
     /* Converts the row and returns its squared length. */
     double (*widen)(const void *row, size_t dim, double *wide);
+    /* Rounds it to padded floats. What is too large becomes infinite. */
+    void (*narrow)(const void *row, size_t dim, float *narrow);
 } sum_kernels;
 
 typedef struct byte_sums {
@@ -66,6 +68,22 @@ typedef struct tile {
     const panel_terms *panel;
 } tile;
 
+#define MOST_FLOAT_QUERIES 30
+
+/* Two rows of floats at any alignment, and a few queries side by side. */
+typedef struct row_pair {
+    size_t dim; /* padded */
+    const void *rows[2];
+    const float *queries;
+    size_t count;
+    const void *ahead; /* to prefetch meanwhile */
+    size_t ahead_bytes;
+} row_pair;
+
+typedef struct pair_dots {
+    float square, dots[MOST_FLOAT_QUERIES];
+} pair_dots;
+
 typedef struct centred {
     double square, peak;
 } centred;
@@ -87,9 +105,15 @@ typedef struct kernels {
     /* code = round(row x inverse_step) + offset; returns the sum of squared roundings. */
     double (*quantise)(const double *row, double inverse_step, int offset, size_t dim,
                        uint8_t *codes);
-    /* Sets bit q of passed[r] where, for row r and query q, in float32,
-     *   q.step x (r.step x codes' dot) - r.bias + q.norm x r.error + q.error x r.norm >= q.bar */
-    void (*screen)(const tile *t, uint64_t passed[TILE_ROWS]);
+    /* For `tiles` x TILE_ROWS rows, sets bit q of passed[r] where, for row r and query q, in
+     * float32, q.step x (r.step x codes' dot) - r.bias + q.norm x r.error + q.error x r.norm >=
+     * q.bar */
+    void (*screen)(const tile *t, size_t tiles, uint64_t *passed);
+    /* TILE_ROWS rows, of any `dim`, times a matrix of `dim` lines of LANES columns. */
+    void (*project)(const float *rows, size_t dim, const float *columns, float *products,
+                    size_t stride);
+    /* Each sum is spread over at least four lanes. */
+    void (*float_dots)(const row_pair *p, pair_dots result[2]);
 } kernels;
 
 extern const kernels kernels_scalar, kernels_avx2, kernels_avx512, kernels_neon;
@@ -103,6 +127,10 @@ size_t panel_bytes(const tile_shape *shape, size_t dim);
 /* Writes one query's codes, which carry no offset, into its column of a panel. */
 void panel_store(const tile_shape *shape, size_t dim, const int8_t *codes, size_t column,
                  int8_t *panel);
+
+/* Reads them back. */
+void panel_load(const tile_shape *shape, size_t dim, const int8_t *panel, size_t column,
+                int16_t *codes);
 
 /* The finest step for tiles that add in 32 bits. */
 double step_from_peak(const double *row, size_t dim, double peak);

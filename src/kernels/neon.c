@@ -43,6 +43,17 @@ KERNEL_BODY void store_codes(const doubles shifted[8], uint8_t *codes) {
     vst1q_u8(codes, bytes[0]);
 }
 
+typedef float32x4_t floats;
+
+KERNEL_BODY floats fused(floats a, floats b, floats sum) {
+    return vfmaq_f32(sum, a, b);
+}
+
+KERNEL_BODY float lane_total(floats v) {
+    return vaddvq_f32(v);
+}
+
+#include "kernels/float_loops.h"
 #include "kernels/vector_loops.h"
 
 /* A macro, because the group within a row's register must be a constant. */
@@ -53,7 +64,7 @@ KERNEL_BODY void store_codes(const doubles shifted[8], uint8_t *codes) {
             dots[r][p] = vdotq_laneq_s32(dots[r][p], queries, rows[r], group); \
     }
 
-static void screen(const tile *t, uint64_t passed[TILE_ROWS]) {
+KERNEL_BODY void screen_tile(const tile *t, uint64_t *restrict passed) {
     const int8_t *line = t->panel_codes + 4 * t->shape->panel_width; /* the starts are all zero */
     int32x4_t dots[TILE_ROWS][PANEL_REGISTERS];
     for (size_t r = 0; r < TILE_ROWS; r++)
@@ -86,6 +97,8 @@ static void screen(const tile *t, uint64_t passed[TILE_ROWS]) {
         passed[r] = mask;
     }
 }
+
+DEFINE_SCREEN
 
 const kernels kernels_neon = {
     .isa = "neon",

@@ -21,7 +21,23 @@ KERNEL_BODY sum_pair sum_row(sum_kind kind, annvil_dtype dtype, const double *qu
     return (sum_pair){fold_lanes(main), fold_lanes(square)};
 }
 
+KERNEL_BODY void narrow_row(annvil_dtype dtype, const void *row, size_t dim, float *narrow) {
+    narrow_from(0, dtype, row, dim, narrow);
+}
+
 DEFINE_SUM_KERNELS
+
+typedef float floats __attribute__((vector_size(16)));
+
+KERNEL_BODY floats fused(floats a, floats b, floats sum) {
+    return a * b + sum;
+}
+
+KERNEL_BODY float lane_total(floats v) {
+    return (v[0] + v[2]) + (v[1] + v[3]);
+}
+
+#include "kernels/float_loops.h"
 
 static centred centre(double *row, const double *mean, double factor, double unit, size_t dim) {
     centred result = {0, 0};
@@ -47,7 +63,7 @@ static double quantise(const double *row, double inverse_step, int offset, size_
 }
 
 /* Reads any shape of panel, so that it can check the other tiles on their own codes. */
-static void screen(const tile *t, uint64_t passed[TILE_ROWS]) {
+KERNEL_BODY void screen_tile(const tile *t, uint64_t *restrict passed) {
     const size_t width = t->shape->panel_width, span = t->shape->span ? t->shape->span : t->dim;
     for (size_t r = 0; r < TILE_ROWS; r++) {
         const uint8_t *row = t->row_codes + r * t->dim;
@@ -70,6 +86,8 @@ static void screen(const tile *t, uint64_t passed[TILE_ROWS]) {
         }
     }
 }
+
+DEFINE_SCREEN
 
 const kernels kernels_scalar = {
     .isa = "scalar",

@@ -29,6 +29,9 @@ typedef struct sum_pair {
     }                                                                                         \
     static double widen_##type(const void *row, size_t dim, double *wide) {                   \
         return sum_row(SUM_WIDEN, ANNVIL_##type, NULL, row, dim, wide).square;                \
+    }                                                                                         \
+    static void narrow_##type(const void *row, size_t dim, float *narrow) {                   \
+        narrow_row(ANNVIL_##type, row, dim, narrow);                                          \
     }
 
 #define DEFINE_SUM_KERNELS \
@@ -39,14 +42,35 @@ typedef struct sum_pair {
     DEFINE_SUMS_FOR(I8)    \
     DEFINE_SUMS_FOR(U8)
 
-#define SUMS_FOR(type) \
-    [ANNVIL_##type] = {dot_##type, squared_distance_##type, dot_and_square_##type, widen_##type}
+#define SUMS_FOR(type)                                                                           \
+    [ANNVIL_##type] = {dot_##type, squared_distance_##type, dot_and_square_##type, widen_##type, \
+                       narrow_##type}
+
+/* Over the including file's screen_tile. */
+#define DEFINE_SCREEN                                                       \
+    static void screen(const tile *first, size_t tiles, uint64_t *passed) { \
+        tile t = *first;                                                    \
+        for (; tiles > 0; tiles--, passed += TILE_ROWS) {                   \
+            screen_tile(&t, passed);                                        \
+            t.row_codes += TILE_ROWS * t.dim;                               \
+            t.rows += TILE_ROWS;                                            \
+        }                                                                   \
+    }
 
 #define COMMON_KERNELS                                                                  \
     .sums = {SUMS_FOR(F64),  SUMS_FOR(F32), SUMS_FOR(F16),                              \
              SUMS_FOR(BF16), SUMS_FOR(I8),  SUMS_FOR(U8)},                              \
     .signed_bytes = signed_bytes, .unsigned_bytes = unsigned_bytes, .hamming = hamming, \
-    .centre = centre, .quantise = quantise, .screen = screen
+    .centre = centre, .quantise = quantise, .screen = screen, .project = project,       \
+    .float_dots = float_dots
+
+KERNEL_BODY void narrow_from(size_t first, annvil_dtype dtype, const void *row, size_t dim,
+                             float *restrict narrow) {
+    for (size_t i = first; i < dim; i++)
+        narrow[i] = (float)scalar_at(row, dtype, i);
+    for (size_t i = dim; i < padded_dim(dim); i++)
+        narrow[i] = 0;
+}
 
 KERNEL_BODY byte_sums sum_bytes(const int16_t *query, const void *row, size_t dim, bool is_signed) {
     const size_t without_overflow = INT32_MAX / (255 * 255) / 64 * 64;

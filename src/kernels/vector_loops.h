@@ -69,6 +69,18 @@ KERNEL_BODY sum_pair sum_row(sum_kind kind, annvil_dtype dtype, const double *qu
     return (sum_pair){fold(sums.main), fold(sums.square)};
 }
 
+/* Compilers vectorise the other types by themselves. */
+KERNEL_BODY void narrow_row(annvil_dtype dtype, const void *row, size_t dim, float *narrow) {
+    typedef float as_many_floats __attribute__((vector_size(WIDTH * sizeof(float))));
+    size_t i = 0;
+    for (; dtype == ANNVIL_F16 && i + WIDTH <= dim; i += WIDTH) {
+        const doubles wide = load_widened(dtype, (const uint8_t *)row + i * dtype_size(dtype));
+        const as_many_floats values = __builtin_convertvector(wide, as_many_floats);
+        memcpy(narrow + i, &values, sizeof values);
+    }
+    narrow_from(i, dtype, row, dim, narrow);
+}
+
 DEFINE_SUM_KERNELS
 
 static centred centre(double *row, const double *mean, double factor, double unit, size_t dim) {

@@ -29,7 +29,7 @@ if(REQUIRED_ISA STREQUAL avx512)
       "-D__builtin_cpu_supports(feature)=1")
 endif()
 
-foreach(name check_kernels check_index_kernels check_oracle)
+foreach(name check_kernels check_index_kernels check_oracle check_screens)
   add_executable(${name} ${name}.c)
   target_link_libraries(${name} oracle)
   target_compile_definitions(${name} PRIVATE CASES=72)

@@ -47,6 +47,10 @@ static void check_sums(const kernels *k, annvil_dtype dtype, size_t dim) {
     CHECK_SUM(our_square == square && ours->widen(row, dim, wide) == square);
     for (size_t i = 0; i < padded_dim(dim); i++)
         CHECK_SUM(wide[i] == (i < dim ? scalar_at(row, dtype, i) : 0));
+    static float narrow[LONGEST];
+    ours->narrow(row, dim, narrow);
+    for (size_t i = 0; i < padded_dim(dim); i++)
+        CHECK_SUM(narrow[i] == (float)wide[i]);
 }
 
 static void check_bytes(const kernels *k, size_t dim, bool extreme) {
@@ -124,6 +128,10 @@ static void check_tile(const kernels *k, size_t dim) {
     for (size_t c = 0; c < width; c++) {
         encode_example(k, (c + dim / LANES) % width, dim, 0, (uint8_t *)codes);
         panel_store(shape, dim, codes, c, panel);
+        static int16_t loaded[LONGEST];
+        panel_load(shape, dim, panel, c, loaded);
+        for (size_t i = 0; i < dim; i++)
+            CHECK(loaded[i] == codes[i], "%s, %zu", k->isa, dim);
         for (size_t r = 0; r < TILE_ROWS; r++) {
             int64_t dot = 0;
             for (size_t i = 0; i < dim; i++)
@@ -146,13 +154,53 @@ static void check_tile(const kernels *k, size_t dim) {
                 q.bar[c] = nextafterf(q.bar[c], INFINITY);
         }
         uint64_t ours[TILE_ROWS], portable[TILE_ROWS];
-        k->screen(&t, ours);
-        kernels_scalar.screen(&t, portable);
+        k->screen(&t, 1, ours);
+        kernels_scalar.screen(&t, 1, portable);
         CHECK(ours[r] == (~too_high & all), "%s, %zu, row %zu", k->isa, dim, r);
         CHECK(memcmp(ours, portable, sizeof ours) == 0, "%s, %zu, row %zu", k->isa, dim, r);
     }
     free(panel);
     free(codes);
+}
+
+/* Small whole numbers, so that every order of adding gives the same sums. */
+static float *whole_floats(size_t count) {
+    float *values = alloc_aligned(count, sizeof *values);
+    CHECK(values, "out of memory");
+    for (size_t i = 0; i < count; i++)
+        values[i] = (float)random_below(&seed, 15) - 7;
+    return values;
+}
+
+static float plain_dot(const float *a, const float *b, size_t b_stride, size_t dim) {
+    float dot = 0;
+    for (size_t i = 0; i < dim; i++)
+        dot += a[i] * b[i * b_stride];
+    return dot;
+}
+
+static void check_float_loops(const kernels *k, size_t length) {
+    const size_t dim = padded_dim(length), count = 1 + length % MOST_FLOAT_QUERIES;
+    float *rows = whole_floats(TILE_ROWS * dim), *others = whole_floats(MOST_FLOAT_QUERIES * dim);
+    float products[TILE_ROWS][LANES + 3];
+    k->project(rows, length, others, products[0], COUNT_OF(products[0]));
+    for (size_t r = 0; r < TILE_ROWS; r++)
+        for (size_t c = 0; c < LANES; c++)
+            CHECK(products[r][c] == plain_dot(rows + r * length, others + c, LANES, length),
+                  "%s, %zu", k->isa, length);
+    const size_t size = dim * sizeof *rows;
+    const void *at_odd_address = memcpy(before_guard(size, 1), rows + dim, size);
+    pair_dots dots[2];
+    k->float_dots(&(row_pair){dim, {rows, at_odd_address}, others, count, guard_page, size}, dots);
+    for (size_t r = 0; r < 2; r++) {
+        const float *row = rows + r * dim;
+        CHECK(dots[r].square == plain_dot(row, row, 1, dim), "%s, %zu", k->isa, length);
+        for (size_t q = 0; q < count; q++)
+            CHECK(dots[r].dots[q] == plain_dot(row, others + q * dim, 1, dim), "%s, %zu", k->isa,
+                  length);
+    }
+    free(rows);
+    free(others);
 }
 
 static void check_length(const kernels *k, size_t dim) {
@@ -161,6 +209,7 @@ static void check_length(const kernels *k, size_t dim) {
     check_bytes(k, dim, false);
     check_bytes(k, dim, true);
     check_encoding(k, dim);
+    check_float_loops(k, dim);
     if (dim % LANES == 0)
         check_tile(k, dim);
 }

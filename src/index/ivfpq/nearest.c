@@ -22,8 +22,8 @@ static annvil_status encode_centres(centre_finder *f, const float *centres, annv
                                      ? screen_init(&f->screen, &f->space, &set, &set, err)
                                      : fail_memory(err);
     query_set_free(&set);
-    for (size_t panel = 0; !status && panel < f->screen.panel_count; panel++) {
-        screen_panel(&f->screen, panel, &f->panels[panel]);
+    for (size_t panel = 0; !status && panel < f->screen.panels.count; panel++) {
+        panel_terms_of(&f->screen.panels, panel, &f->panels[panel]);
         for (size_t column = 0, at = panel * width; column < width; column++, at++)
             f->panels[panel].bar[column] = screen_bar(&f->screen, min_u64(at, f->count - 1), 0);
     }
@@ -73,16 +73,16 @@ static void try_centres(const centre_finder *f, point_group *g, size_t point,
 static void screen_group(const centre_finder *f, point_group *g, size_t count,
                          const uint8_t *codes) {
     const size_t dim = f->shape.dim, width = f->kernels->shape.panel_width;
-    for (size_t panel = 0; panel < f->screen.panel_count; panel++)
+    for (size_t panel = 0; panel < f->screen.panels.count; panel++)
         for (size_t first = 0; first < count; first += TILE_ROWS) {
             uint64_t passed[TILE_ROWS];
             const tile t = {&f->kernels->shape,
                             dim,
                             codes + first * dim,
                             g->terms + first,
-                            f->screen.panels + panel * f->screen.panel_stride,
+                            panel_at(&f->screen.panels, panel),
                             &f->panels[panel]};
-            f->kernels->screen(&t, passed);
+            f->kernels->screen(&t, 1, passed);
             for (size_t r = 0; r < TILE_ROWS && first + r < count; r++) {
                 uint32_t centres[MAX_PANEL_WIDTH];
                 size_t survivors = 0;

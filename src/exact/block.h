@@ -1,0 +1,39 @@
+/* One thread's current rows: screened against every query, with the survivors scored while they
+ * are still in cache, so that no row is ever read twice. */
+#pragma once
+
+#include "exact/leaders.h"
+
+typedef struct coded_block {
+    uint8_t *codes;
+    row_terms *terms;
+} coded_block;
+
+typedef struct block {
+    const scan_job *job;
+    uint64_t first;
+    size_t read, count;    /* rows read, and those of them not excluded */
+    const uint8_t *stored; /* `buffer`, or the source's own memory */
+    uint8_t *buffer;
+    double *prepared, *scratch;
+    uint64_t *rows, *passed;
+    exact_row *exact;
+    coded_block full, prefix;
+    prefix_stage stage;
+    uint8_t *bytes;
+    const uint8_t **whole; /* for each row, as whole_row gives it */
+    bool uses_prefix;
+    size_t pause, next_pause; /* blocks to go without the prefix, after it did not pay */
+    uint64_t rows_seen;
+    held_results held;
+    uint64_t zero_rows, scored_pairs, prefix_rows;
+} block;
+
+size_t block_bytes_per_row(const exact_space *space);
+
+/* False if memory is short. Call block_free either way. */
+bool block_init(block *b, const leaders *l);
+void block_free(block *b);
+
+/* Offers those of the `read` rows at `stored` that matter. Fails on the first bad row. */
+annvil_status block_search(block *b, annvil_error *err);

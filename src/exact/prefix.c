@@ -1,0 +1,143 @@
+#include "exact/prefix.h"
+
+#include <math.h>
+
+/* Outweighs what a projection, or a squared length, loses to underflow. */
+#define LEAST_DRIFT 0x1p-100
+
+size_t widest_prefix(size_t dim) {
+    return min_u64(dim / 2 / LANES * LANES, WIDEST_PREFIX);
+}
+
+uint64_t prefix_fixed_bytes(size_t dim, unsigned threads) {
+    const uint64_t width = widest_prefix(dim), stage = TILE_ROWS * (dim + width);
+    return basis_bytes(dim, width) + (width * dim + threads * stage) * sizeof(float);
+}
+
+size_t prefix_bytes_per_query(size_t dim) {
+    return panels_bytes_per_query(widest_prefix(dim)) + dim * sizeof(int16_t) + sizeof(int32_t);
+}
+
+bool prefix_stage_init(prefix_stage *stage, const prefix_screen *p) {
+    *stage = (prefix_stage){.vectors = alloc_zeroed(TILE_ROWS * p->full->dim, sizeof(float)),
+                            .components = alloc_aligned(TILE_ROWS * p->width, sizeof(float))};
+    return stage->vectors && stage->components;
+}
+
+void prefix_stage_free(prefix_stage *stage) {
+    free(stage->vectors);
+    free(stage->components);
+}
+
+void prefix_stage_add(prefix_stage *stage, const prefix_screen *p, const double *centred_vector) {
+    const sum_kernels *sums = &p->full->space->kernels->sums[ANNVIL_F64];
+    const size_t dim = p->full->dim, at = stage->count++;
+    stage->squares[at] = centred_vector ? sums->dot(centred_vector, centred_vector, dim) : 0;
+    if (centred_vector)
+        sums->narrow(centred_vector, dim, stage->vectors + at * dim);
+    else
+        memset(stage->vectors + at * dim, 0, dim * sizeof(float));
+}
+
+static row_terms encode(const prefix_screen *p, const float *components, double square, int offset,
+                        uint8_t *codes) {
+    static const double origin[WIDEST_PREFIX];
+    const kernels *k = p->full->space->kernels;
+    double reduced[WIDEST_PREFIX];
+    const double drift = p->drift * sqrt(square) + LEAST_DRIFT;
+    const double shortest = sqrt(k->sums[ANNVIL_F32].widen(components, p->width, reduced)) - drift;
+    const double rest = square * (1 + 0x1p-30) - (shortest > 0 ? shortest * shortest : 0);
+    reduced[p->width - 1] = sqrt(rest) + LEAST_DRIFT;
+    return screen_quantise(k, reduced, p->width, k->centre(reduced, origin, 1, 1, p->width), drift,
+                           offset, codes);
+}
+
+void prefix_stage_flush(prefix_stage *stage, const prefix_screen *p, int offset,
+                        const row_terms *full, row_terms *terms, uint8_t *codes) {
+    const size_t dim = p->full->dim, width = p->width;
+    for (size_t first = 0; first < width; first += LANES)
+        p->full->space->kernels->project(stage->vectors, dim, p->columns + first * dim,
+                                         stage->components + first, width);
+    for (size_t i = 0; i < stage->count; i++) {
+        terms[i] =
+            encode(p, stage->components + i * width, stage->squares[i], offset, codes + i * width);
+        terms[i].bias = full[i].bias;
+    }
+    stage->count = 0;
+}
+
+/* Rounds the directions to float32, and measures how far from orthonormal that leaves them. */
+static void take_directions(prefix_screen *p, basis *b) {
+    const size_t dim = b->dim, count = p->width - 1;
+    double flaws = 0;
+    basis_mix(b, count);
+    memset(p->columns, 0, p->width * dim * sizeof *p->columns);
+    for (size_t number = 0; number < count; number++) {
+        double *direction = b->directions + number * dim;
+        float *column = p->columns + number / LANES * LANES * dim + number % LANES;
+        for (size_t i = 0; i < dim; i++)
+            direction[i] = column[i * LANES] = (float)direction[i];
+        for (size_t other = 0; other <= number; other++) {
+            const double flaw =
+                b->kernels->sums[ANNVIL_F64].dot(direction, b->directions + other * dim, dim) -
+                (other == number);
+            flaws += 2 * flaw * flaw;
+        }
+    }
+    const double delta = sqrt(flaws) + 0x1p-20;
+    p->drift = delta + (1 + delta) * sqrt((double)count) * (double)(dim + 2) * 0x1.04p-24;
+}
+
+static void keep_full_codes(prefix_screen *p, size_t query) {
+    const panels *full = &p->full->panels;
+    const size_t width = full->shape->panel_width;
+    int16_t *codes = p->codes + query * full->dim;
+    int32_t sum = 0;
+    panel_load(full->shape, full->dim, panel_at(full, query / width), query % width, codes);
+    for (size_t i = 0; i < full->dim; i++)
+        sum += codes[i];
+    p->offsets[query] = sum * full->shape->row_offset;
+}
+
+static void encode_queries(prefix_screen *p, const query_set *queries, prefix_stage *stage,
+                           double *scratch) {
+    for (size_t first = 0; first < queries->count; first += TILE_ROWS) {
+        const size_t count = min_u64(TILE_ROWS, queries->count - first);
+        row_terms terms[TILE_ROWS];
+        uint8_t codes[TILE_ROWS * WIDEST_PREFIX];
+        for (size_t query = first; query < first + count; query++) {
+            screen_centre_query(p->full, queries, query, scratch);
+            prefix_stage_add(stage, p, isinf(p->full->biases[query]) ? NULL : scratch);
+            keep_full_codes(p, query);
+        }
+        prefix_stage_flush(stage, p, 0, p->full->panels.terms + first, terms, codes);
+        for (size_t i = 0; i < count; i++)
+            panels_store(&p->panels, first + i, codes + i * p->width, terms[i]);
+    }
+}
+
+annvil_status prefix_init(prefix_screen *p, const screen *full, const query_set *queries, basis *b,
+                          size_t width, annvil_error *err) {
+    *p = (prefix_screen){.full = full,
+                         .width = width,
+                         .columns = alloc_aligned(width * full->dim, sizeof(float)),
+                         .codes = alloc_huge(queries->count * full->dim, sizeof(int16_t)),
+                         .offsets = alloc_aligned(queries->count, sizeof(int32_t))};
+    TRY(panels_init(&p->panels, full->panels.shape, width, queries->count, err));
+    prefix_stage stage;
+    const bool allocated = prefix_stage_init(&stage, p) && p->columns && p->codes && p->offsets;
+    if (allocated) {
+        take_directions(p, b);
+        encode_queries(p, queries, &stage, b->directions);
+    }
+    prefix_stage_free(&stage);
+    return allocated ? ANNVIL_OK : fail_memory(err);
+}
+
+void prefix_free(prefix_screen *p) {
+    free(p->columns);
+    panels_free(&p->panels);
+    free(p->codes);
+    free(p->offsets);
+    *p = (prefix_screen){0};
+}

@@ -1,0 +1,59 @@
+/* A cheaper screen ahead of the int8 one, for many queries. A vector is replaced by its leading
+ * principal components and the length of what they leave, which can only raise a dot product.
+ * The same tile, biases and bars then serve in fewer dimensions (docs/oracle.md). */
+#pragma once
+
+#include "exact/basis.h"
+
+#define WIDEST_PREFIX 512
+
+typedef struct prefix_screen {
+    const screen *full;
+    size_t width;   /* the components, and one for the rest; 0 if there is no such screen */
+    float *columns; /* the directions, as `project` takes them */
+    double drift;   /* bounds the error of a projection, relative to the vector's length */
+    panels panels;
+    /* The queries' full codes once more, for single pairs. */
+    int16_t *codes;
+    int32_t *offsets;
+} prefix_screen;
+
+/* Beside what each query and each row of a block take. */
+uint64_t prefix_fixed_bytes(size_t dim, unsigned threads);
+size_t prefix_bytes_per_query(size_t dim);
+size_t widest_prefix(size_t dim);
+
+/* Spoils `b`, which has at least `width` directions. Call prefix_free whether or not this succeeds.
+ */
+annvil_status prefix_init(prefix_screen *p, const screen *full, const query_set *queries, basis *b,
+                          size_t width, annvil_error *err);
+void prefix_free(prefix_screen *p);
+
+/* Vectors wait here until they fill a tile. */
+typedef struct prefix_stage {
+    float *vectors, *components;
+    double squares[TILE_ROWS];
+    size_t count;
+} prefix_stage;
+
+/* False if memory is short. Call prefix_stage_free either way. */
+bool prefix_stage_init(prefix_stage *stage, const prefix_screen *p);
+void prefix_stage_free(prefix_stage *stage);
+/* NULL for a vector that the full screen cannot speak for. */
+void prefix_stage_add(prefix_stage *stage, const prefix_screen *p, const double *centred_vector);
+/* Encodes the waiting vectors, with the biases of their `full` terms. */
+void prefix_stage_flush(prefix_stage *stage, const prefix_screen *p, int offset,
+                        const row_terms *full, row_terms *terms, uint8_t *codes);
+
+/* The full screen's test, for one pair. */
+static inline bool full_codes_pass(const prefix_screen *p, size_t query, float bar,
+                                   const uint8_t *codes, row_terms x) {
+    const kernels *k = p->full->space->kernels;
+    const size_t dim = p->full->dim;
+    const row_terms q = p->full->panels.terms[query];
+    const int64_t dot = (k->shape.row_offset ? k->unsigned_bytes
+                                             : k->signed_bytes)(p->codes + query * dim, codes, dim)
+                            .dot -
+                        p->offsets[query];
+    return q.step * (x.step * (float)dot) - x.bias + q.norm * x.error + q.error * x.norm >= bar;
+}
