@@ -59,12 +59,17 @@ class Embedder:
 
         self.tokenizer = AutoTokenizer.from_pretrained(MODEL)
         self.model = AutoModel.from_pretrained(MODEL).float().eval()
-        for layer in self.model.modules():  # oneDNN is twice as fast as MKL on AMD's processors
-            if isinstance(layer, torch.nn.Linear) and layer.bias is None:
-                weight = layer.weight.detach().to_mkldnn()
-                layer.forward = lambda x, w=weight: torch.nn.functional.linear(
-                    x.to_mkldnn(), w
-                ).to_dense()
+        linear = torch.nn.functional.linear
+        for layer in self.model.modules():
+            if not isinstance(layer, torch.nn.Linear) or layer.bias is not None:
+                continue
+            weight = layer.weight.detach()
+            if torch.cpu._is_avx512_bf16_supported():  # 2.5 times as fast as float32
+                halved = weight.bfloat16()
+                layer.forward = lambda x, w=halved: linear(x.bfloat16(), w).float()
+            else:  # oneDNN is twice as fast as MKL on AMD's processors
+                packed = weight.to_mkldnn()
+                layer.forward = lambda x, w=packed: linear(x.to_mkldnn(), w).to_dense()
 
     def __call__(self, phrases: list[str]) -> NDArray[np.float32]:
         import torch

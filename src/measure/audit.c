@@ -127,39 +127,6 @@ annvil_status audit_plan(audit *a) {
     return o->settings && *o->settings ? audit_plan_settings(a, ks) : plan_default_and_curve(a, ks);
 }
 
-annvil_status audit_digest(audit *a, const char *path, const json_t **digest) {
-    if (!json_object_get(a->digests, path)) {
-        char hex[SHA256_HEX];
-        uint64_t size;
-        annvil_vectors *open = named_vectors(&a->task, path);
-        size = open ? open->rows * source_row_bytes(open) : 0;
-        TRY(open ? source_sha256(open, open->rows, &a->task, hex)
-                 : file_sha256(path, &a->task, hex, &size));
-        if (json_object_set_new_nocheck(
-                a->digests, path, json_pack("{sI ss}", "bytes", (json_int_t)size, "sha256", hex)))
-            return fail_memory(a->task.err);
-    }
-    *digest = json_object_get(a->digests, path);
-    return ANNVIL_OK;
-}
-
-annvil_status audit_describe_inputs(audit *a) {
-    annvil_error *err = a->task.err;
-    json_t *inputs = json_array();
-    TRY(json_put(a->record->json, "inputs", inputs, err));
-    for (size_t i = 0; i < a->task.input_count; i++) {
-        const task_input *input = &a->task.inputs[i];
-        const json_t *digest;
-        TRY(audit_digest(a, input->path, &digest));
-        TRY(json_push(inputs,
-                      json_pack("{ss so sO sO}", "role", input->role, "path",
-                                json_text(input->path), "bytes", json_object_get(digest, "bytes"),
-                                "sha256", json_object_get(digest, "sha256")),
-                      err));
-    }
-    return ANNVIL_OK;
-}
-
 static annvil_status describe_study(const study *s, json_t *record, annvil_error *err) {
     const annvil_index *index = s->index;
     const database_index *live = index_database(index);

@@ -34,10 +34,13 @@ annvil_status audit_prepare(audit *a, uint32_t largest_k, uint32_t depth);
 /* Prepares, and measures the planned points. */
 annvil_status audit_measure(audit *a);
 
+/* ---- digests.c ---- */
+
+/* After both, `digests` has the path. */
+annvil_status audit_want_digest(audit *a, const char *path);
+annvil_status audit_hash_wanted(audit *a);
 /* Lists the files read so far in the record, with their hashes. */
 annvil_status audit_describe_inputs(audit *a);
-/* `*digest` is borrowed. */
-annvil_status audit_digest(audit *a, const char *path, const json_t **digest);
 
 /* ---- selectivity.c ---- */
 

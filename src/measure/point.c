@@ -2,8 +2,6 @@
 
 #include "measure/filtering.h"
 
-#define PASSES_PER_POINT (1 + TIMED_RUNS)
-
 typedef struct measurement {
     study *study;
     const point *point;
@@ -56,8 +54,14 @@ static annvil_status compare_with_reader(measurement *m) {
 static annvil_status time_searches(measurement *m, speed_summary *speed) {
     study *s = m->study;
     const size_t queries = s->queries->rows;
+    const size_t runs = s->speed_is_rough ? 1 : TIMED_RUNS;
+    const unsigned usual_threads = s->speed_is_rough ? m->task->threads : 1;
+    const bool warms_up = m->kept || !s->speed_is_rough;
+    m->pass.passes_done *= runs + warms_up;
+    m->pass.passes_in_all *= runs + warms_up;
     m->pass.threads = m->task->threads;
-    TRY(search_all(m, &m->pass));
+    if (warms_up)
+        TRY(search_all(m, &m->pass));
     const reranker rerank = {s->row_of_position, &m->candidates, &s->prepared_queries, m->kept,
                              s->rows_repeat};
     if (m->kept) {
@@ -67,16 +71,17 @@ static annvil_status time_searches(measurement *m, speed_summary *speed) {
     }
     search_pass timed = m->pass;
     timed.rerank = m->kept ? &rerank : NULL;
-    timed.threads = m->pass.threads = s->options.search_threads ? s->options.search_threads : 1;
+    timed.threads = m->pass.threads =
+        s->options.search_threads ? s->options.search_threads : usual_threads;
     double run_seconds[TIMED_RUNS];
-    for (size_t run = 0; run < TIMED_RUNS; run++) {
+    for (size_t run = 0; run < runs; run++) {
         timed.query_seconds = m->query_seconds + run * queries;
         TRY(search_all(m, &timed));
         run_seconds[run] = timed.seconds;
     }
     positions_to_rows(s, m->fetched);
-    *speed = summarise_speed(
-        &(raw_times){run_seconds, m->query_seconds, TIMED_RUNS, queries, TIMED_RUNS * queries});
+    *speed =
+        summarise_speed(&(raw_times){run_seconds, m->query_seconds, runs, queries, runs * queries});
     return s->library && study_sees_inside(s) ? compare_with_reader(m) : ANNVIL_OK;
 }
 
@@ -188,8 +193,8 @@ annvil_status measure_point(study *s, const point *p, progress_share share, json
                               .filter = s->position_filter,
                               .setting = &p->setting,
                               .stage = "measuring",
-                              .passes_done = share.done * PASSES_PER_POINT,
-                              .passes_in_all = share.total * PASSES_PER_POINT}};
+                              .passes_done = share.done,
+                              .passes_in_all = share.total}};
     const annvil_status status = measure(&m, points);
     point_answers own = {m.kept ? m.kept : m.fetched, m.hits, m.hits_with_ties};
     if (m.kept)

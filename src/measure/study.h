@@ -36,6 +36,7 @@ typedef struct study {
     uint64_t excluded_count, rows_without_key;
     uint64_t marked_rows; /* those of the excluded that only the index calls deleted */
     bool rows_repeat;
+    bool speed_is_rough; /* one run on all threads, with no warm-up, since only recall counts */
     shared_ids shared;
 
     /* Under a filter. `options.filter` points at the first in any case. */

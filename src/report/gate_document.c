@@ -93,6 +93,11 @@ void write_check(page *p, const json_t *record, const json_t *gate) {
         missed += !is_set(item, "passed");
     }
     page_end_table(p);
+    const double threads =
+        json_number_at(json_array_get(json_object_get(record, "points"), 0), "threads");
+    page_line(p, TONE_PLAIN,
+              "QPS is rough: one run on %.0f thread%s. 'annvil audit' times with care.", threads,
+              plural(threads));
     write_reference(p, json_object_get(record, "reference"));
     if (json_string_at(gate, "explain_command")) {
         page_line(p, TONE_HEADING, "To see why, run");

@@ -17,7 +17,8 @@ static void engine_cell(page *p, const view *v, size_t engine) {
 static void speed_cells(page *p, const timed_point *e) {
     const double width = pair_item(e->json, "qps_range", 1) - pair_item(e->json, "qps_range", 0);
     page_cell(p, "%s", amount_label(e->qps).text);
-    if (json_is_array(json_object_get(e->json, "qps_range")))
+    if (json_is_array(json_object_get(e->json, "qps_range")) &&
+        json_number_at(e->json, "runs") != 1)
         page_cell(p, "%s%.0f%%", is_set(e->json, "noisy") ? "noisy " : "", 100 * width / e->qps);
     else
         page_cell(p, "-");

@@ -31,3 +31,9 @@ target_link_options(test_failing_allocations PRIVATE
 target_link_options(test_searcher PRIVATE
                     LINKER:--wrap=malloc,--wrap=calloc,--wrap=aligned_alloc,--wrap=realloc
                     LINKER:--wrap=strdup,--wrap=qsort)
+
+# A benchmark, built with the tests so that it is held to the same checks.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  add_executable(kernel_peak bench/kernel_peak.c)
+  target_link_libraries(kernel_peak annvil_core)
+endif()

@@ -85,6 +85,15 @@ def test_a_lock_passes_from_anywhere_and_after_a_move(shipped, monkeypatch):
     annvil("check", ANNVIL_ISA="scalar")
 
 
+def test_a_check_searches_once_and_finds_what_was_frozen(shipped):
+    settings = ["-k", 10, "--set", "ef=16", "--set", "rerank=2"]
+    frozen = record("freeze", *shipped.inputs, *settings)["points"]
+    checked = record("check", "--threads", 2)["points"]
+    assert [(p["runs"], p["threads"]) for p in checked] == [(1, 2)] * len(frozen)
+    assert [p["recall"] for p in checked] == [p["recall"] for p in frozen]
+    assert "QPS is rough: one run on 2 threads" in annvil("check", "--threads", 2).stdout
+
+
 def test_a_lock_in_a_linked_folder(shipped):
     Path("../elsewhere/deep").mkdir(parents=True)
     Path("ci").symlink_to("../elsewhere/deep")

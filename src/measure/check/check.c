@@ -75,6 +75,7 @@ static annvil_status run_check(check *c, const annvil_check_options *options) {
     TRY(check_verify_files(c));
     TRY(study_open(&a->study, &c->inputs, c->replaced.path ? &c->replaced : NULL, &a->task));
     TRY(check_verify_study(c));
+    a->study.speed_is_rough = true;
     size_t i, place;
     json_t *locked;
     json_array_foreach(json_object_get(c->lock.json, "points"), i, locked) {

@@ -19,13 +19,16 @@ static annvil_status refuse_lfs_pointers(const check *c) {
     return ANNVIL_OK;
 }
 
-static annvil_status verify_file(check *c, const locked_file *file) {
-    task *t = &c->audit.task;
-    const json_t *digest;
+static annvil_status want_digest(check *c, const locked_file *file) {
+    const task *t = &c->audit.task;
     for (const char *const *output = t->context.outputs; output && *output; output++)
         TRY(refuse_overwrite(file->path, *output, t->err));
-    TRY(audit_digest(&c->audit, file->path, &digest));
-    const char *actual = json_string_at(digest, "sha256");
+    return audit_want_digest(&c->audit, file->path);
+}
+
+static annvil_status verify_file(check *c, const locked_file *file) {
+    task *t = &c->audit.task;
+    const char *actual = json_string_at(json_object_get(c->audit.digests, file->path), "sha256");
     if (strncasecmp(actual, file->sha256, strlen(file->sha256)) == 0)
         return ANNVIL_OK;
     return fail(t->err, ANNVIL_E_MISMATCH,
@@ -129,6 +132,10 @@ static annvil_status verify_description(check *c) {
 
 annvil_status check_verify_files(check *c) {
     TRY(refuse_lfs_pointers(c));
+    for (size_t i = 0; i < c->file_count; i++)
+        if (!c->files[i].replaced)
+            TRY(want_digest(c, &c->files[i]));
+    TRY(audit_hash_wanted(&c->audit));
     for (size_t i = 0; i < c->file_count; i++)
         if (!c->files[i].replaced)
             TRY(verify_file(c, &c->files[i]));
