@@ -32,27 +32,57 @@ static size_t count_edits(const char *a, size_t a_length, const char *b, size_t 
     return edits[a_length][b_length];
 }
 
-static void consider(guess *best, const char *word, const char *name) {
+/* `name` is what to suggest if the word is close to `spelling`. */
+static void consider(guess *best, const char *word, const char *spelling, const char *name) {
     word += strspn(word, "-");
-    const char *bare = name + strspn(name, "-");
+    spelling += strspn(spelling, "-");
     const size_t length = least(strcspn(word, "="), LONGEST);
-    size_t edits = count_edits(word, length, bare, least(strlen(bare), LONGEST));
-    if (length >= SHORTEST_PREFIX && strncmp(word, bare, length) == 0)
+    const size_t its_length = least(strlen(spelling), LONGEST), shared = least(length, its_length);
+    size_t edits = count_edits(word, length, spelling, its_length);
+    if (shared >= SHORTEST_PREFIX && strncmp(word, spelling, shared) == 0)
         edits = least(edits, MOST_EDITS);
     if (edits < best->edits && 2 * edits <= length)
         *best = (guess){name, edits};
 }
 
+/* Other tools take these as flags. */
+static const char *const settings[] = {
+    "--set ef=N",     "--set ef_search=N", "--set efSearch=N", "--set ef_construction=N",
+    "--set nprobe=N", "--set nlist=N",     "--set rerank=N",   "--set M=N"};
+
+static void consider_settings(guess *best, const char *word) {
+    for (size_t i = 0; i < sizeof settings / sizeof *settings; i++) {
+        const char *name = strchr(settings[i], ' ') + 1;
+        char spelling[LONGEST + 1] = "";
+        for (size_t at = 0; name[at] != '='; at++)
+            spelling[at] = (char)tolower((unsigned char)name[at]);
+        consider(best, word, spelling, settings[i]);
+    }
+}
+
 const char *likely_flag(const command *cmd, const char *word) {
     guess best = {NULL, MOST_EDITS + 1};
-    for (const option_use *use = cmd->options; use->id; use++)
-        consider(&best, word, flags[use->id].name);
+    for (const option_use *use = cmd->options; use->id; use++) {
+        const flag *f = &flags[use->id];
+        consider(&best, word, f->name, f->name);
+        if (f->alias)
+            consider(&best, word, f->alias, f->name);
+    }
+    consider(&best, word, "--help", "--help");
+    if (option_named(cmd, "set"))
+        consider_settings(&best, word);
     return best.name;
 }
 
 const char *likely_command(const char *word) {
     guess best = {NULL, MOST_EDITS + 1};
-    for (const command *const *cmd = commands; *cmd; cmd++)
-        consider(&best, word, (*cmd)->name);
+    for (const command *const *cmd = commands; *cmd; cmd++) {
+        const char *name = (*cmd)->name, *space = strchr(name, ' ');
+        consider(&best, word, name, name);
+        if (space)
+            consider(&best, word, space + 1, name);
+    }
+    consider(&best, word, "--help", "--help");
+    consider(&best, word, "--version", "--version");
     return best.name;
 }

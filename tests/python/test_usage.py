@@ -40,6 +40,12 @@ def test_help_has_an_example(command):
         ("--metirc=l2", "did you mean --metric?"),
         ("--id_column x", "did you mean --id-column?"),
         ("-threads 2", "did you mean --threads?"),
+        ("--outptu x", "did you mean -o?"),
+        ("--corpus-file x", "did you mean --corpus?"),
+        ("--hlep", "did you mean --help?"),
+        ("--ef 64", "did you mean --set ef=N?"),
+        ("--ef-search=64", "did you mean --set ef_search=N?"),
+        ("--nprobes 8", "did you mean --set nprobe=N?"),
         ("--banana", "see 'annvil freeze --help'"),
         ("extra", "one too many"),
         ("--metric manhattan", "unknown metric"),
@@ -64,9 +70,16 @@ def test_wrong_usage(shipped, flags, saying):
     refused("freeze", *shipped.inputs, *flags.split(), saying=[saying], code=2)
 
 
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [("adit", "audit"), ("benchmark", "bench"), ("info", "data info"), ("version", "--version")],
+)
+def test_a_mistyped_command_suggests_the_right_one(typed, meant):
+    refused(typed, saying=["no command", f"did you mean {meant}?"], code=2)
+
+
 def test_missing_arguments():
     assert "Usage" in annvil(code=2).stderr
-    refused("adit", saying=["no command", "did you mean audit?"], code=2)
     refused("audit", "index", saying=["--queries"], code=2)
     refused("truth", "a", "b", "--metric", "l2", "-o", "t.npy", saying=["-k"], code=2)
     refused("check", saying=["annvil.lock.json", "annvil freeze"])
