@@ -203,10 +203,15 @@ const annvil_filter_options *filter_options_of(arguments *args);
 
 /* ---- help.c ---- */
 
+const char *help_of(const option_use *use);
 void print_overview(FILE *out);
 void print_help(const command *cmd);
 void print_man_page(void);
-void print_completion(void);
+
+/* ---- completion.c ---- */
+
+/* Gives an exit code. */
+int print_completion(const char *shell_name);
 
 /* ---- spelling.c: what a mistyped word was meant to be, or NULL ---- */
 

@@ -1,4 +1,4 @@
-/* Help, the man page and bash's completion, all from the tables of commands and flags. */
+/* Help and the man page, both from the tables of commands and flags. */
 #include "cli.h"
 
 #include <string.h>
@@ -6,7 +6,7 @@
 #define PURPOSE "measures the recall that an approximate nearest-neighbour index gives up"
 #define EXIT_CODES "0 measured, 1 a floor or target was missed, 2 wrong usage, 3 could not measure"
 
-static const char *help_of(const option_use *use) {
+const char *help_of(const option_use *use) {
     return use->help ? use->help : flags[use->id].help;
 }
 
@@ -15,8 +15,8 @@ void print_overview(FILE *out) {
     for (const command *const *cmd = commands; *cmd; cmd++)
         fprintf(out, "  %-13s %s\n", (*cmd)->name, (*cmd)->summary);
     fputs("\n'annvil COMMAND --help' lists a command's options.\n"
-          "'annvil help --man' prints the man page, and 'annvil help --completion' a script for "
-          "bash.\n"
+          "'annvil help --man' prints the man page.\n"
+          "'annvil help --completion SHELL' prints the completion for bash, zsh or fish.\n"
           "Exit codes: " EXIT_CODES ".\n",
           out);
 }
@@ -62,35 +62,20 @@ void print_man_page(void) {
             put_roff("", flags[use->id].value ? flags[use->id].value : "", "\n");
             put_roff("", help_of(use), use->required ? " (required)\n" : "\n");
         }
+        if ((*cmd)->more_help) {
+            fputs(".PP\n.nf", stdout); /* it starts with a line break */
+            (*cmd)->more_help();
+            puts(".fi");
+        }
         put_roff(".PP\nExample: \\fB", (*cmd)->example, "\\fR\n");
     }
     fputs(".SH EXIT STATUS\n" EXIT_CODES ".\n.SH ENVIRONMENT\n"
           ".TP\n.B ANNVIL_ISA\ncaps the kernels: scalar, avx2, avx512 or neon\n"
           ".TP\n.B ANNVIL_PYTHON\nthe Python that runs other libraries\n"
           ".TP\n.B ANNVIL_MIRROR\nserves the standard data sets\n"
+          ".TP\n.B ANNVIL_STALL_SECONDS\nhow long a download may stay silent\n"
+          ".TP\n.B XDG_CACHE_HOME\nholds those sets, and the truths and runs of bench\n"
+          ".TP\n.B TMPDIR\nholds temporary copies\n"
           ".TP\n.B NO_COLOR\nturns off colour and bars\n",
-          stdout);
-}
-
-/* Where it offers nothing, bash offers files. */
-void print_completion(void) {
-    fputs("_annvil() {\n    local now=${COMP_WORDS[COMP_CWORD]} words=\n"
-          "    case \"${COMP_WORDS[*]:1:COMP_CWORD-1} \" in\n    ' ') words='",
-          stdout);
-    for (const command *const *cmd = commands; *cmd; cmd++)
-        printf("%.*s ", (int)strcspn((*cmd)->name, " "), (*cmd)->name);
-    fputs("' ;;\n    'data ') words='", stdout);
-    for (const command *const *cmd = commands; *cmd; cmd++)
-        if (strchr((*cmd)->name, ' '))
-            fputs(strchr((*cmd)->name, ' '), stdout);
-    fputs("' ;;\n    *' --metric ') words='l2 cosine ip hamming' ;;\n", stdout);
-    for (const command *const *cmd = commands; *cmd; cmd++) {
-        printf("    '%s '*) [[ $now == -* ]] && words='--help", (*cmd)->name);
-        for (const option_use *use = (*cmd)->options; use->id; use++)
-            printf(" %s", flags[use->id].name);
-        fputs("' ;;\n", stdout);
-    }
-    fputs("    esac\n    mapfile -t COMPREPLY < <(compgen -W \"$words\" -- \"$now\")\n}\n"
-          "complete -o default -F _annvil annvil\n",
           stdout);
 }

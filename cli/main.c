@@ -71,13 +71,37 @@ static int run_command(const command *cmd, int count, char **words) {
     return exit_code;
 }
 
-static int run_help(const char *topic) {
-    if (topic && strcmp(topic, "--man") == 0)
-        print_man_page();
-    else if (topic && strcmp(topic, "--completion") == 0)
-        print_completion();
-    else
+static const command *command_named(int count, char **words) {
+    const command *const *cmd = commands;
+    while (*cmd && !words_of(*cmd, count, words))
+        cmd++;
+    return *cmd;
+}
+
+static int no_such_command(const char *word) {
+    if (strcmp(word, "data") == 0)
+        return usage_error("data takes info, convert, split, list or fetch; see 'annvil --help'");
+    if (likely_command(word))
+        return usage_error("there is no command '%s'; did you mean %s?", word,
+                           likely_command(word));
+    return usage_error("there is no command '%s'; see 'annvil --help'", word);
+}
+
+/* The words start at "help". */
+static int run_help(int count, char **words) {
+    const char *topic = words[1];
+    if (!topic || asks_for_help(topic) || (count == 2 && strcmp(topic, "data") == 0))
         print_overview(stdout);
+    else if (strcmp(topic, "--man") == 0)
+        print_man_page();
+    else if (strcmp(topic, "--completion") == 0)
+        return print_completion(words[2] ? words[2] : "bash");
+    else if (*topic == '-')
+        return usage_error("help takes a command, --man or --completion SHELL, not '%s'", topic);
+    else if (command_named(count, words))
+        print_help(command_named(count, words));
+    else
+        return no_such_command(topic);
     return EXIT_SUCCESS;
 }
 
@@ -88,22 +112,17 @@ ANNVIL_API int main(int count, char **words) {
         return EXIT_USAGE;
     }
     if (asks_for_help(words[1]) || strcmp(words[1], "help") == 0)
-        return run_help(words[2]);
+        return run_help(count - 1, words + 1);
     if (strcmp(words[1], "--version") == 0) {
         printf("annvil %s\n", annvil_version());
         return EXIT_SUCCESS;
     }
-    for (const command *const *cmd = commands; *cmd; cmd++)
-        if (words_of(*cmd, count, words))
-            return run_command(*cmd, count, words);
+    const command *cmd = command_named(count, words);
+    if (cmd)
+        return run_command(cmd, count, words);
     if (count > 2 && asks_for_help(words[2]) && strcmp(words[1], "data") == 0) {
         print_overview(stdout);
         return EXIT_SUCCESS;
     }
-    if (strcmp(words[1], "data") == 0)
-        return usage_error("data takes info, convert, split, list or fetch; see 'annvil --help'");
-    if (likely_command(words[1]))
-        return usage_error("there is no command '%s'; did you mean %s?", words[1],
-                           likely_command(words[1]));
-    return usage_error("there is no command '%s'; see 'annvil --help'", words[1]);
+    return no_such_command(words[1]);
 }

@@ -9,10 +9,16 @@ install(FILES LICENSE TYPE DOC)
 if(NOT CMAKE_CROSSCOMPILING AND NOT SKBUILD)
   add_custom_command(TARGET annvil_cli POST_BUILD
                      COMMAND annvil_cli help --man > annvil.1
-                     COMMAND annvil_cli help --completion > annvil.bash)
+                     COMMAND annvil_cli help --completion bash > annvil.bash
+                     COMMAND annvil_cli help --completion zsh > annvil.zsh
+                     COMMAND annvil_cli help --completion fish > annvil.fish)
   install(FILES ${PROJECT_BINARY_DIR}/annvil.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
   install(FILES ${PROJECT_BINARY_DIR}/annvil.bash RENAME annvil
           DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
+  install(FILES ${PROJECT_BINARY_DIR}/annvil.zsh RENAME _annvil
+          DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/site-functions)
+  install(FILES ${PROJECT_BINARY_DIR}/annvil.fish
+          DESTINATION ${CMAKE_INSTALL_DATADIR}/fish/vendor_completions.d)
 endif()
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/annvil)

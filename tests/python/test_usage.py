@@ -1,5 +1,6 @@
 import re
 import subprocess
+from pathlib import Path
 
 import pytest
 from support import annvil, refused
@@ -101,19 +102,55 @@ def test_the_man_page_has_every_flag_of_the_help():
         assert re.findall(r"^\\fB(-[-\w]+)", section, re.MULTILINE) == in_help
 
 
+def test_the_man_page_renders_with_the_engines_and_no_warning():
+    page = annvil("help", "--man").stdout
+    roff = ["groff", "-man", "-Tascii", "-P-cbou", "-ww"]
+    done = subprocess.run(roff, input=page, capture_output=True, text=True, check=True)
+    assert done.stderr == ""
+    assert "ef_construction" in done.stdout.partition("annvil build")[2].partition("Example")[0]
+
+
+def test_help_takes_a_command():
+    for command in ("audit", "data split"):
+        assert annvil("help", *command.split()).stdout == annvil(*command.split(), "-h").stdout
+    assert annvil("help", "data").stdout == annvil("--help").stdout
+    refused("help", "adit", saying=["did you mean audit?"], code=2)
+    refused("help", "--mann", saying=["--man or --completion"], code=2)
+    refused("help", "--completion", "csh", saying=["bash, zsh and fish"], code=2)
+
+
+def completing(shell, typed):
+    """Prints a line for each offer. zsh completes only on a terminal, so its helpers are stubs."""
+    if shell == "fish":
+        return f"source script; complete --do-complete 'annvil {typed}'"
+    if shell == "zsh":
+        return f"""
+            compdef() {{ :; }}; _files() {{ print -l $PREFIX*; }}
+            _describe() {{ print -rl -- ${{(M)offers:#$PREFIX*}}; }}
+            source ./script; words=(annvil {typed}); CURRENT=$#words; PREFIX=$words[-1]; _annvil"""
+    return f"""
+        source ./script; COMP_WORDS=(annvil {typed}); COMP_CWORD={len(typed.split())}; _annvil
+        printf '%s\\n' "${{COMPREPLY[@]:-$(compgen -f -- {typed.split()[-1]})}}" """
+
+
+@pytest.mark.parametrize("shell", ["bash", "zsh", "fish"])
 @pytest.mark.parametrize(
     ("typed", "offered"),
     [
         ("t", ["truth", "tune"]),
+        ("da", ["data"]),
         ("data s", ["split"]),
         ("tune index --ta", ["--table", "--tags", "--target"]),
         ("data fetch sift --mi", ["--mirror"]),
         ("audit index --metric c", ["cosine"]),
-        ("audit ind", []),
+        ("check --searcher l", ["library"]),
+        ("audit ind", ["index.usearch"]),
     ],
 )
-def test_bash_completes_commands_and_flags(typed, offered):
-    script = annvil("help", "--completion").stdout
-    script += f"COMP_WORDS=(annvil {typed}); COMP_CWORD={len(typed.split())}; "
-    script += "_annvil; echo ${COMPREPLY[*]}"
-    assert sorted(subprocess.check_output(["bash", "-c", script], text=True).split()) == offered
+def test_shells_complete_commands_flags_values_and_files(shell, typed, offered, monkeypatch):
+    monkeypatch.setenv("HOME", str(Path.cwd().parent))
+    Path("index.usearch").touch()
+    Path("script").write_text(annvil("help", "--completion", shell).stdout)
+    done = subprocess.run([shell, "-c", completing(shell, typed)], capture_output=True, text=True)
+    assert done.stderr == ""
+    assert sorted(re.findall(r"^[^:\s]+", done.stdout, re.MULTILINE)) == offered
