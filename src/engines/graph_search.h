@@ -35,4 +35,9 @@ void graph_searcher_close(void *opened);
 void graph_restrict_to(void *opened, const row_group *allowed);
 uint32_t graph_entry(void *opened, const void *query, annvil_dtype dtype, uint32_t dim);
 
+#define GRAPH_ENGINE                                                                \
+    .parameters = GRAPH_PARAMETERS(MAX_EF), .make_effective = graph_make_effective, \
+    .search = graph_search, .restrict_to = graph_restrict_to, .holds = graph_holds, \
+    .entry = graph_entry, .searcher_close = graph_searcher_close
+
 void graph_outline(const graph *g, index_outline *outline);

@@ -54,18 +54,12 @@ static void outline(const annvil_index *index, index_outline *shape) {
 
 const engine hnswlib_engine = {
     .name = "hnswlib",
-    .parameters = GRAPH_PARAMETERS(MAX_EF),
+    GRAPH_ENGINE,
     .recognises = hnswlib_recognises,
     .resembles = hnswlib_resembles,
     .open = open_index,
     .close = close_index,
-    .make_effective = graph_make_effective,
     .searcher_open = searcher_open,
-    .search = graph_search,
-    .restrict_to = graph_restrict_to,
-    .holds = graph_holds,
     .outline = outline,
-    .entry = graph_entry,
     .apply = {"index.set_ef(", ")"},
-    .searcher_close = graph_searcher_close,
 };

@@ -46,18 +46,12 @@ static void outline(const annvil_index *index, index_outline *shape) {
 
 const engine usearch_engine = {
     .name = "usearch",
-    .parameters = GRAPH_PARAMETERS(MAX_EF),
+    GRAPH_ENGINE,
     .recognises = usearch_recognises,
     .resembles = usearch_resembles,
     .open = open_index,
     .close = close_index,
-    .make_effective = graph_make_effective,
     .searcher_open = searcher_open,
-    .search = graph_search,
-    .restrict_to = graph_restrict_to,
-    .holds = graph_holds,
     .outline = outline,
-    .entry = graph_entry,
     .apply = {"index.expansion_search = ", ""},
-    .searcher_close = graph_searcher_close,
 };
