@@ -225,6 +225,18 @@ def test_the_flags_in_the_prose_exist():
                 assert named <= known, f"{page.name}: {span}"
 
 
+def test_the_c_names_and_source_files_in_the_prose_exist():
+    header = (ROOT / "include" / "annvil" / "annvil.h").read_text()
+    declared = set(re.findall(r"\bannvil_\w+", header))
+    others = {"annvil_version", "annvil_scratch_"}  # a key of the record, and a database's tables
+    to_write = "src/engines/builtin/prefix.c"
+    for page in PAGES:
+        for name in re.findall(r"`(annvil_[a-z_]+)", prose(page)):
+            assert name in declared | others, f"{page.name}: {name}"
+        for path in re.findall(r"`((?:src|cli|tests|scripts|python|bench)/[\w./-]*)", prose(page)):
+            assert (ROOT / path).exists() or path == to_write, f"{page.name}: {path}"
+
+
 def anchors(page):
     titles = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
     return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
