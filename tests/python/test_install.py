@@ -53,6 +53,16 @@ def test_the_program_needs_nothing_from_the_checkout(prefix, shipped):
     assert "install pyarrow" in done.stderr
 
 
+def test_the_man_page_and_completions_are_where_they_are_looked_for(prefix):
+    for path, topic in {
+        "man/man1/annvil.1": ["--man"],
+        "bash-completion/completions/annvil": ["--completion", "bash"],
+        "zsh/site-functions/_annvil": ["--completion", "zsh"],
+        "fish/vendor_completions.d/annvil.fish": ["--completion", "fish"],
+    }.items():
+        assert (prefix / "share" / path).read_text() == run(ANNVIL, "help", *topic)
+
+
 def test_the_manuals_example_builds_both_ways(prefix):
     Path("example.c").write_text(EXAMPLE)
     (pc_file,) = prefix.rglob("annvil.pc")

@@ -106,6 +106,7 @@ def reader(samples, package, tmp_path, monkeypatch):
     shutil.copytree(samples, ".", dirs_exist_ok=True)
     folders = [ANNVIL.parent, Path(sys.executable).parent, os.environ["PATH"]]
     monkeypatch.setenv("PATH", os.pathsep.join(map(str, folders)))
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(Path.cwd()), prepend=os.pathsep)
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("GITHUB_STEP_SUMMARY", "summary.md")
     monkeypatch.setenv("SLURM_ARRAY_TASK_ID", "3")
@@ -148,15 +149,31 @@ def run_python(text):
     exec(text, {"__name__": "__main__"})
 
 
+def add_engine(name, cc):
+    """Links a libannvil with the engine in example.c, which annvil then loads from this folder."""
+    table = ROOT / "src" / "engines" / "builtin" / "index.c"
+    listed = table.read_text().replace("builtins[] = {", f"builtins[] = {{&{name}, ")
+    declared = f'#include "engines/builtin/builtin.h"\nextern const builtin {name};\n'
+    Path("index.c").write_text(declared + listed)
+    units = json.loads((ANNVIL.parent / "compile_commands.json").read_text())
+    objects = [
+        Path(unit["directory"], re.search(r" -o (\S+)", unit["command"])[1])
+        for unit in units
+        if "/annvil_core.dir/" in unit["command"] and not table.samefile(unit["file"])
+    ]
+    flags = [f"-I{ROOT}/src", "-D_GNU_SOURCE", "-fPIC", "-fvisibility=hidden", "-shared"]
+    libraries = ["-fopenmp", "-lz", "-lcrypto", "-ljansson", "-lm", "-Wl,--no-undefined"]
+    run(*cc, "index.c", *flags, *objects, *libraries, "-o", "libannvil.so.1")
+
+
 def run_c(text):
-    """A program is run. Anything else is a part of annvil, and is compiled as one."""
     Path("example.c").write_text(text)
-    cc = ["cc", "-std=gnu11", "-Wall", "-Werror", f"-I{ROOT}/include", "example.c"]
-    if "int main(" in text:
+    cc = ["cc", "-std=c11", "-Wall", "-Wextra", "-Werror", f"-I{ROOT}/include", "example.c"]
+    if engine := re.search(r"^const builtin (\w+)", text, re.MULTILINE):
+        add_engine(engine[1], cc)
+    else:
         run(*cc, f"-L{ANNVIL.parent}", f"-Wl,-rpath,{ANNVIL.parent}", "-lannvil", "-o", "example")
         run("./example")
-    else:
-        run(*cc, f"-I{ROOT}/src", "-D_GNU_SOURCE", "-fsyntax-only")
 
 
 def run_yaml(text):
