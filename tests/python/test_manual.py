@@ -44,8 +44,12 @@ NOT_QUICK = {
     "downloads, or takes a whole data set": r"^annvil (data fetch|demo)\b",
     "is abridged": r" (\.\.\.|…)",
 }
-# Any other benchmark is cut to one configuration for each engine.
-OWN_BUDGET = r"--budget|--build-sweep"
+# Benchmarks are cut to one configuration for each engine, and a busy machine is no regression.
+ADDED_FLAGS = {
+    r"^annvil bench .*--build-sweep": "--set M=8 --set ef_construction=64",
+    r"^annvil bench (?!.*--(budget|build-sweep))": "--budget 1",
+    r"^annvil compare (?!.*--speed-tolerance)": "--speed-tolerance 1",
+}
 ROWS, DIM, QUERIES = 400, 8, 20
 
 
@@ -133,10 +137,9 @@ def run_shell(text):
         if any(re.search(rule, command) for rule in NOT_QUICK.values()):
             if command.startswith("annvil "):
                 assert_parses(command)
-        elif command.startswith("annvil bench ") and not re.search(OWN_BUDGET, command):
-            script.append(f"{command} --budget 1")
         else:
-            script.append(line)
+            added = [flags for rule, flags in ADDED_FLAGS.items() if re.search(rule, command)]
+            script.append(" ".join([command, *added]) if added else line)
     run("bash", "-euo", "pipefail", "-c", "\n".join(script))
 
 
