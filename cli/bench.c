@@ -133,8 +133,9 @@ static int run(arguments *args) {
 static void print_more(void) {
     print_engines();
     fputs("\nOther engines:\n"
-          "  faiss, faiss-hnsw, faiss-ivfpq, faiss-ivfpq-fs, faiss-lsh, faiss:FACTORY, hnswlib,\n"
-          "  usearch, scann, ann-benchmarks:CONFIG.yml[:NAME], exec:COMMAND, an index file, null\n",
+          "  faiss, faiss-hnsw, faiss-hnsw-sq, faiss-ivfpq, faiss-ivfpq-fs, faiss-lsh,\n"
+          "  faiss:FACTORY, hnswlib, usearch, scann, rabitq-qg, rabitq-hnsw, rabitq-ivf, svs,\n"
+          "  ann-benchmarks:CONFIG.yml[:NAME], exec:COMMAND, an index file, null\n",
           stdout);
 }
 

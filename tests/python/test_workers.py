@@ -89,13 +89,23 @@ def assert_error(reply, *saying):
         assert part in reply["error"]
 
 
-needs_scann = pytest.mark.skipif(find_spec("scann") is None, reason="scann is not installed")
+def needs(module):
+    return pytest.mark.skipif(find_spec(module) is None, reason=f"{module} is not installed")
+
+
+needs_scann, needs_rabitq, needs_svs = needs("scann"), needs("rabitqlib"), needs("svs")
 SPECS = ["faiss-hnsw", "faiss-ivfpq", "faiss-ivfpq-fs", "faiss-lsh", "hnswlib", "usearch"]
-SPECS.append(pytest.param("scann", marks=needs_scann))
+SPECS += [
+    "faiss-hnsw-sq",
+    pytest.param("scann", marks=needs_scann),
+    pytest.param("rabitq-hnsw", marks=needs_rabitq),
+    pytest.param("rabitq-ivf", marks=needs_rabitq),
+    pytest.param("svs", marks=needs_svs),
+]
 
 
 @pytest.mark.parametrize("metric", METRICS)
-@pytest.mark.parametrize("spec", SPECS)
+@pytest.mark.parametrize("spec", [*SPECS, pytest.param("rabitq-qg", marks=needs_rabitq)])
 def test_a_ladder_climbs_to_the_exact_answer(spec, metric):
     right = exact(CORPUS, QUERIES, metric, K)
     with started(spec) as worker:
@@ -156,6 +166,46 @@ def test_scann_scores_the_cosine_by_l2_and_pads_a_short_list():
             for row in worker.search({"nprobe": 1}, k=300, batch=batch):
                 assert row[-1] == -1
                 assert len(set(row[row >= 0])) == (row >= 0).sum()
+
+
+@pytest.mark.parametrize(
+    ("spec", "build"),
+    [
+        ("faiss-hnsw-sq", {"codes": "8bit_direct", "refine": False}),
+        pytest.param("svs", {"dtype": "u8"}, marks=needs_svs),
+    ],
+)
+def test_bytes_are_stored_without_loss_and_other_values_refused(spec, build):
+    rows = np.random.default_rng(5).integers(0, 256, (1040, 15)).astype(np.float32)
+    corpus, queries = rows[:1000], rows[1000:]
+    with started(spec) as worker:
+        worker.hello()
+        for wrong in (corpus + 1, corpus - 1, corpus / 2):
+            assert_error(worker.build(build, wrong, via="send"), "a corpus of whole numbers")
+        worker.build(build, corpus)
+        assert recall(worker.search({"ef": 500}, queries), exact(corpus, queries, "l2", K)) >= 0.995
+        assert_error(worker.searching({}, queries / 2), "queries of whole numbers")
+
+
+@needs_svs
+def test_svs_refuses_what_its_types_cannot_hold():
+    with started("svs") as worker:
+        worker.hello("cosine")
+        assert_error(worker.send("plan", build={"dtype": "u8"}, k=K), "unit vectors")
+        worker.hello()
+        assert_error(worker.build({}, CORPUS * 1e6, via="send"), "set dtype=f32")
+        worker.build({"dtype": "f32", "window_size": 50}, CORPUS * 1e6)
+        found = worker.search({"search_window_size": 200}, QUERIES * 1e6)
+        assert recall(found, exact(CORPUS, QUERIES, "l2", K)) >= 0.98
+
+
+@needs_rabitq
+def test_symphonyqg_refuses_a_graph_that_it_cannot_make():
+    with started("rabitq-qg") as worker:
+        worker.hello(shape=(32, 15))
+        assert_error(worker.send("plan", build={"max_degree": 48}, k=K), "multiple of 32, not 48")
+        assert_error(worker.send("plan", build={"nbits": 7}, k=K), "one of 4, 8, 32")
+        assert_error(worker.build({}, CORPUS[:32], via="send"), "more than 32 rows")
 
 
 def test_faiss_spans_its_families_and_refuses_in_sentences():
@@ -221,6 +271,8 @@ def test_a_factory_string_brings_its_own_parameters(recipe, metric, names):
         ("faiss:Nonsense", "", "faiss cannot make 'Nonsense'"),
         ("annoy", "", "no Python worker 'annoy'"),
         ("faiss-hnsw", "sys.modules['faiss'] = None; ", "-m pip install faiss-cpu"),
+        ("rabitq-qg", "sys.modules['rabitqlib'] = None; ", "-m pip install rabitqlib"),
+        ("svs", "sys.modules['svs'] = None; ", "-m pip install scalable-vs"),
         ("scann", "sys.modules['scann'] = None; ", "-m pip install scann"),
         (
             "usearch",

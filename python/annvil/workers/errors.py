@@ -3,7 +3,7 @@
 import re
 
 # Where the name that pip knows is not the name that is imported.
-PACKAGES = {"faiss": "faiss-cpu", "sklearn": "scikit-learn", "yaml": "pyyaml"}
+PACKAGES = {"faiss": "faiss-cpu", "sklearn": "scikit-learn", "svs": "scalable-vs", "yaml": "pyyaml"}
 
 
 class RefusedError(Exception):

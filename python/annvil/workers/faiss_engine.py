@@ -8,9 +8,12 @@ import numpy as np
 
 from .engine import Array, Data, Engine, Job, Plan, Searcher
 from .errors import RefusedError, plain
-from .faiss_families import Factory, Family, Hnsw, IvfPq, Lsh, graphs
+from .faiss_families import Factory, Family, Hnsw, HnswSq, IvfPq, Lsh, graphs
 from .faiss_knobs import QUANTIZER_EF, Knob, knobs_of, layers, search_parameters
 from .settings import RERANKS, Ladder, Parameter, Setting, checked, ef_ladder, steps
+from .vectors import expect_bytes
+
+SQ_RERANKS = (4, 2, 1)  # scalar codes misplace a neighbour by only a few ranks
 
 
 def families_for(spec: str, data: Data) -> dict[str, Family]:
@@ -21,6 +24,7 @@ def families_for(spec: str, data: Data) -> dict[str, Family]:
         "ivfpq-fs": IvfPq(data, fast_scan=True),
         "ivfpq": IvfPq(data, fast_scan=False),
         "lsh": Lsh(data),
+        "hnsw-sq": HnswSq(data),
     }
     return {name: named[name] for name in named if spec in ("faiss", f"faiss-{name}")}
 
@@ -49,7 +53,8 @@ def ladders_of(index: faiss.Index, k: int, rows: int) -> list[Ladder]:
     else:
         return [[{}]]
     if "rerank" in usual:
-        return [[step | {"rerank": factor} for step in ladder] for factor in RERANKS]
+        factors = SQ_RERANKS if isinstance(inner, faiss.IndexHNSWSQ) else RERANKS
+        return [[step | {"rerank": factor} for step in ladder] for factor in factors]
     return [ladder]
 
 
@@ -76,7 +81,7 @@ class Faiss(Engine):
             own = [kind, *own, QUANTIZER_EF]
         self.parameters = list({parameter.name: parameter for parameter in own}.values())
         self.knobs: list[Knob] = []
-        self.built = False
+        self.built = self.takes_bytes = False
         self.filters = spec != "faiss-lsh"
 
     def builds(self) -> list[Setting]:
@@ -109,6 +114,9 @@ class Faiss(Engine):
         seed_with(index, job.seed)
         if self.data.metric == "cosine":
             faiss.normalize_L2(corpus)
+        self.takes_bytes = build.get("codes") == "8bit_direct"
+        if self.takes_bytes:
+            expect_bytes(corpus, "codes=8bit_direct", "a corpus")
         # k-means wants a row for each centroid, so a tiny corpus is repeated.
         copies = -(-family.least_training_rows(build) // len(corpus))
         try:
@@ -166,6 +174,8 @@ class Faiss(Engine):
 
     def searcher(self, search: Setting, queries: Array, k: int, threads: int) -> Searcher:
         search = checked(search, (knob.parameter for knob in self.knobs), "search")
+        if self.takes_bytes:
+            expect_bytes(queries, "codes=8bit_direct", "queries")
         if self.built:
             search = usual_search(self.index, k) | search
         for knob in self.knobs:

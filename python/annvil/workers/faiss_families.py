@@ -26,6 +26,11 @@ PQ_BITS = Parameter("pq_bits", "build", ("nbits",), most=12)
 RESIDUAL = Parameter("residual", "build", ("by_residual",), choices=(False, True))
 REFINE = Parameter("refine", "build", choices=(False, True))
 BITS = Parameter("bits", "build", most=65_536)
+CODES = Parameter(
+    "codes",
+    "build",
+    choices=("8bit", "8bit_direct", "8bit_uniform", "6bit", "4bit", "fp16", "bf16"),
+)
 
 
 class Family(ABC):
@@ -62,6 +67,20 @@ class Hnsw(Family):
         index = faiss.IndexHNSWFlat(self.data.dim, build["M"], metric)
         index.hnsw.efConstruction = build["ef_construction"]
         return index
+
+
+class HnswSq(Family):
+    parameters = (M, EF_CONSTRUCTION, CODES, REFINE, EF, RERANK)
+
+    def builds(self) -> list[Setting]:
+        coded = [build | {"codes": "8bit", "refine": True} for build in GRAPH_BUILDS]
+        return [coded[0], GRAPH_BUILDS[0] | {"codes": "fp16", "refine": False}, *coded[1:]]
+
+    def empty(self, build: Setting) -> faiss.Index:
+        codes = getattr(faiss.ScalarQuantizer, f"QT_{build['codes']}")
+        index = faiss.IndexHNSWSQ(self.data.dim, codes, build["M"], self.metric)
+        index.hnsw.efConstruction = build["ef_construction"]
+        return faiss.IndexRefineFlat(index) if build["refine"] else index
 
 
 class IvfPq(Family):

@@ -10,16 +10,12 @@ import scann
 
 from .engine import Array, Data, Engine, Job, Plan, Searcher
 from .settings import RERANK, RERANKS, Parameter, Setting, distinct, list_count, steps
+from .vectors import to_unit_length
 
 LEAST_CODED_ROWS = 16  # to train a code of 4 bits
 ANISOTROPY = 0.2  # the library's advice, which holds for unit vectors only
 # The dot product is the library's own choice. L2 loses far less on vectors with a large mean.
 COSINE_AS = Parameter("cosine_as", "build", choices=("ip", "l2"))
-
-
-def to_unit_length(vectors: Array) -> None:
-    lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))[:, None]
-    np.divide(vectors, lengths, out=vectors, where=lengths > 0)
 
 
 class Scann(Engine):

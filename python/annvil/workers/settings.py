@@ -21,11 +21,17 @@ class Parameter:
     aliases: tuple[str, ...] = ()
     least: int = 1
     most: int = 10_000_000
-    choices: tuple[str | bool, ...] = ()
+    choices: tuple[str | int, ...] = ()
     unchecked: bool = False
 
     def up_to(self, most: int) -> "Parameter":
         return replace(self, most=most)
+
+    def among(self, *choices: int) -> "Parameter":
+        return replace(self, choices=choices)
+
+    def also(self, alias: str) -> "Parameter":
+        return replace(self, aliases=(*self.aliases, alias))
 
     def checked(self, value: object) -> object:
         if self.unchecked:
@@ -47,6 +53,7 @@ EF_CONSTRUCTION = Parameter(
     "ef_construction", "build", ("efConstruction", "build_expansion", "expansion_add")
 )
 EF = Parameter("ef", "search", ("efSearch", "ef_search", "search_expansion", "expansion_search"))
+DEGREE = Parameter("degree", "build", ("max_degree", "graph_max_degree"), least=2, most=2048)
 NLIST = Parameter("nlist", "build")
 NPROBE = Parameter("nprobe", "search", most=2**31 - 1)
 RERANK = Parameter("rerank", "search", most=100_000)

@@ -3,12 +3,15 @@
 from .engine import Data, Engine
 from .errors import RefusedError
 
-FAISS_SPECS = ("faiss", "faiss-hnsw", "faiss-ivfpq", "faiss-ivfpq-fs", "faiss-lsh")
+FAISS_SPECS = ("faiss", "faiss-hnsw", "faiss-hnsw-sq", "faiss-ivfpq", "faiss-ivfpq-fs", "faiss-lsh")
+RABITQ_SPECS = ("rabitq-qg", "rabitq-hnsw", "rabitq-ivf")
 OTHER_SPECS = (
     "faiss:FACTORY",
     "hnswlib",
     "usearch",
     "scann",
+    *RABITQ_SPECS,
+    "svs",
     "python-null",
     "ann-benchmarks:PATH/config.yml[:NAME]",
 )
@@ -31,6 +34,14 @@ def engine_for(spec: str, data: Data) -> Engine:
         from .scann_engine import Scann
 
         return Scann(data)
+    if spec in RABITQ_SPECS:
+        from .rabitq_engine import KINDS
+
+        return KINDS[spec](data)
+    if spec == "svs":
+        from .svs_engine import Svs
+
+        return Svs(data)
     if spec.startswith("ann-benchmarks:"):
         from .annb_engine import AnnBenchmarks
 

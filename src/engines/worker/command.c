@@ -9,8 +9,9 @@
 #include <limits.h>
 
 static const char *const libraries[] = {
-    "faiss",   "faiss-hnsw", "faiss-ivfpq", "faiss-ivfpq-fs", "faiss-lsh",
-    "hnswlib", "usearch",    "scann",       "python-null",    NULL};
+    "faiss",       "faiss-hnsw", "faiss-hnsw-sq", "faiss-ivfpq", "faiss-ivfpq-fs",
+    "faiss-lsh",   "hnswlib",    "usearch",       "scann",       "rabitq-qg",
+    "rabitq-hnsw", "rabitq-ivf", "svs",           "python-null", NULL};
 
 /* The current folder is left off the path, where a user's faiss.py would shadow the library. */
 static const char run_package[] = "import runpy, sys\n"
