@@ -29,17 +29,20 @@ lint: packages-test all .venv/requirements/lint.txt
 	scripts/lint
 
 format: .venv/requirements/lint.txt
-	find include src cli tests -name '*.[ch]' -o -name '*.cc' | xargs .venv/bin/clang-format -i
+	find include src cli tests bench -name '*.[ch]' -o -name '*.cc' | xargs .venv/bin/clang-format -i
 	.venv/bin/ruff format --quiet
 
 bench-data: packages-data .venv/requirements/data.txt
 	.venv/bin/python bench/real_data.py
 
 bench: packages-bench servers all bench-data .venv/requirements/bench.txt
-	for name in truth_speed search_speed truth_memory parquet_speed index_speed explain_speed \
-	    filter_speed database_truth scale; do \
+	cmake --build build --target kernel_peak
+	build/kernel_peak
+	for script in truth_speed.py 'truth_speed.py --avx2' few_queries.py truth_memory.py \
+	    parquet_speed.py search_speed.py check_speed.py index_speed.py explain_speed.py \
+	    filter_speed.py database_truth.py scale.py; do \
 	    env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE -u OPENBLAS_NUM_THREADS \
-	        .venv/bin/python bench/$$name.py || exit; \
+	        .venv/bin/python bench/$$script || exit; \
 	done
 
 clean:

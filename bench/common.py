@@ -1,12 +1,15 @@
 """What the benchmarks share: where things are, and how contenders are timed."""
 
+import importlib
 import os
 import platform
 import statistics
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from types import ModuleType
 from typing import NamedTuple
 
 ANNVIL = Path(os.environ.get("ANNVIL", Path(__file__).parent.parent / "build" / "annvil"))
@@ -22,6 +25,15 @@ def cache_folder() -> Path:
 def annvil(*words: object) -> str:
     command = [str(ANNVIL), *map(str, words), "--quiet"]
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def installed_package(folder: Path) -> ModuleType:
+    """The Python package of this build, for this process and its children."""
+    install = ["cmake", "--install", ANNVIL.parent, "--component", "python", "--prefix", folder]
+    subprocess.run(list(map(str, install)), check=True, stdout=subprocess.DEVNULL)
+    sys.path.insert(0, str(folder))
+    os.environ["PYTHONPATH"] = str(folder)
+    return importlib.import_module("annvil")
 
 
 class Run(NamedTuple):

@@ -13,6 +13,7 @@ class DataSet(NamedTuple):
     name: str
     metric: str
     make: Callable[[Path], None]
+    holds_bytes: bool = False  # whole numbers up to 255, saved as float32
 
     @property
     def folder(self) -> Path:
@@ -33,9 +34,9 @@ class DataSet(NamedTuple):
         return self
 
 
-FASHION = DataSet("fashion-mnist", "l2", fashion.make)
+FASHION = DataSet("fashion-mnist", "l2", fashion.make, holds_bytes=True)
 TEXT = DataSet("text-168k", "cosine", text.make)
-PHOTO_SIFT = DataSet("photo-sift-1m", "l2", photo_sift.make)
+PHOTO_SIFT = DataSet("photo-sift-1m", "l2", photo_sift.make, holds_bytes=True)
 DATA_SETS = {data.name: data for data in (FASHION, PHOTO_SIFT, TEXT)}
 
 

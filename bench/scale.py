@@ -3,23 +3,20 @@ speed and memory are measured."""
 
 import argparse
 import ctypes
-import importlib
-import os
 import statistics
-import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from types import ModuleType
 
 import numpy as np
 from common import (
-    ANNVIL,
     THREADS,
     cache_folder,
     describe_machine,
+    installed_package,
     measured_run,
     median_and_range,
     race,
@@ -47,7 +44,7 @@ def generated(rows: int, seed: int) -> Path:
     return path
 
 
-def python_overhead(annvil: Any) -> None:  # noqa: ANN401
+def python_overhead(annvil: ModuleType) -> None:
     """The C call is timed on handles that are open already."""
     corpus, queries = np.load(TEXT.ready().corpus), np.load(TEXT.queries)
     lib = annvil._library.lib
@@ -103,11 +100,7 @@ def main() -> None:
     print(describe_machine())
     with tempfile.TemporaryDirectory() as name:
         folder, queries = Path(name), generated(args.queries, 1)
-        install = ["cmake", "--install", ANNVIL.parent, "--component", "python", "--prefix", folder]
-        subprocess.run(list(map(str, install)), check=True, stdout=subprocess.DEVNULL)
-        sys.path.insert(0, name)
-        os.environ["PYTHONPATH"] = name
-        python_overhead(importlib.import_module("annvil"))
+        python_overhead(installed_package(folder))
 
         streamed(args.rows // 10, queries, folder / "tenth.npy")
         plain = streamed(args.rows, queries, folder / "plain.npy")

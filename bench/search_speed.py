@@ -1,80 +1,65 @@
-"""annvil's walk over a frozen usearch file against the library's own search of it."""
+"""annvil's walk over a frozen file against the search of the library that wrote it."""
 
 import argparse
 import json
 import statistics
 import tempfile
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-import usearch
 from common import THREADS, annvil, describe_machine, median_and_range, race, seconds_of
-from numpy.typing import NDArray
-from real_data import TEXT
-from usearch.index import Index
+from library_files import EF, FAISS, LIBRARIES, Library, Matrix, Search
+from real_data import DATA_SETS, TEXT, DataSet
+
+K = 10
 
 
-def frozen_index(corpus_path: Path, dtype: str) -> Path:
-    path = corpus_path.with_suffix(f".{dtype}.usearch")
-    if not path.exists():
-        corpus = np.load(corpus_path)
-        index = Index(ndim=corpus.shape[1], metric="cos", dtype=dtype)
-        index.add(np.arange(len(corpus)), corpus)
-        index.save(str(path.with_suffix(".partial")))
-        path.with_suffix(".partial").rename(path)
-    return path
-
-
-def library_qps(index: Index, queries: NDArray[np.float32], k: int, threads: int) -> float:
-    """One call for all the queries, so that Python's overhead is not counted."""
-    runs = [seconds_of(partial(index.search, queries, k, threads=threads)) for _ in range(4)]
+def library_qps(search: Search, queries: Matrix, threads: int) -> float:
+    runs = [seconds_of(partial(search, queries, K, threads)) for _ in range(4)]
     return len(queries) / statistics.median(runs[1:])
 
 
-def annvil_qps(path: Path, queries: Path, corpus: Path, k: int, threads: int) -> float:
-    command = ["audit", path, "--queries", queries, "--corpus", corpus, "-k", k, "--set", "ef=64"]
-    record = json.loads(annvil(*command, "--threads", threads, "--json"))
-    return float(record["points"][0]["qps"])
+def annvil_qps(path: Path, queries: Path, flags: list[object], threads: int) -> float:
+    record = annvil("audit", path, "--queries", queries, *flags, "--threads", threads, "--json")
+    return float(json.loads(record)["points"][0]["qps"])
 
 
-def compare(path: Path, queries_path: Path, corpus: Path, k: int, threads: int) -> str:
-    queries = np.load(queries_path)
-    loaded, mapped = (Index.restore(str(path), view=view) for view in (False, True))
-    assert loaded is not None
-    assert mapped is not None
-    qps = race(
-        {
-            "annvil": partial(annvil_qps, path, queries_path, corpus, k, threads),
-            "loaded": partial(library_qps, loaded, queries, k, threads),
-            "mapped": partial(library_qps, mapped, queries, k, threads),
-        },
-        rounds=3,
-    )
-    library = max(qps["loaded"], qps["mapped"], key=statistics.median)
-    with tempfile.TemporaryDirectory() as folder:
-        annvil("search", path, queries_path, "-k", k, "-o", Path(folder, "found.npy"))
-        found = np.load(Path(folder, "found.npy"))
-    keys = loaded.search(queries, k).keys.astype(np.int64)
-    same_order = (found == keys).all(axis=1).sum()
-    same_set = (np.sort(found) == np.sort(keys)).all(axis=1).sum()
-    return (
-        f"annvil {median_and_range(qps['annvil'], 0)} QPS, usearch {median_and_range(library, 0)}: "
-        f"{statistics.median(qps['annvil']) / statistics.median(library):.2f} x; "
-        f"of {len(queries)} queries, {same_set} get the same ids and {same_order} the same order"
-    )
+def compare(library: Library, data: DataSet, folder: Path) -> None:
+    path, queries = library.file(data), np.load(data.queries)[:1000]
+    np.save(folder / "queries.npy", queries)
+    searches = [way(path, data.metric, queries.shape[1]) for way in library.ways_to_open]
+    flags: list[object] = ["-k", K, "--set", f"ef={EF}"]
+    flags += [] if library is FAISS else ["--metric", data.metric]
+    annvil("search", path, folder / "queries.npy", *flags, "-o", folder / "found.npy")
+    same = (np.load(folder / "found.npy") == searches[0](queries, K, THREADS)).all(axis=1).sum()
+    print(f"{data.name}, {library.name}: the same ids in the same order for {same} of 1,000")
+    for threads in (1, THREADS):
+        contenders: dict[str, Callable[[], float]] = {
+            f"way {way}": partial(library_qps, search, queries, threads)
+            for way, search in enumerate(searches)
+        }
+        contenders["annvil"] = partial(annvil_qps, path, folder / "queries.npy", flags, threads)
+        qps = race(contenders, rounds=3)
+        ours, theirs = qps.pop("annvil"), max(qps.values(), key=statistics.median)
+        print(
+            f"  threads = {threads}: annvil {median_and_range(ours, 0)} QPS, "
+            f"the library {median_and_range(theirs, 0)}: "
+            f"{statistics.median(ours) / statistics.median(theirs):.2f} x",
+            flush=True,
+        )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--types", nargs="+", default=["f32"], help="such as f32 bf16 i8")
+    parser.add_argument("--data", choices=DATA_SETS, default=TEXT.name)
+    parser.add_argument("--library", action="append", choices=LIBRARIES, help="default: all")
     args = parser.parse_args()
-    corpus, queries = TEXT.ready().corpus, TEXT.queries
-    print(f"{describe_machine()}; usearch {usearch.__version__}, the faster of loaded and mapped")
-    for dtype in args.types:
-        for k, threads in ((100, THREADS), (10, 1)):
-            result = compare(frozen_index(corpus, dtype), queries, corpus, k, threads)
-            print(f"{dtype}, k = {k}, threads = {threads}: {result}", flush=True)
+    print(f"{describe_machine()}; k = {K}, ef = {EF}; usearch is the faster of loaded and mapped")
+    for name in args.library or LIBRARIES:
+        with tempfile.TemporaryDirectory() as folder:
+            compare(LIBRARIES[name], DATA_SETS[args.data], Path(folder))
 
 
 if __name__ == "__main__":
