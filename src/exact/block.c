@@ -13,7 +13,7 @@ size_t block_bytes_per_row(const exact_space *space) {
     /* Twice the stored size, for the readers that rearrange a block. */
     return 2 * source_row_bytes(space->corpus) + 2 * code_bytes(space) +
            widest_prefix(code_bytes(space)) + 2 * sizeof(uint64_t) + sizeof(exact_row) +
-           2 * sizeof(row_terms) + sizeof(uint8_t *);
+           2 * sizeof(row_terms) + sizeof(whole_row);
 }
 
 /* The last tile of a block reads codes and terms past its end, so they start as zeros. */
@@ -37,7 +37,7 @@ bool block_init(block *b, const leaders *l) {
                  .passed = alloc_aligned(rows, sizeof *b->passed),
                  .exact = alloc_aligned(rows, sizeof *b->exact),
                  .bytes = alloc_aligned(s->whole.values ? rows : 0, code_bytes(space)),
-                 .whole = (const uint8_t **)alloc_zeroed(rows, sizeof *b->whole),
+                 .whole = alloc_zeroed(rows, sizeof *b->whole),
                  .next_pause = 1};
     return b->buffer && b->prepared && b->scratch && b->rows && b->passed && b->exact && b->bytes &&
            b->whole && held_init(&b->held, l) &&
@@ -48,7 +48,7 @@ bool block_init(block *b, const leaders *l) {
 
 void block_free(block *b) {
     void *owned[] = {b->buffer,     b->prepared,   b->scratch,      b->rows,
-                     b->passed,     b->exact,      b->bytes,        (void *)b->whole,
+                     b->passed,     b->exact,      b->bytes,        b->whole,
                      b->full.codes, b->full.terms, b->prefix.codes, b->prefix.terms};
     for (size_t i = 0; i < COUNT_OF(owned); i++)
         free(owned[i]);
@@ -68,7 +68,7 @@ static annvil_status prepare_row(block *b, uint64_t row, size_t i, annvil_error 
     b->rows[i] = row;
     b->exact[i] = exact_row_of(space, stored, prepared, length);
     b->zero_rows += length == 0;
-    if (!bits)
+    if (!zero_means_equal(space->metric))
         leaders_note_equal_queries(b->held.leaders, prepared, length);
     return ANNVIL_OK;
 }
@@ -85,8 +85,7 @@ static void encode_last_row(block *b) {
     const size_t i = b->count - 1, at = i * s->codes.dim;
     const exact_row row = b->exact[i];
     if (s->whole.values)
-        b->whole[i] =
-            whole_row(&s->whole, row.data, b->prepared, row.length, b->scratch, b->bytes + at);
+        b->whole[i] = whole_row_of(&s->whole, b->prepared, row.length, b->scratch, b->bytes + at);
     b->full.terms[i] = screen_encode_row(&s->codes, b->prepared, row.length, b->full.codes + at);
     if (b->uses_prefix)
         prefix_stage_add(&b->stage, &s->prefix, isinf(b->full.terms[i].bias) ? NULL : b->prepared);
@@ -110,11 +109,10 @@ static annvil_status prepare_rows(block *b, annvil_error *err) {
 
 static inline void score(block *b, size_t query, size_t i) {
     const scan_job *job = b->job;
-    const double length = job->queries->lengths[query];
-    const double distance =
-        b->whole[i]
-            ? whole_distance(&job->screens->whole, query, length, b->whole[i], b->exact[i].length)
-            : exact_distance(job->space, query_at(job->queries, query), length, b->exact[i]);
+    const double distance = b->whole[i].bytes
+                                ? whole_distance(&job->screens->whole, query, &b->whole[i])
+                                : exact_distance(job->space, query_at(job->queries, query),
+                                                 job->queries->lengths[query], b->exact[i]);
     b->scored_pairs++;
     held_offer(&b->held, query, distance, b->rows[i]);
 }
@@ -139,7 +137,7 @@ static size_t score_survivors(block *b, size_t first_row, size_t rows, size_t fi
         const size_t i = first_row + listed[at];
         for (uint64_t left = b->passed[listed[at]] & columns; left; left &= left - 1, pairs++) {
             const size_t query = first_query + (size_t)__builtin_ctzll(left);
-            if (!b->uses_prefix || b->whole[i] ||
+            if (!b->uses_prefix || b->whole[i].bytes ||
                 full_codes_pass(&s->prefix, query, leaders_bar(b->held.leaders, query),
                                 b->full.codes + i * s->codes.dim, b->full.terms[i]))
                 score(b, query, i);

@@ -21,7 +21,7 @@ typedef struct block {
     coded_block full, prefix;
     prefix_stage stage;
     uint8_t *bytes;
-    const uint8_t **whole; /* for each row, as whole_row gives it */
+    whole_row *whole;
     bool uses_prefix;
     size_t pause, next_pause; /* blocks to go without the prefix, after it did not pay */
     uint64_t rows_seen;

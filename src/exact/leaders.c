@@ -96,7 +96,7 @@ static void sort_share(void *shared, unsigned worker) {
     for (size_t query = worker * share; query < end; query++) {
         const best_rows best = best_of(job, query);
         best_sort(best);
-        if (job->space->metric == ANNVIL_HAMMING)
+        if (zero_means_equal(job->space->metric))
             job->equals_a_row[job->first_query + query] = best.distances[0] == 0;
     }
 }

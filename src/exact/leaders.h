@@ -50,6 +50,12 @@ bool held_init(held_results *h, const leaders *l);
 void held_free(held_results *h);
 
 void held_flush(held_results *h, size_t query);
+
+/* Under these, leaders_sort finds the queries that equal a row. Otherwise every row is noted. */
+static inline bool zero_means_equal(annvil_metric metric) {
+    return metric == ANNVIL_L2 || metric == ANNVIL_HAMMING;
+}
+
 void leaders_note_equal_queries(const leaders *l, const double *row, double length);
 /* Once every thread has flushed. */
 void leaders_sort(leaders *l);

@@ -23,7 +23,7 @@ static uint64_t bytes_per_query(const exact_space *space, uint32_t k, unsigned t
     const uint64_t always =
         space->vector_bytes + sizeof(double) + leaders_bytes_per_query(k, threads);
     const size_t dim = padded_dim(space->dim);
-    const uint64_t whole_numbers = dim * sizeof(int16_t) + sizeof(int64_t);
+    const uint64_t whole_numbers = dim + sizeof(whole_terms);
     const uint64_t head_start = k / 4 * sizeof(scored_row);
     return space->metric == ANNVIL_HAMMING
                ? always

@@ -15,7 +15,7 @@ uint64_t prefix_fixed_bytes(size_t dim, unsigned threads) {
 }
 
 size_t prefix_bytes_per_query(size_t dim) {
-    return panels_bytes_per_query(widest_prefix(dim)) + dim * sizeof(int16_t) + sizeof(int32_t);
+    return panels_bytes_per_query(widest_prefix(dim)) + dim + sizeof(int32_t);
 }
 
 bool prefix_stage_init(prefix_stage *stage, const prefix_screen *p) {
@@ -91,7 +91,7 @@ static void take_directions(prefix_screen *p, basis *b) {
 static void keep_full_codes(prefix_screen *p, size_t query) {
     const panels *full = &p->full->panels;
     const size_t width = full->shape->panel_width;
-    int16_t *codes = p->codes + query * full->dim;
+    int8_t *codes = p->codes + query * full->dim;
     int32_t sum = 0;
     panel_load(full->shape, full->dim, panel_at(full, query / width), query % width, codes);
     for (size_t i = 0; i < full->dim; i++)
@@ -121,7 +121,7 @@ annvil_status prefix_init(prefix_screen *p, const screen *full, const query_set 
     *p = (prefix_screen){.full = full,
                          .width = width,
                          .columns = alloc_aligned(width * full->dim, sizeof(float)),
-                         .codes = alloc_huge(queries->count * full->dim, sizeof(int16_t)),
+                         .codes = alloc_huge(queries->count, full->dim),
                          .offsets = alloc_aligned(queries->count, sizeof(int32_t))};
     TRY(panels_init(&p->panels, full->panels.shape, width, queries->count, err));
     prefix_stage stage;

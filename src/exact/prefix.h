@@ -14,7 +14,7 @@ typedef struct prefix_screen {
     double drift;   /* bounds the error of a projection, relative to the vector's length */
     panels panels;
     /* The queries' full codes once more, for single pairs. */
-    int16_t *codes;
+    int8_t *codes;
     int32_t *offsets;
 } prefix_screen;
 
@@ -51,9 +51,6 @@ static inline bool full_codes_pass(const prefix_screen *p, size_t query, float b
     const kernels *k = p->full->space->kernels;
     const size_t dim = p->full->dim;
     const row_terms q = p->full->panels.terms[query];
-    const int64_t dot = (k->shape.row_offset ? k->unsigned_bytes
-                                             : k->signed_bytes)(p->codes + query * dim, codes, dim)
-                            .dot -
-                        p->offsets[query];
+    const int32_t dot = k->byte_dot(p->codes + query * dim, codes, dim) - p->offsets[query];
     return q.step * (x.step * (float)dot) - x.bias + q.norm * x.error + q.error * x.norm >= bar;
 }

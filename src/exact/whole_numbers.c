@@ -15,46 +15,64 @@ static bool to_bytes(const whole_queries *w, annvil_dtype kind, const double *va
     return memcmp(scratch, values, w->dim * sizeof *values) == 0;
 }
 
-static bool store_queries(whole_queries *w, const query_set *queries, double *scratch) {
-    uint8_t *bytes = (uint8_t *)(scratch + w->dim);
+/* Moves the bytes by `shift`, and returns the sum that they had. */
+static int64_t shift_bytes(uint8_t *bytes, size_t dim, annvil_dtype kind, int shift) {
+    const uint8_t to_unsigned = kind == ANNVIL_I8 ? 128 : 0;
+    uint32_t sum = 0;
+    for (size_t i = 0; i < dim; i++) {
+        sum += (uint8_t)(bytes[i] ^ to_unsigned);
+        bytes[i] += (uint8_t)shift;
+    }
+    return sum - to_unsigned * (int64_t)dim;
+}
+
+static whole_terms terms_of(const whole_queries *w, double length, int64_t share) {
+    const int64_t square = (int64_t)(length * length + 0.5);
+    return (whole_terms){w->space->metric == ANNVIL_L2 ? square - 2 * share : share, length};
+}
+
+static bool store_queries(whole_queries *w, const query_set *queries, annvil_dtype kind,
+                          double *scratch) {
+    const bool takes_unsigned = w->space->kernels->shape.row_offset != 0;
+    w->rows = dtype_is_byte(w->space->corpus->dtype) ? w->space->corpus->dtype : kind;
+    w->query_shift = kind == ANNVIL_U8 ? 128 : 0;
+    w->row_shift = (takes_unsigned ? 128 : 0) - (w->rows == ANNVIL_U8 ? 128 : 0);
     for (size_t query = 0; query < queries->count; query++) {
-        const double *vector = query_at(queries, query), length = queries->lengths[query];
-        if (!to_bytes(w, ANNVIL_U8, vector, length, scratch, bytes)) {
-            if (!to_bytes(w, ANNVIL_I8, vector, length, scratch, bytes))
-                return false;
-            w->rows = ANNVIL_I8;
-        }
-        for (size_t i = 0; i < w->dim; i++)
-            w->values[query * w->dim + i] = (int16_t)vector[i];
-        w->squares[query] = (int64_t)round(length * length);
+        uint8_t *bytes = (uint8_t *)w->values + query * w->dim;
+        const double length = queries->lengths[query];
+        if (!to_bytes(w, kind, query_at(queries, query), length, scratch, bytes))
+            return false;
+        const int64_t sum =
+            shift_bytes(bytes, w->dim, kind, -w->query_shift) - w->query_shift * (int64_t)w->dim;
+        w->terms[query] = terms_of(w, length, -w->row_shift * sum);
     }
     return true;
 }
 
 annvil_status whole_queries_init(whole_queries *w, const exact_space *space,
                                  const query_set *queries, annvil_error *err) {
-    *w = (whole_queries){.space = space, .dim = padded_dim(space->dim), .rows = ANNVIL_U8};
-    w->values = alloc_huge(queries->count * w->dim, sizeof *w->values);
-    w->squares = alloc_aligned(queries->count, sizeof *w->squares);
-    double *scratch = alloc_aligned(w->dim, sizeof *scratch + 1);
-    const annvil_status status = w->values && w->squares && scratch ? ANNVIL_OK : fail_memory(err);
-    if (status || !store_queries(w, queries, scratch))
+    *w = (whole_queries){.space = space, .dim = padded_dim(space->dim)};
+    w->values = alloc_huge(queries->count, w->dim);
+    w->terms = alloc_aligned(queries->count, sizeof *w->terms);
+    double *scratch = alloc_aligned(w->dim, sizeof *scratch);
+    const annvil_status status = w->values && w->terms && scratch ? ANNVIL_OK : fail_memory(err);
+    if (status || !(store_queries(w, queries, ANNVIL_U8, scratch) ||
+                    store_queries(w, queries, ANNVIL_I8, scratch)))
         whole_queries_free(w);
-    else if (dtype_is_byte(space->corpus->dtype))
-        w->rows = space->corpus->dtype;
     free(scratch);
     return status;
 }
 
 void whole_queries_free(whole_queries *w) {
     free(w->values);
-    free(w->squares);
+    free(w->terms);
     *w = (whole_queries){0};
 }
 
-const uint8_t *whole_row(const whole_queries *w, const uint8_t *stored, const double *prepared,
-                         double length, double *scratch, uint8_t *bytes) {
-    if (w->space->corpus->dtype == w->rows)
-        return stored;
-    return to_bytes(w, w->rows, prepared, length, scratch, bytes) ? bytes : NULL;
+whole_row whole_row_of(const whole_queries *w, const double *prepared, double length,
+                       double *scratch, uint8_t *bytes) {
+    if (!to_bytes(w, w->rows, prepared, length, scratch, bytes))
+        return (whole_row){0};
+    const int64_t sum = shift_bytes(bytes, w->dim, w->rows, w->row_shift);
+    return (whole_row){bytes, terms_of(w, length, w->query_shift * sum)};
 }

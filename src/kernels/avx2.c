@@ -156,6 +156,19 @@ KERNEL_BODY void screen_tile(const tile *t, uint64_t *restrict passed) {
 
 DEFINE_SCREEN
 
+static int32_t byte_dot(const int8_t *query, const uint8_t *row, size_t dim) {
+    __m256i dots = _mm256_setzero_si256();
+#pragma GCC unroll 4
+    for (size_t i = 0; i < dim; i += 16) {
+        const __m256i q = _mm256_cvtepi8_epi16(_mm_loadu_si128((const __m128i_u *)(query + i)));
+        const __m256i x = _mm256_cvtepu8_epi16(_mm_loadu_si128((const __m128i_u *)(row + i)));
+        dots = _mm256_add_epi32(dots, _mm256_madd_epi16(q, x));
+    }
+    __m128i sum = _mm_add_epi32(_mm256_castsi256_si128(dots), _mm256_extracti128_si256(dots, 1));
+    sum = _mm_add_epi32(sum, _mm_unpackhi_epi64(sum, sum));
+    return _mm_cvtsi128_si32(sum) + _mm_extract_epi32(sum, 1);
+}
+
 const kernels kernels_avx2 = {
     .isa = "avx2",
     .index = &index_kernels_avx2,

@@ -111,6 +111,26 @@ KERNEL_BODY void screen_tile(const tile *t, uint64_t *restrict passed) {
 
 DEFINE_SCREEN
 
+static int32_t byte_dot(const int8_t *query, const uint8_t *row, size_t dim) {
+    __m512i even = _mm512_setzero_si512(), odd = even;
+    size_t i = 0;
+    for (; i + 128 <= dim; i += 128) {
+        even =
+            _mm512_dpbusd_epi32(even, _mm512_loadu_si512(row + i), _mm512_loadu_si512(query + i));
+        odd = _mm512_dpbusd_epi32(odd, _mm512_loadu_si512(row + i + 64),
+                                  _mm512_loadu_si512(query + i + 64));
+    }
+    const __m512i dots = _mm512_add_epi32(even, odd);
+    const __m256i half =
+        _mm256_add_epi32(_mm512_castsi512_si256(dots), _mm512_extracti64x4_epi64(dots, 1));
+    __m128i sum = _mm_add_epi32(_mm256_castsi256_si128(half), _mm256_extracti128_si256(half, 1));
+    for (; i < dim; i += 16)
+        sum = _mm_dpbusd_epi32(sum, _mm_loadu_si128((const void *)(row + i)),
+                               _mm_loadu_si128((const void *)(query + i)));
+    sum = _mm_add_epi32(sum, _mm_unpackhi_epi64(sum, sum));
+    return _mm_cvtsi128_si32(sum) + _mm_extract_epi32(sum, 1);
+}
+
 const kernels kernels_avx512 = {
     .isa = "avx512",
     .index = &index_kernels_avx512,

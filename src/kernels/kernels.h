@@ -109,6 +109,8 @@ typedef struct kernels {
      * float32, q.step x (r.step x codes' dot) - r.bias + q.norm x r.error + q.error x r.norm >=
      * q.bar */
     void (*screen)(const tile *t, size_t tiles, uint64_t *passed);
+    /* Of any bytes, not only codes. The row's are unsigned if the shape has a row_offset. */
+    int32_t (*byte_dot)(const int8_t *query, const uint8_t *row, size_t dim);
     /* TILE_ROWS rows, of any `dim`, times a matrix of `dim` lines of LANES columns. */
     void (*project)(const float *rows, size_t dim, const float *columns, float *products,
                     size_t stride);
@@ -130,7 +132,7 @@ void panel_store(const tile_shape *shape, size_t dim, const int8_t *codes, size_
 
 /* Reads them back. */
 void panel_load(const tile_shape *shape, size_t dim, const int8_t *panel, size_t column,
-                int16_t *codes);
+                int8_t *codes);
 
 /* The finest step for tiles that add in 32 bits. */
 double step_from_peak(const double *row, size_t dim, double peak);

@@ -100,6 +100,13 @@ KERNEL_BODY void screen_tile(const tile *t, uint64_t *restrict passed) {
 
 DEFINE_SCREEN
 
+static int32_t byte_dot(const int8_t *query, const uint8_t *row, size_t dim) {
+    int32x4_t dots = vdupq_n_s32(0);
+    for (size_t i = 0; i < dim; i += 16)
+        dots = vdotq_s32(dots, vld1q_s8(query + i), vreinterpretq_s8_u8(vld1q_u8(row + i)));
+    return vaddvq_s32(dots);
+}
+
 const kernels kernels_neon = {
     .isa = "neon",
     .index = &index_kernels_neon,

@@ -30,14 +30,13 @@ void panel_store(const tile_shape *shape, size_t dim, const int8_t *codes, size_
 }
 
 void panel_load(const tile_shape *shape, size_t dim, const int8_t *panel, size_t column,
-                int16_t *codes) {
+                int8_t *codes) {
     const size_t span = span_of(shape, dim), line = 4 * shape->panel_width;
     const int8_t *at = panel + 4 * column;
     for (size_t first = 0; first < dim; first += span) {
         at += line;
         for (size_t i = first; i < min_u64(dim, first + span); i += 4, at += line)
-            for (size_t j = 0; j < 4; j++)
-                codes[i + j] = (int16_t)at[j];
+            memcpy(codes + i, at, 4);
     }
 }
 

@@ -89,6 +89,13 @@ KERNEL_BODY void screen_tile(const tile *t, uint64_t *restrict passed) {
 
 DEFINE_SCREEN
 
+static int32_t byte_dot(const int8_t *query, const uint8_t *row, size_t dim) {
+    int32_t dot = 0;
+    for (size_t i = 0; i < dim; i++)
+        dot += query[i] * (int8_t)row[i];
+    return dot;
+}
+
 const kernels kernels_scalar = {
     .isa = "scalar",
     .index = &index_kernels_scalar,

@@ -62,7 +62,7 @@ typedef struct sum_pair {
              SUMS_FOR(BF16), SUMS_FOR(I8),  SUMS_FOR(U8)},                              \
     .signed_bytes = signed_bytes, .unsigned_bytes = unsigned_bytes, .hamming = hamming, \
     .centre = centre, .quantise = quantise, .screen = screen, .project = project,       \
-    .float_dots = float_dots
+    .byte_dot = byte_dot, .float_dots = float_dots
 
 KERNEL_BODY void narrow_from(size_t first, annvil_dtype dtype, const void *row, size_t dim,
                              float *restrict narrow) {

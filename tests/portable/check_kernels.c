@@ -75,6 +75,19 @@ static void check_bytes(const kernels *k, size_t dim, bool extreme) {
     CHECK(k->hamming(other, row, dim) == differing, "%s, %zu", k->isa, dim);
 }
 
+static void check_byte_dot(const kernels *k, size_t dim, bool extreme) {
+    static int8_t values[LONGEST];
+    uint8_t *row = before_guard(dim, 0);
+    const bool is_unsigned = k->shape.row_offset != 0;
+    int64_t dot = 0;
+    for (size_t i = 0; i < dim; i++) {
+        row[i] = !extreme ? (uint8_t)random_bits(&seed) : is_unsigned ? 255 : 128;
+        values[i] = (int8_t)(extreme ? -128 : (int)random_below(&seed, 256) - 128);
+        dot += (int64_t)values[i] * (is_unsigned || row[i] < 128 ? row[i] : row[i] - 256);
+    }
+    CHECK(k->byte_dot(values, row, dim) == dot, "%s, %zu", k->isa, dim);
+}
+
 static bool near(double value, double expected) {
     return fabs(value - expected) <= 1e-11 * fabs(expected) + 1e-20;
 }
@@ -128,7 +141,7 @@ static void check_tile(const kernels *k, size_t dim) {
     for (size_t c = 0; c < width; c++) {
         encode_example(k, (c + dim / LANES) % width, dim, 0, (uint8_t *)codes);
         panel_store(shape, dim, codes, c, panel);
-        static int16_t loaded[LONGEST];
+        static int8_t loaded[LONGEST];
         panel_load(shape, dim, panel, c, loaded);
         for (size_t i = 0; i < dim; i++)
             CHECK(loaded[i] == codes[i], "%s, %zu", k->isa, dim);
@@ -208,6 +221,8 @@ static void check_length(const kernels *k, size_t dim) {
         check_sums(k, (annvil_dtype)dtype, dim);
     check_bytes(k, dim, false);
     check_bytes(k, dim, true);
+    check_byte_dot(k, padded_dim(dim), false);
+    check_byte_dot(k, padded_dim(dim), true);
     check_encoding(k, dim);
     check_float_loops(k, dim);
     if (dim % LANES == 0)
