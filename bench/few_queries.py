@@ -5,6 +5,7 @@ product with one vector, and NumPy's maximum. annvil is timed on the array and o
 """
 
 import argparse
+import os
 import statistics
 import tempfile
 from collections.abc import Callable
@@ -18,17 +19,27 @@ from real_data import DATA_SETS, PHOTO_SIFT, TEXT, DataSet
 from threadpoolctl import threadpool_limits
 
 K = 100
+BLOCK_BYTES = 1 << 19
 COUNTS = (1, 3, 10)
+
+
+def read_blocks(path: Path, thread: int) -> None:
+    """Copies a thread's share out of the page cache, and looks at none of it."""
+    block = [bytearray(BLOCK_BYTES)]
+    with path.open("rb") as file:
+        for offset in range(thread * BLOCK_BYTES, path.stat().st_size, THREADS * BLOCK_BYTES):
+            os.preadv(file.fileno(), block, offset)
 
 
 def compare(data: DataSet, truth: Callable[..., object], folder: Path, rounds: int) -> None:
     corpus, queries = np.load(data.ready().corpus), np.load(data.queries)
     shares, pool = np.array_split(corpus.view(np.int32), THREADS), ThreadPoolExecutor(THREADS)
+    read_share = partial(read_blocks, data.corpus)
     readers: dict[str, Callable[[], object]] = {
         "BLAS": lambda: corpus @ queries[0],
         "maximum": lambda: list(pool.map(np.max, shares)),
     }
-    work = dict(readers)
+    work = readers | {"the file alone": lambda: list(pool.map(read_share, range(THREADS)))}
     for count in COUNTS:
         few, saved = queries[:count], folder / f"{count}.npy"
         np.save(saved, few)

@@ -66,10 +66,8 @@ KERNEL_BODY floats fused(floats a, floats b, floats sum) {
     return _mm256_fmadd_ps(a, b, sum);
 }
 
-KERNEL_BODY float lane_total(floats v) {
-    __m128 half = _mm256_castps256_ps128(v) + _mm256_extractf128_ps(v, 1);
-    half += _mm_movehl_ps(half, half);
-    return half[0] + half[1];
+KERNEL_BODY four_floats fold_to_four(floats v) {
+    return _mm256_castps256_ps128(v) + _mm256_extractf128_ps(v, 1);
 }
 
 #include "kernels/float_loops.h"

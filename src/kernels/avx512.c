@@ -54,11 +54,10 @@ KERNEL_BODY floats fused(floats a, floats b, floats sum) {
     return _mm512_fmadd_ps(a, b, sum);
 }
 
-KERNEL_BODY float lane_total(floats v) {
-    __m128 quarters[4];
-    memcpy(quarters, &v, sizeof v);
-    const __m128 sum = (quarters[0] + quarters[2]) + (quarters[1] + quarters[3]);
-    return (sum[0] + sum[2]) + (sum[1] + sum[3]);
+KERNEL_BODY four_floats fold_to_four(floats v) {
+    const __m256 half = _mm512_castps512_ps256(v) +
+                        _mm256_castpd_ps(_mm512_extractf64x4_pd(_mm512_castps_pd(v), 1));
+    return _mm256_castps256_ps128(half) + _mm256_extractf128_ps(half, 1);
 }
 
 #include "kernels/float_loops.h"

@@ -1,6 +1,6 @@
 /* The float32 loops of the screens, written once. Their rounding differs between tables, within
  * bounds that the screens allow for. The including file defines `floats`, its register of them,
- * and over it: fused and lane_total. */
+ * and over it: fused and fold_to_four. */
 #pragma once
 
 #include "kernels/table.h"
@@ -37,6 +37,17 @@ static void project(const float *rows, size_t dim, const float *columns, float *
         }
 }
 
+/* The lanes of each are added up together, which takes half the work of doing so one by one. */
+KERNEL_BODY four_floats lane_totals(floats first, floats second, floats third, floats fourth) {
+    const four_floats a = fold_to_four(first), b = fold_to_four(second), c = fold_to_four(third),
+                      d = fold_to_four(fourth);
+    const four_floats ab =
+        (four_floats){a[0], b[0], a[1], b[1]} + (four_floats){a[2], b[2], a[3], b[3]};
+    const four_floats cd =
+        (four_floats){c[0], d[0], c[1], d[1]} + (four_floats){c[2], d[2], c[3], d[3]};
+    return (four_floats){ab[0], ab[1], cd[0], cd[1]} + (four_floats){ab[2], ab[3], cd[2], cd[3]};
+}
+
 KERNEL_BODY void dots_of_group(const row_pair *p, size_t first, size_t count, bool with_squares,
                                const uint8_t *ahead, size_t ahead_step, pair_dots *result) {
     const size_t dim = p->dim;
@@ -54,13 +65,16 @@ KERNEL_BODY void dots_of_group(const row_pair *p, size_t first, size_t count, bo
         for (size_t r = 0; r < 2 && with_squares; r++)
             squares[r] = fused(x[r], x[r], squares[r]);
     }
+    const four_floats last =
+        lane_totals(dots[0][count - 1], dots[1][count - 1], squares[0], squares[1]);
 #pragma GCC unroll 2
     for (size_t r = 0; r < 2; r++) {
-#pragma GCC unroll 5
-        for (size_t q = 0; q < count; q++)
-            result[r].dots[first + q] = lane_total(dots[r][q]);
-        if (with_squares)
-            result[r].square = lane_total(squares[r]);
+        if (count > 1) {
+            const four_floats totals = lane_totals(dots[r][0], dots[r][1], dots[r][2], dots[r][3]);
+            memcpy(result[r].dots + first, &totals, sizeof totals);
+        }
+        result[r].dots[first + count - 1] = last[r];
+        result[r].square = last[2 + r];
     }
 }
 

@@ -49,8 +49,8 @@ KERNEL_BODY floats fused(floats a, floats b, floats sum) {
     return vfmaq_f32(sum, a, b);
 }
 
-KERNEL_BODY float lane_total(floats v) {
-    return vaddvq_f32(v);
+KERNEL_BODY four_floats fold_to_four(floats v) {
+    return v;
 }
 
 #include "kernels/float_loops.h"

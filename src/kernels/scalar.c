@@ -33,8 +33,8 @@ KERNEL_BODY floats fused(floats a, floats b, floats sum) {
     return a * b + sum;
 }
 
-KERNEL_BODY float lane_total(floats v) {
-    return (v[0] + v[2]) + (v[1] + v[3]);
+KERNEL_BODY four_floats fold_to_four(floats v) {
+    return v;
 }
 
 #include "kernels/float_loops.h"

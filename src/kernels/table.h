@@ -7,6 +7,8 @@
 /* Adding this leaves the nearest integer, ties to even, in the low bits of a double. */
 #define ROUNDING_SHIFT 0x1.8p52
 
+typedef float four_floats __attribute__((vector_size(16)));
+
 typedef enum sum_kind { SUM_DOT, SUM_SQUARED_DISTANCE, SUM_WIDEN } sum_kind;
 
 /* The compiler drops whichever half a wrapper does not use. */
