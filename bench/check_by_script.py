@@ -47,7 +47,7 @@ def exact_neighbours(corpus: Path, queries: NDArray[np.float32], k: int) -> NDAr
             best, ids = np.pad(best, room, constant_values=-np.inf), np.pad(ids, room)
             best[query, place], ids[query, place] = scores.ravel()[at], first + row
             kept = np.argpartition(best, -k, axis=1)[:, -k:]
-            best, ids = (np.take_along_axis(array, kept, axis=1) for array in (best, ids))
+            best, ids = np.take_along_axis(best, kept, 1), np.take_along_axis(ids, kept, 1)
         first += len(rows)
     return np.take_along_axis(ids, np.argsort(-best, axis=1), axis=1)
 

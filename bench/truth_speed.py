@@ -85,7 +85,9 @@ def compare(data: DataSet, rounds: int, with_searches: bool) -> None:
             "annvil truth": partial(annvil, *command, "--threads", THREADS),
             "annvil truth, 1 thread": partial(annvil, *command, "--threads", 1),
             "bare product": partial(bare_product, corpus, queries, best_block(corpus, queries)),
-        } | (cosine_searches(corpus, queries) if with_searches else {})
+        }
+        if with_searches:
+            work |= cosine_searches(corpus, queries)
         times = race({name: partial(seconds_of, run) for name, run in work.items()}, rounds)
         found = np.load(out)[:CHECKED_QUERIES]
 

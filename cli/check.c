@@ -27,7 +27,7 @@ const command check_command = {
                                     {.id = OPT_IDS,
                                      .help = "the rebuilt index's id map, if that is new too"},
                                     {.id = OPT_JUNIT},
-                                    MEASURE_OPTIONS,
+                                    MEASURE_OPTIONS_WITH("threads to use (all)"),
                                     {.id = OPT_OUTPUT},
                                     {.id = OPT_END}},
     .run = run,

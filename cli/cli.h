@@ -173,10 +173,11 @@ extern const command *const commands[]; /* ends with NULL */
         .id = OPT_SVG                                                            \
     }
 
-#define MEASURE_OPTIONS                                                                  \
+#define MEASURE_OPTIONS MEASURE_OPTIONS_WITH("threads to use (all, but one for the timed runs)")
+
+#define MEASURE_OPTIONS_WITH(threads_help)                                               \
     {.id = OPT_SEARCHER}, {.id = OPT_PYTHON}, SERVER_TIMEOUT_OPTION, {.id = OPT_MEMORY}, \
-        {.id = OPT_THREADS, .help = "threads to use (all, but one for the timed runs)"}, \
-        {.id = OPT_SEED}, REPORT_OPTIONS, {                                              \
+        {.id = OPT_THREADS, .help = (threads_help)}, {.id = OPT_SEED}, REPORT_OPTIONS, { \
         .id = OPT_QUIET                                                                  \
     }
 

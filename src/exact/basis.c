@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-/* A third round gains under 0.3% of the variance of images, SIFT and text. */
+/* Only the variance that the directions cover matters, and that settles long before they do. */
 #define POWER_ROUNDS 2
 #define MOST_HELD_OUT 252
 #define MOST_SAMPLED 2046

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-/* Costs are in the time of one multiplication in the int8 tile, as measured on Zen 3. */
+/* Costs are in the time of one multiplication in the int8 tile, as measured on Zen 3 and 4. */
 #define PAIR_COST 24          /* the tile's test, beside its multiplications */
 #define FLOAT_COST 5          /* a float32 multiplication */
 #define SECOND_LOOK_COST 1500 /* a pair that passed the prefix, beside its dimensions */
@@ -26,7 +26,7 @@ bool prefix_paid(const screens *s, double passed_share) {
     return prefix_cost(&s->codes, s->prefix.width, passed_share) < full_cost(&s->codes);
 }
 
-/* Images, SIFT descriptors and text embeddings all follow this curve, to within a factor of two. */
+/* A rough fit to images, SIFT descriptors and text embeddings; prefix_paid catches its misses. */
 static double expected_cost(const screen *full, const screen_request *r, size_t width,
                             double unexplained) {
     const double passed_rows = 5 * r->k * exp(17 * fmax(unexplained, 0));

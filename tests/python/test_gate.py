@@ -352,7 +352,7 @@ def test_old_reports_do_not_outlive_a_failure_to_measure(frozen):
     assert "hash mismatch" in ET.parse("j.xml").find("testsuite/testcase/error").get("message")
     assert "Could not measure" in Path("s.md").read_text()
     before = sha256("corpus.parquet")
-    annvil("check", "--junit", "corpus.parquet", code=3)
+    refused("check", "--junit", "corpus.parquet", saying=["is an input"], code=2)
     assert sha256("corpus.parquet") == before
 
 
