@@ -32,7 +32,7 @@ bool block_init(block *b, const leaders *l) {
     *b = (block){.job = job,
                  .buffer = alloc_huge(rows, source_row_bytes(space->corpus)),
                  .prepared = alloc_aligned(1, space->vector_bytes),
-                 .scratch = alloc_aligned(1, space->vector_bytes),
+                 .scratch = alloc_aligned(SCRATCH_ROWS, space->vector_bytes),
                  .rows = alloc_aligned(rows, sizeof *b->rows),
                  .passed = alloc_aligned(rows, sizeof *b->passed),
                  .exact = alloc_aligned(rows, sizeof *b->exact),
@@ -41,7 +41,7 @@ bool block_init(block *b, const leaders *l) {
                  .next_pause = 1};
     return b->buffer && b->prepared && b->scratch && b->rows && b->passed && b->exact && b->bytes &&
            b->whole && held_init(&b->held, l) &&
-           coded_block_init(&b->full, rows, code_bytes(space)) &&
+           coded_block_init(&b->full, s->floats.count ? 0 : rows, code_bytes(space)) &&
            coded_block_init(&b->prefix, rows, s->prefix.width) &&
            (!s->prefix.width || prefix_stage_init(&b->stage, &s->prefix));
 }

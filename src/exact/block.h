@@ -4,6 +4,9 @@
 
 #include "exact/leaders.h"
 
+/* In prepared rows, which take twice the room of the float screen's. */
+#define SCRATCH_ROWS (FLOAT_ROWS / 2)
+
 typedef struct coded_block {
     uint8_t *codes;
     row_terms *terms;

@@ -5,7 +5,7 @@
 /* Between these, float32 neither overflows nor loses more to underflow than gamma allows for. */
 #define SHORTEST 0x1p-48
 #define LONGEST 0x1p48
-#define BYTES_AHEAD 2048
+#define BYTES_AHEAD 4096
 
 annvil_status float_screen_init(float_screen *s, const exact_space *space, const query_set *queries,
                                 annvil_error *err) {
@@ -42,7 +42,7 @@ float float_screen_bar(const float_screen *s, size_t query, double distance) {
 }
 
 /* A row that equals the query passes the other two metrics' tests by being nearest. */
-static uint64_t passed_under_inner_product(const float_screen *s, const pair_dots *row,
+static uint64_t passed_under_inner_product(const float_screen *s, const row_dots *row,
                                            const float *bars) {
     const double slack = s->gamma * sqrtf(row->square), half = 0.5 - s->gamma;
     uint64_t passed = 0;
@@ -54,7 +54,7 @@ static uint64_t passed_under_inner_product(const float_screen *s, const pair_dot
     return passed;
 }
 
-static inline uint64_t passed_by(const float_screen *s, const pair_dots *row, const float *bars) {
+static inline uint64_t passed_by(const float_screen *s, const row_dots *row, const float *bars) {
     if (!(row->square >= SHORTEST * SHORTEST && row->square <= LONGEST * LONGEST))
         return low_bits(s->count);
     if (s->space->metric == ANNVIL_IP)
@@ -75,23 +75,19 @@ void float_screen_rows(const float_screen *s, const uint8_t *stored, size_t coun
     const annvil_vectors *corpus = s->space->corpus;
     const size_t size = source_row_bytes(corpus);
     const bool in_place = corpus->dtype == ANNVIL_F32 && corpus->dim == s->dim;
-    row_pair pair = {.dim = s->dim,
-                     .rows = {scratch, scratch + s->dim},
-                     .queries = s->queries,
-                     .count = s->count,
-                     .ahead_bytes = 2 * size};
-    for (size_t first = 0; first < count; first += 2) {
-        const size_t rows[2] = {first, min_u64(first + 1, count - 1)};
-        pair_dots dots[2];
-        for (size_t r = 0; r < 2; r++)
-            if (in_place)
-                pair.rows[r] = stored + rows[r] * size;
-            else
-                k->sums[corpus->dtype].narrow(stored + rows[r] * size, corpus->dim,
-                                              scratch + r * s->dim);
-        pair.ahead = stored + first * size + max_u64(2 * size, BYTES_AHEAD);
-        k->float_dots(&pair, dots);
-        for (size_t r = 0; r < 2; r++)
-            passed[rows[r]] = passed_by(s, &dots[r], bars);
+    float_tile t = {
+        .dim = s->dim, .queries = s->queries, .count = s->count, .ahead_bytes = FLOAT_ROWS * size};
+    for (size_t first = 0; first < count; first += FLOAT_ROWS) {
+        row_dots dots[FLOAT_ROWS];
+        for (size_t r = 0; r < FLOAT_ROWS; r++) {
+            const uint8_t *row = stored + min_u64(first + r, count - 1) * size;
+            t.rows[r] = in_place ? (const void *)row : scratch + r * s->dim;
+            if (!in_place)
+                k->sums[corpus->dtype].narrow(row, corpus->dim, scratch + r * s->dim);
+        }
+        t.ahead = stored + first * size + max_u64(t.ahead_bytes, BYTES_AHEAD);
+        k->float_dots(&t, dots);
+        for (size_t r = 0; r < FLOAT_ROWS && first + r < count; r++)
+            passed[first + r] = passed_by(s, &dots[r], bars);
     }
 }

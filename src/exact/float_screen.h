@@ -22,7 +22,7 @@ void float_screen_free(float_screen *s);
 float float_screen_bar(const float_screen *s, size_t query, double distance);
 
 /* Sets bit q of passed[r] where stored row r reaches the bar of query q or may equal it, and every
- * bit for a row that is zero, invalid or out of float32's range. `scratch` holds two padded rows.
- */
+ * bit for a row that is zero, invalid or out of float32's range. `scratch` holds FLOAT_ROWS padded
+ * rows. */
 void float_screen_rows(const float_screen *s, const uint8_t *stored, size_t count,
                        const float *bars, float *scratch, uint64_t *passed);

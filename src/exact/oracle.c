@@ -8,6 +8,8 @@
 #define MAX_BLOCK_ROWS 1536
 /* With a few queries, a block must still be in the L2 cache after it is read. */
 #define FLOAT_BLOCK_BYTES (256 << 10)
+/* Rows in memory are not copied, and there every new block breaks the run of prefetches. */
+#define FLOAT_VIEW_BYTES (2 << 20)
 #define ROW_SAMPLE_BYTES (256 << 10)
 
 annvil_status check_k_fits(uint32_t k, const annvil_vectors *corpus, uint64_t rows,
@@ -39,7 +41,7 @@ static annvil_status plan_scan(const oracle_job *job, const exact_space *space, 
     const uint64_t result = oracle_result_bytes(queries, job->k);
     const uint64_t per_row = block_bytes_per_row(space),
                    per_query = bytes_per_query(space, job->k, t->threads);
-    const uint64_t per_thread = 2 * space->vector_bytes;
+    const uint64_t per_thread = (1 + SCRATCH_ROWS) * space->vector_bytes;
     uint64_t fixed = size_sum(result, ROW_SAMPLE_BYTES + 16 * space->vector_bytes);
     const uint64_t least = size_sum(fixed, 2 * (TILE_ROWS * per_row + per_thread + per_query));
     const uint64_t budget =
@@ -60,7 +62,8 @@ static annvil_status plan_scan(const oracle_job *job, const exact_space *space, 
 
     uint64_t block = min_u64(BLOCK_CODE_BYTES / space->dim, MAX_BLOCK_ROWS);
     if (queries <= MOST_FLOAT_QUERIES)
-        block = FLOAT_BLOCK_BYTES / source_row_bytes(job->corpus);
+        block = (source_view(job->corpus, 0) ? FLOAT_VIEW_BYTES : FLOAT_BLOCK_BYTES) /
+                source_row_bytes(job->corpus);
     block = min_u64(block, (for_blocks / plan->threads - per_thread) / per_row);
     block = min_u64(block, rows / plan->threads / 4);
     plan->block_rows = max_u64(block / TILE_ROWS, 1) * TILE_ROWS;

@@ -7,8 +7,9 @@
 
 #define FLOAT_WIDTH (sizeof(floats) / sizeof(float))
 #define FLOAT_REGISTERS (LANES / FLOAT_WIDTH)
-/* With two rows and their squares, the sums then fill AVX2's registers. */
+/* With the squares, the sums then fill AVX2's 16 registers, or AVX-512's 32. */
 #define QUERIES_AT_ONCE 5
+#define ROWS_AT_ONCE (FLOAT_WIDTH == LANES ? FLOAT_ROWS : 2)
 
 KERNEL_BODY floats load_floats(const void *values, size_t i) {
     floats loaded;
@@ -48,47 +49,63 @@ KERNEL_BODY four_floats lane_totals(floats first, floats second, floats third, f
     return (four_floats){ab[0], ab[1], cd[0], cd[1]} + (four_floats){ab[2], ab[3], cd[2], cd[3]};
 }
 
-KERNEL_BODY void dots_of_group(const row_pair *p, size_t first, size_t count, bool with_squares,
-                               const uint8_t *ahead, size_t ahead_step, pair_dots *result) {
-    const size_t dim = p->dim;
-    const float *queries = p->queries + first * dim;
-    floats dots[2][QUERIES_AT_ONCE] = {0}, squares[2] = {0};
-    for (size_t i = 0; i < dim; i += FLOAT_WIDTH, ahead += ahead_step) {
-        const floats x[2] = {load_floats(p->rows[0], i), load_floats(p->rows[1], i)};
-        __builtin_prefetch(ahead);
+/* Part of a tile, and the share of the memory ahead that it fetches for each row in each turn. */
+typedef struct float_group {
+    size_t first_row, first_query;
+    const uint8_t *ahead;
+    size_t ahead_step;
+} float_group;
+
+KERNEL_BODY void dots_of_group(const float_tile *t, float_group *g, size_t count, bool with_squares,
+                               row_dots *result) {
+    const size_t dim = t->dim, step = g->ahead_step;
+    const float *queries = t->queries + g->first_query * dim;
+    const uint8_t *ahead = g->ahead;
+    floats dots[ROWS_AT_ONCE][QUERIES_AT_ONCE] = {0}, squares[ROWS_AT_ONCE] = {0};
+    for (size_t i = 0; i < dim; i += FLOAT_WIDTH) {
+        floats x[ROWS_AT_ONCE];
+#pragma GCC unroll 4
+        for (size_t r = 0; r < ROWS_AT_ONCE; r++, ahead += step) {
+            x[r] = load_floats(t->rows[g->first_row + r], i);
+            squares[r] = with_squares ? fused(x[r], x[r], squares[r]) : squares[r];
+            __builtin_prefetch(ahead, 0, 2); /* into L2, so that the queries stay in L1 */
+        }
 #pragma GCC unroll 5
         for (size_t q = 0; q < count; q++) {
             const floats query = load_floats(queries + q * dim, i);
-            for (size_t r = 0; r < 2; r++)
+#pragma GCC unroll 4
+            for (size_t r = 0; r < ROWS_AT_ONCE; r++)
                 dots[r][q] = fused(x[r], query, dots[r][q]);
         }
-        for (size_t r = 0; r < 2 && with_squares; r++)
-            squares[r] = fused(x[r], x[r], squares[r]);
     }
-    const four_floats last =
-        lane_totals(dots[0][count - 1], dots[1][count - 1], squares[0], squares[1]);
-#pragma GCC unroll 2
-    for (size_t r = 0; r < 2; r++) {
-        if (count > 1) {
-            const four_floats totals = lane_totals(dots[r][0], dots[r][1], dots[r][2], dots[r][3]);
-            memcpy(result[r].dots + first, &totals, sizeof totals);
-        }
-        result[r].dots[first + count - 1] = last[r];
-        result[r].square = last[2 + r];
+    g->ahead = ahead;
+#pragma GCC unroll 4
+    for (size_t r = 0; r < ROWS_AT_ONCE; r++) {
+        const size_t even = r - r % 2;
+        const four_floats last = lane_totals(dots[even][count - 1], dots[even + 1][count - 1],
+                                             squares[even], squares[even + 1]);
+        const four_floats others = lane_totals(dots[r][0], dots[r][1], dots[r][2], dots[r][3]);
+        row_dots *row = &result[g->first_row + r];
+        if (count > 1)
+            memcpy(row->dots + g->first_query, &others, sizeof others);
+        row->dots[g->first_query + count - 1] = last[r % 2];
+        row->square = last[2 + r % 2];
     }
 }
 
 /* Every group fetches its share of the rows ahead, so that memory is never idle. */
-static void float_dots(const row_pair *p, pair_dots result[2]) {
-    const size_t groups = divide_up(p->count, QUERIES_AT_ONCE);
-    const size_t turns = p->dim / FLOAT_WIDTH;
-    const size_t step = (uint32_t)(p->ahead_bytes - 1) / (uint32_t)(groups * turns) + 1;
-    const uint8_t *ahead = p->ahead;
-    for (size_t group = 0; group + 1 < groups; group++, ahead += step * turns)
-        dots_of_group(p, group * QUERIES_AT_ONCE, QUERIES_AT_ONCE, false, ahead, step, result);
-    const size_t first = (groups - 1) * QUERIES_AT_ONCE;
+static void float_dots(const float_tile *t, row_dots result[FLOAT_ROWS]) {
+    const size_t fetches =
+        divide_up(t->count, QUERIES_AT_ONCE) * FLOAT_ROWS * (t->dim / FLOAT_WIDTH);
+    float_group g = {.ahead = t->ahead,
+                     .ahead_step = (uint32_t)(t->ahead_bytes - 1) / (uint32_t)fetches + 1};
+    for (; g.first_row < FLOAT_ROWS; g.first_row += ROWS_AT_ONCE) {
+        for (g.first_query = 0; g.first_query + QUERIES_AT_ONCE < t->count;
+             g.first_query += QUERIES_AT_ONCE)
+            dots_of_group(t, &g, QUERIES_AT_ONCE, false, result);
 #pragma GCC unroll 5
-    for (size_t count = 1; count <= QUERIES_AT_ONCE; count++)
-        if (first + count == p->count)
-            dots_of_group(p, first, count, true, ahead, step, result);
+        for (size_t count = 1; count <= QUERIES_AT_ONCE; count++)
+            if (g.first_query + count == t->count)
+                dots_of_group(t, &g, count, true, result);
+    }
 }

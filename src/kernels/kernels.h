@@ -69,20 +69,21 @@ typedef struct tile {
 } tile;
 
 #define MOST_FLOAT_QUERIES 30
+#define FLOAT_ROWS 4
 
-/* Two rows of floats at any alignment, and a few queries side by side. */
-typedef struct row_pair {
+/* Rows of floats at any alignment, and a few queries side by side. */
+typedef struct float_tile {
     size_t dim; /* padded */
-    const void *rows[2];
+    const void *rows[FLOAT_ROWS];
     const float *queries;
     size_t count;
     const void *ahead; /* to prefetch meanwhile */
     size_t ahead_bytes;
-} row_pair;
+} float_tile;
 
-typedef struct pair_dots {
+typedef struct row_dots {
     float square, dots[MOST_FLOAT_QUERIES];
-} pair_dots;
+} row_dots;
 
 typedef struct centred {
     double square, peak;
@@ -115,7 +116,7 @@ typedef struct kernels {
     void (*project)(const float *rows, size_t dim, const float *columns, float *products,
                     size_t stride);
     /* Each sum is spread over at least four lanes. */
-    void (*float_dots)(const row_pair *p, pair_dots result[2]);
+    void (*float_dots)(const float_tile *t, row_dots result[FLOAT_ROWS]);
 } kernels;
 
 extern const kernels kernels_scalar, kernels_avx2, kernels_avx512, kernels_neon;

@@ -203,9 +203,15 @@ static void check_float_loops(const kernels *k, size_t length) {
                   "%s, %zu", k->isa, length);
     const size_t size = dim * sizeof *rows;
     const void *at_odd_address = memcpy(before_guard(size, 1), rows + dim, size);
-    pair_dots dots[2];
-    k->float_dots(&(row_pair){dim, {rows, at_odd_address}, others, count, guard_page, size}, dots);
-    for (size_t r = 0; r < 2; r++) {
+    row_dots dots[FLOAT_ROWS];
+    k->float_dots(&(float_tile){dim,
+                                {rows, at_odd_address, rows + 2 * dim, rows + 3 * dim},
+                                others,
+                                count,
+                                guard_page,
+                                size},
+                  dots);
+    for (size_t r = 0; r < FLOAT_ROWS; r++) {
         const float *row = rows + r * dim;
         CHECK(dots[r].square == plain_dot(row, row, 1, dim), "%s, %zu", k->isa, length);
         for (size_t q = 0; q < count; q++)

@@ -19,7 +19,7 @@ static float own_bar(const bound_case *c, size_t query, size_t row) {
     CHECK(condition, "%s, case %d, %s, row %zu", name, c->number, c->space.kernels->isa, row)
 
 static void check_floats(const bound_case *c, size_t row) {
-    float bars[MOST_FLOAT_QUERIES], *scratch = alloc_aligned(1, c->space.vector_bytes);
+    float bars[MOST_FLOAT_QUERIES], *scratch = alloc_aligned(FLOAT_ROWS, c->space.vector_bytes);
     uint64_t passed;
     for (size_t query = 0; query < c->queries.count; query++)
         bars[query] = own_bar(c, query, row);
