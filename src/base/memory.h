@@ -43,11 +43,12 @@ void *alloc_huge(uint64_t count, size_t size);
 /* Returns `items`, moved if it had no room for `needed`. On failure `items` stays valid. */
 void *alloc_grow(void *items, size_t *capacity, size_t needed, size_t size);
 
-/* Always inlined: GCC takes a function that only prefetches for one without effect. */
+/* Into L2, which keeps more misses in flight than L1 does. Always inlined: GCC takes a function
+ * that only prefetches for one without effect. */
 static inline __attribute__((always_inline)) void prefetch_bytes(const void *start, size_t size) {
     for (size_t at = 0; at < size; at += CACHE_LINE)
-        __builtin_prefetch((const char *)start + at);
-    __builtin_prefetch((const char *)start + size - 1);
+        __builtin_prefetch((const char *)start + at, 0, 2);
+    __builtin_prefetch((const char *)start + size - 1, 0, 2);
 }
 
 static inline uint64_t low_bits(size_t count) {

@@ -8,8 +8,6 @@
 #define FLOAT_LANES 32
 #define FLOAT_REGISTERS (FLOAT_LANES / FLOAT_WIDTH)
 #define WORD_REGISTERS (16 / FLOAT_WIDTH)
-/* How far the fetching of rows runs ahead of their use. */
-#define BYTES_AHEAD 1536
 
 KERNEL_BODY floats load_floats(const float *values) {
     floats loaded;
@@ -78,19 +76,8 @@ KERNEL_BODY void distances_by(comparison how, const coded_query *query, const co
     const coded_query q = *query;
     const size_t width = rows->width, stride = rows->stride;
     const uint8_t *data = rows->data;
-    if (!which) {
-        for (size_t i = 0; i < count; i++)
-            distances[i] = distance_to_row(how, &q, data + i * stride, width);
-        return;
-    }
-    const size_t ahead = (uint32_t)BYTES_AHEAD / (uint32_t)stride + 1;
-    for (size_t i = 0; i < count && i < ahead; i++)
-        prefetch_bytes(data + which[i] * stride, stride);
-    for (size_t i = 0; i < count; i++) {
-        if (i + ahead < count)
-            prefetch_bytes(data + which[i + ahead] * stride, stride);
-        distances[i] = distance_to_row(how, &q, data + which[i] * stride, width);
-    }
+    for (size_t i = 0; i < count; i++)
+        distances[i] = distance_to_row(how, &q, data + (which ? which[i] : i) * stride, width);
 }
 
 #define EACH_COMPARISON(DO) \

@@ -41,10 +41,10 @@ def measured(metric, *flags, k=10):
     return recall_with_ties(found, np.load("corpus.npy"), np.load("queries.npy"), metric)
 
 
-def hnswlibs_recall(metric, m, ef_construction, ef):
+def hnswlibs_recall(metric, m, ef_construction, ef, seed=100):
     corpus, queries = np.load("corpus.npy"), np.load("queries.npy")
     index = hnswlib.Index(metric, corpus.shape[1])
-    index.init_index(len(corpus), m, ef_construction)
+    index.init_index(len(corpus), m, ef_construction, seed)
     index.add_items(corpus, num_threads=1)
     index.set_ef(ef)
     found = index.knn_query(queries, 10, num_threads=1)[0].astype(np.int64)
@@ -182,7 +182,11 @@ def test_thousands_of_copies_leave_every_row_reachable(recipe, metric, near):
     if not near:
         assert measured(metric, *sets("ef=64")) > 0.9
     elif recipe != "hnsw4" and metric != "ip":
-        assert measured(metric, *sets("ef=64")) > hnswlibs_recall(metric, 6, 40, 64) - 0.1
+        gaps = []
+        for seed in range(1, 6):  # on such data, a seed moves either graph's recall by about 0.05
+            build(recipe, "--seed", seed, metric=metric)
+            gaps.append(hnswlibs_recall(metric, 6, 40, 64, seed) - measured(metric, *sets("ef=64")))
+        assert np.mean(gaps) < (0.15 if metric == "cosine" else 0.07)  # see docs/builtin.md
     assert measured(metric, *full_effort(recipe), k=1200) == 1
 
 

@@ -41,11 +41,17 @@ uint64_t beam_key(const beam *b, uint32_t node) {
     return ranking_key(b->measured[0], 2 * node);
 }
 
+KERNEL_BODY void prefetch_nodes(const beam *b, const uint32_t *nodes, size_t count) {
+    for (size_t i = 0; b->rows.data && i < count; i++)
+        prefetch_bytes(b->rows.data + nodes[i] * b->rows.stride, b->rows.stride);
+}
+
 uint64_t beam_descend(const beam *b, const link_level *level, uint64_t from) {
     for (uint64_t last = ~from; last != from;) {
         last = from;
         const uint32_t *list = level_list(level, pooled_node(from));
         const size_t length = list_length(list, level->degree);
+        prefetch_nodes(b, list, length);
         beam_measure(b, list, length, b->measured);
         for (size_t i = 0; i < length; i++)
             from = min_u64(from, ranking_key(b->measured[i], 2 * list[i]));
@@ -79,25 +85,39 @@ static size_t pool_insert(beam *b, uint64_t key) {
     return at;
 }
 
+/* Returns the first place that a node went to, if that is before `next`. */
+static size_t pool_nodes(beam *b, const link_level *base, const uint32_t *nodes, size_t count,
+                         size_t next) {
+    beam_measure(b, nodes, count, b->measured);
+    for (size_t i = 0; i < count; i++) {
+        const uint64_t key = ranking_key(b->measured[i], 2 * nodes[i]);
+        if (b->count == b->ef && key > b->pool[b->count - 1])
+            continue;
+        prefetch_bytes(level_list(base, nodes[i]), base->degree * sizeof(uint32_t));
+        next = min_u64(next, pool_insert(b, key));
+    }
+    return next;
+}
+
+/* A node's links are measured one step late, while those of the next node are on their way from
+ * memory. That hides much of the wait, at the price of a few needless expansions. */
 void beam_search(beam *b, const link_level *base, uint64_t from) {
     uint32_t *end = b->trail;
     b->pool[0] = from;
     b->count = 1;
     *end++ = pooled_node(from);
     bitset_add(b->visited, pooled_node(from));
-    for (size_t next = 0; next < b->count;) {
-        uint32_t *fresh = end;
-        b->pool[next] |= EXPANDED;
-        end = take_unvisited(b->visited, level_list(base, pooled_node(b->pool[next])), base->degree,
-                             end);
-        beam_measure(b, fresh, (size_t)(end - fresh), b->measured);
-        for (size_t i = 0; fresh + i < end; i++) {
-            const uint64_t key = ranking_key(b->measured[i], 2 * fresh[i]);
-            if (b->count == b->ef && key > b->pool[b->count - 1])
-                continue;
-            prefetch_bytes(level_list(base, fresh[i]), base->degree * sizeof(uint32_t));
-            next = min_u64(next, pool_insert(b, key));
+    const uint32_t *waiting = end;
+    for (size_t next = 0; next < b->count || waiting < end;) {
+        const uint32_t *fresh = end;
+        if (next < b->count) {
+            b->pool[next] |= EXPANDED;
+            end = take_unvisited(b->visited, level_list(base, pooled_node(b->pool[next])),
+                                 base->degree, end);
         }
+        prefetch_nodes(b, fresh, (size_t)(end - fresh));
+        next = pool_nodes(b, base, waiting, (size_t)(fresh - waiting), next);
+        waiting = fresh;
         while (next < b->count && b->pool[next] & EXPANDED)
             next++;
     }
