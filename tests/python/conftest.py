@@ -1,5 +1,6 @@
 import importlib
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -12,6 +13,8 @@ import pytest
 pytest.register_assert_rewrite("support")
 # Tests run side by side, and idle threads that spin would hold the others up.
 os.environ["OMP_WAIT_POLICY"] = "passive"
+# A shell's background jobs ignore Ctrl-C and pass that on, which would void the tests of it.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 from support import ANNVIL, exact, vectors, write_index, write_parquet, write_rowmap  # noqa: E402
 
