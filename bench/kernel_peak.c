@@ -21,6 +21,7 @@ __attribute__((target("avx512f,avx512vnni"))) static double registers_avx512(voi
 #pragma GCC unroll 12
         for (int i = 0; i < CHAINS; i++) {
             sums[i] = (__v16si)_mm512_dpbusd_epi32((__m512i)sums[i], codes, codes);
+            // NOLINTNEXTLINE(portability-no-assembler): an empty one, with no instruction.
             __asm__ volatile("" : "+v"(sums[i]), "+v"(codes));
         }
     return 64.0 * CHAINS * TURNS;
@@ -33,6 +34,7 @@ __attribute__((target("avx2"))) static double registers_avx2(void) {
 #pragma GCC unroll 12
         for (int i = 0; i < CHAINS; i++) {
             sums[i] += (__v16hu)_mm256_maddubs_epi16(codes, codes);
+            // NOLINTNEXTLINE(portability-no-assembler): an empty one, with no instruction.
             __asm__ volatile("" : "+x"(sums[i]), "+x"(codes));
         }
     return 32.0 * CHAINS * TURNS;
