@@ -21,7 +21,7 @@ uint64_t basis_bytes(size_t dim, size_t most_directions) {
 }
 
 double basis_step_cost(size_t dim, size_t queries) {
-    return (double)(2 * POWER_ROUNDS * sample_size(dim, queries) * dim * LANES);
+    return (double)(sample_size(dim, queries) * dim * LANES * 2 * POWER_ROUNDS);
 }
 
 /* Evenly spread, so that the order of the queries does not matter. Those that the screen cannot

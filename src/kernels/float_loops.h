@@ -20,7 +20,7 @@ KERNEL_BODY floats load_floats(const void *values, size_t i) {
 static void project(const float *rows, size_t dim, const float *columns, float *products,
                     size_t stride) {
     floats sums[TILE_ROWS][FLOAT_REGISTERS] = {0};
-    for (size_t i = 0; i < dim; i++)
+    for (size_t i = 0; i < dim; i++) {
 #pragma GCC unroll 6
         for (size_t r = 0; r < TILE_ROWS; r++) {
             const floats x = rows[r * dim + i] - (floats){0};
@@ -29,6 +29,7 @@ static void project(const float *rows, size_t dim, const float *columns, float *
                 sums[r][c] =
                     fused(x, load_floats(columns, i * LANES + c * FLOAT_WIDTH), sums[r][c]);
         }
+    }
 #pragma GCC unroll 6
     for (size_t r = 0; r < TILE_ROWS; r++)
 #pragma GCC unroll 4
