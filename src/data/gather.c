@@ -87,10 +87,6 @@ annvil_status source_each_id_in(annvil_vectors *source, uint64_t first, uint64_t
         source, &(id_visitor){visit_within, &(bounded_visitor){visitor, first, end}}, err);
 }
 
-annvil_status source_each_id(annvil_vectors *source, const id_visitor *visitor, annvil_error *err) {
-    return source_each_id_in(source, 0, source->rows, visitor, err);
-}
-
 annvil_status source_ids(annvil_vectors *source, const uint64_t *positions, size_t count,
                          id_list *ids, annvil_error *err) {
     *ids = (id_list){.kind = source->id_kind};

@@ -111,7 +111,6 @@ annvil_status source_load(annvil_vectors *source, void **rows, annvil_error *err
 /* The rows at sorted, distinct `positions`, in a new array. */
 annvil_status source_gather(annvil_vectors *source, const uint64_t *positions, size_t count,
                             task *t, void **rows);
-annvil_status source_each_id(annvil_vectors *source, const id_visitor *visitor, annvil_error *err);
 annvil_status source_each_id_in(annvil_vectors *source, uint64_t first, uint64_t end,
                                 const id_visitor *visitor, annvil_error *err);
 /* The ids of those rows, or of every row if `positions` is NULL. Empty if the source has none. */

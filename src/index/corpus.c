@@ -32,7 +32,7 @@ typedef struct pass {
     void *state;
 } pass;
 
-size_t corpus_block_rows(const build_corpus *c) {
+static size_t corpus_block_rows(const build_corpus *c) {
     return min_u64(c->source->rows,
                    divide_up(BLOCK_BYTES, working_dim(c->source->dim) * sizeof(float)));
 }

@@ -41,7 +41,5 @@ typedef struct centred_block {
 
 typedef void block_visitor(void *state, const centred_block *block);
 
-/* The most rows in one block. */
-size_t corpus_block_rows(const build_corpus *c);
 /* `visit` runs on all of the task's threads. It may be NULL. */
 annvil_status corpus_pass(build_corpus *c, const char *stage, block_visitor *visit, void *state);
