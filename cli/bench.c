@@ -135,6 +135,7 @@ static void print_more(void) {
     fputs("\nOther engines:\n"
           "  faiss, faiss-hnsw, faiss-hnsw-sq, faiss-ivfpq, faiss-ivfpq-fs, faiss-lsh,\n"
           "  faiss:FACTORY, hnswlib, usearch, scann, rabitq-qg, rabitq-hnsw, rabitq-ivf, svs,\n"
+          "  postgresql://..., redis://..., pgvector, pgvector-ivfflat, redis,\n"
           "  ann-benchmarks:CONFIG.yml[:NAME], exec:COMMAND, an index file, null\n",
           stdout);
 }

@@ -43,7 +43,9 @@ const command build_command = {
         (const option_use[]){
             {.id = OPT_OUTPUT, .required = true, .help = "the index file"},
             {.id = OPT_METRIC, .help = "l2, cosine or ip (the one that the corpus declares)"},
-            {.id = OPT_SET, .help = "a parameter; one of the search becomes the index's default"},
+            {.id = OPT_SET,
+             .value = "NAME=VALUE",
+             .help = "a parameter; one of the search becomes the index's default"},
             {.id = OPT_FORMAT},
             {.id = OPT_CODES_ONLY},
             {.id = OPT_SEED, .help = "the same seed gives the same file (0)"},

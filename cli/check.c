@@ -23,12 +23,14 @@ const command check_command = {
     .summary = "Verify a lock file or jammi cache, measure again, and hold every recall floor.",
     .example = "annvil check annvil.lock.json --index rebuilt.usearch --junit recall.xml",
     .most_operands = 1,
-    .options = (const option_use[]){{.id = OPT_INDEX},
-                                    {.id = OPT_IDS,
-                                     .help = "the rebuilt index's id map, if that is new too"},
-                                    {.id = OPT_JUNIT},
-                                    MEASURE_OPTIONS_WITH("threads to use (all)"),
-                                    {.id = OPT_OUTPUT},
-                                    {.id = OPT_END}},
+    .options =
+        (const option_use[]){
+            {.id = OPT_INDEX},
+            {.id = OPT_IDS, .help = "the rebuilt index's id map, if that is new too"},
+            {.id = OPT_JUNIT},
+            {.id = OPT_SEARCHER, .help = "builtin for annvil's reader, or library (the lock's)"},
+            MEASURE_OPTIONS_WITH("threads to use (all)"),
+            {.id = OPT_OUTPUT},
+            {.id = OPT_END}},
     .run = run,
 };

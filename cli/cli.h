@@ -120,7 +120,7 @@ typedef struct arguments {
 typedef struct option_use {
     option_id id;
     bool required;
-    const char *help; /* NULL: the option's usual text */
+    const char *help, *value; /* NULL: the option's usual text, and its usual placeholder */
 } option_use;
 
 typedef struct command {
@@ -173,10 +173,11 @@ extern const command *const commands[]; /* ends with NULL */
         .id = OPT_SVG                                                            \
     }
 
-#define MEASURE_OPTIONS MEASURE_OPTIONS_WITH("threads to use (all, but one for the timed runs)")
+#define TIMED_THREADS_HELP "threads to use (all; timed runs use 1)"
+#define MEASURE_OPTIONS {.id = OPT_SEARCHER}, MEASURE_OPTIONS_WITH(TIMED_THREADS_HELP)
 
 #define MEASURE_OPTIONS_WITH(threads_help)                                               \
-    {.id = OPT_SEARCHER}, {.id = OPT_PYTHON}, SERVER_TIMEOUT_OPTION, {.id = OPT_MEMORY}, \
+    {.id = OPT_PYTHON}, SERVER_TIMEOUT_OPTION, {.id = OPT_MEMORY},                       \
         {.id = OPT_THREADS, .help = (threads_help)}, {.id = OPT_SEED}, REPORT_OPTIONS, { \
         .id = OPT_QUIET                                                                  \
     }

@@ -172,11 +172,11 @@ const command demo_command = {
     .summary = "Build, audit, freeze and check indexes over Fashion-MNIST, showing each command.",
     .example = "annvil demo -o demo-files",
     .most_operands = 1,
-    .options =
-        (const option_use[]){
-            {.id = OPT_OUTPUT, .help = "keep the files in this new or empty folder"},
-            {.id = OPT_THREADS, .help = "threads to use (all, but one for the timed runs)"},
-            {.id = OPT_QUIET},
-            {.id = OPT_END}},
+    .options = (const option_use[]){{.id = OPT_OUTPUT,
+                                     .value = "FOLDER",
+                                     .help = "keep the files in this new or empty folder"},
+                                    {.id = OPT_THREADS, .help = TIMED_THREADS_HELP},
+                                    {.id = OPT_QUIET},
+                                    {.id = OPT_END}},
     .run = run,
 };

@@ -10,6 +10,11 @@ const char *help_of(const option_use *use) {
     return use->help ? use->help : flags[use->id].help;
 }
 
+static const char *value_of(const option_use *use) {
+    const char *value = use->value ? use->value : flags[use->id].value;
+    return value ? value : "";
+}
+
 void print_overview(FILE *out) {
     fputs("annvil " PURPOSE ".\n\nUsage: annvil COMMAND [options]\n\n", out);
     for (const command *const *cmd = commands; *cmd; cmd++)
@@ -22,15 +27,14 @@ void print_overview(FILE *out) {
 }
 
 void print_help(const command *cmd) {
-    printf("Usage: annvil %s %s", cmd->name, cmd->operands);
+    printf("Usage: annvil %s%s%s", cmd->name, *cmd->operands ? " " : "", cmd->operands);
     for (const option_use *use = cmd->options; use->id; use++)
         if (use->required)
-            printf(" %s %s", flags[use->id].name, flags[use->id].value);
+            printf(" %s %s", flags[use->id].name, value_of(use));
     printf(" [options]\n\n%s\n\nOptions, with defaults in brackets:\n", cmd->summary);
     for (const option_use *use = cmd->options; use->id; use++) {
         const flag *f = &flags[use->id];
-        printf("  %s %-*s %s\n", f->name, 23 - (int)strlen(f->name), f->value ? f->value : "",
-               help_of(use));
+        printf("  %s %-*s %s\n", f->name, 23 - (int)strlen(f->name), value_of(use), help_of(use));
     }
     if (cmd->more_help)
         cmd->more_help();
@@ -59,7 +63,7 @@ void print_man_page(void) {
         put_roff("", (*cmd)->summary, "\n");
         for (const option_use *use = (*cmd)->options; use->id; use++) {
             put_roff(".TP\n\\fB", flags[use->id].name, "\\fR ");
-            put_roff("", flags[use->id].value ? flags[use->id].value : "", "\n");
+            put_roff("", value_of(use), "\n");
             put_roff("", help_of(use), use->required ? " (required)\n" : "\n");
         }
         if ((*cmd)->more_help) {

@@ -12,8 +12,8 @@ static int run(arguments *args) {
                                             .queries = true,
                                             .column = values[OPT_COLUMN],
                                             .id_column = values[OPT_ID_COLUMN]};
-    const annvil_search_options options = {
-        .size = sizeof options, .k = args->ks[0], .settings = args->settings};
+    const annvil_search_options options = {.size = sizeof options, .k = args->ks[0], .settings = args->settings,
+.searcher = (uint32_t)args->numbers[OPT_SEARCHER], .python = values[OPT_PYTHON]};
     const annvil_context *context = &args->context;
     annvil_index *index = NULL;
     annvil_vectors *queries = NULL;
@@ -50,12 +50,13 @@ const command search_command = {
         (const option_use[]){
             {.id = OPT_K, .required = true},
             {.id = OPT_OUTPUT, .required = true, .help = NEIGHBOUR_FORMATS},
-            {.id = OPT_SET, .help = "a search parameter, such as ef=128"},
+            {.id = OPT_SET, .value = "NAME=VALUE", .help = "a search parameter, such as ef=128"},
             {.id = OPT_METRIC, .help = "of an hnswlib index, which stores none: l2, cosine or ip"},
             {.id = OPT_THRESHOLDS},
             {.id = OPT_COLUMN},
             {.id = OPT_ID_COLUMN},
             {.id = OPT_SEARCHER},
+            {.id = OPT_PYTHON},
             {.id = OPT_THREADS},
             {.id = OPT_SEED},
             {.id = OPT_QUIET},

@@ -111,7 +111,7 @@ const command truth_command = {
     .options =
         (const option_use[]){
             {.id = OPT_METRIC, .help = "l2, cosine, ip or hamming (the data set's)"},
-            {.id = OPT_K, .help = "neighbours for each query (with --verify, the file's)"},
+            {.id = OPT_K, .help = "neighbours for each query; only --verify can do without it"},
             {.id = OPT_OUTPUT, .help = NEIGHBOUR_FORMATS},
             {.id = OPT_VERIFY},
             {.id = OPT_TRUTH_AS},

@@ -211,13 +211,24 @@ ANNVIL_API uint64_t annvil_index_largest_key(const annvil_index *index);
 ANNVIL_API const char *annvil_index_id(const annvil_index *index, uint64_t key);
 ANNVIL_API void annvil_index_close(annvil_index *index);
 
+/* Who searches a frozen file. */
+typedef enum annvil_searcher_kind {
+    ANNVIL_SEARCHER_DEFAULT = 0, /* the one that a lock names, and otherwise the built-in */
+    ANNVIL_SEARCHER_BUILTIN = 1,
+    ANNVIL_SEARCHER_LIBRARY = 2 /* the one that wrote it, in a Python process */
+} annvil_searcher_kind;
+
 typedef struct annvil_search_options {
     uint32_t size;
     uint32_t k;
     const char *const *settings; /* NULL-terminated, each NAME=VALUE */
+    uint32_t searcher;           /* an annvil_searcher_kind */
+    uint32_t reserved;
+    const char *python; /* that has the library; default: $ANNVIL_PYTHON, or python3 */
 } annvil_search_options;
 
-/* The ids are the index's stored keys, as 64-bit patterns, and the distances are its own. */
+/* The ids are the index's stored keys, as 64-bit patterns, and the distances are its own. A library
+ * gives keys alone: the distances are then NaN, and only .npy and .ivecs can be saved. */
 ANNVIL_API annvil_status annvil_search(const annvil_index *index, annvil_vectors *queries,
                                        const annvil_search_options *options,
                                        const annvil_context *context, annvil_neighbours **found,
@@ -266,13 +277,6 @@ ANNVIL_API annvil_status annvil_build(annvil_vectors *corpus, const char *path,
 ANNVIL_API annvil_status annvil_engines_help(char **text, annvil_error *err);
 
 /* ---- Audits and gates. A missed floor is a result, not an error. ---- */
-
-/* Who searches a frozen file. */
-typedef enum annvil_searcher_kind {
-    ANNVIL_SEARCHER_DEFAULT = 0, /* the one that a lock names, and otherwise the built-in */
-    ANNVIL_SEARCHER_BUILTIN = 1,
-    ANNVIL_SEARCHER_LIBRARY = 2 /* the one that wrote it, in a Python process */
-} annvil_searcher_kind;
 
 typedef struct annvil_audit_options {
     uint32_t size;

@@ -63,7 +63,13 @@ TruthOptions = struct(
     (c_double, "checkpoint_seconds"),
 )
 IndexOptions = struct("annvil_index_options", (c_uint32, "size metric"), (c_char_p, "thresholds"))
-SearchOptions = struct("annvil_search_options", (c_uint32, "size k"), (Texts, "settings"))
+SearchOptions = struct(
+    "annvil_search_options",
+    (c_uint32, "size k"),
+    (Texts, "settings"),
+    (c_uint32, "searcher reserved"),
+    (c_char_p, "python"),
+)
 BuildOptions = struct(
     "annvil_build_options",
     (c_uint32, "size metric"),

@@ -11,6 +11,7 @@ struct annvil_neighbours {
     annvil_metric metric; /* of the truth; ANNVIL_METRIC_DEFAULT for an index's own distances */
     uint64_t *ids;
     double *distances;
+    bool lacks_distances; /* a library's worker returns keys alone */
     /* The users' ids of the results, where these came from an index or parts that keep them. */
     uint64_t *named_rows; /* sorted */
     id_list row_ids, query_ids;

@@ -205,6 +205,11 @@ annvil_status annvil_neighbours_save(const annvil_neighbours *neighbours, const 
             largest = max_u64(largest, neighbours->ids[i]);
     const neighbour_format *format;
     TRY(choose_format(path, largest, &format, err));
+    if (neighbours->lacks_distances && format->write != write_npy && format->write != write_ivecs)
+        return fail(err, ANNVIL_E_USAGE,
+                    "%s: the format holds distances, and the library gave keys alone; write .npy "
+                    "or .ivecs",
+                    path);
     writing w = {.found = neighbours, .unsigned_ids = largest > INT64_MAX};
     output_file out = {0};
     annvil_status status =

@@ -176,7 +176,7 @@ static void review_prefix(block *b, size_t pairs) {
 
 static annvil_status search_by_codes(block *b, annvil_error *err) {
     const screens *s = b->job->screens;
-    b->uses_prefix = s->prefix.width && !b->job->is_sample && b->pause == 0;
+    b->uses_prefix = s->prefix.width && !b->job->sample_of && b->pause == 0;
     TRY(prepare_rows(b, err));
     const panels *p = b->uses_prefix ? &s->prefix.panels : &s->codes.panels;
     size_t pairs = 0;

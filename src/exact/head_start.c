@@ -57,7 +57,7 @@ static annvil_status search_sample(scan_job *job, uint32_t rank, task *t) {
                       .plan = job->plan,
                       .queries = job->queries,
                       .screens = job->screens,
-                      .is_sample = true,
+                      .sample_of = job,
                       .equals_a_row = job->equals_a_row + job->first_query};
     annvil_status status = neighbours_new(job->queries->count, rank, &small.truth, t->err);
     if (!status)

@@ -52,8 +52,10 @@ static annvil_status read_next_block(scan *s, block *b, annvil_error *err) {
     return status;
 }
 
-static annvil_status report_progress(const scan *s, uint64_t row, annvil_error *err) {
-    const scan_job *job = s->job;
+/* A sample reports the start of the scan that it serves, so that it can be cancelled. */
+static annvil_status report_progress(const scan *s, uint64_t first_row, annvil_error *err) {
+    const scan_job *job = s->job->sample_of ? s->job->sample_of : s->job;
+    const uint64_t row = s->job->sample_of ? 0 : first_row;
     const uint64_t rows = job->corpus->rows, batch = job->plan->batch_queries;
     if (task_progress(s->task, "exact search", job->first_query / batch * rows + row,
                       divide_up(job->truth->queries, batch) * rows))

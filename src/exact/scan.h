@@ -26,7 +26,7 @@ typedef struct scan_job {
     const scan_plan *plan;
     const query_set *queries;
     const screens *screens;
-    bool is_sample; /* whose thresholds stay too loose for the prefix */
+    const struct scan_job *sample_of; /* a sample's thresholds stay too loose for the prefix */
     uint64_t first_query;
     annvil_neighbours *truth;
     uint8_t *equals_a_row;                         /* one flag for each query of the truth */

@@ -154,15 +154,6 @@ static annvil_status describe_study(const study *s, json_t *record, annvil_error
                     err);
 }
 
-static annvil_status load_into_library(study *s, task *t) {
-    const char *installed = library_version(s->library);
-    if (*s->index->version && strcmp(installed, s->index->version) != 0)
-        task_warn(t, "%s: was written by %s %s, and is searched by %s", s->index->file.path,
-                  index_library(s->index), s->index->version, installed);
-    return library_load(s->library, s->index, &s->query_rows, s->position_filter, &s->corpus_ids,
-                        t);
-}
-
 annvil_status audit_prepare(audit *a, uint32_t largest_k, uint32_t depth) {
     task *t = &a->task;
     if (a->study.options.search_threads > MAX_THREADS)
@@ -170,8 +161,9 @@ annvil_status audit_prepare(audit *a, uint32_t largest_k, uint32_t depth) {
     for (size_t i = 0; i < a->point_count; i++)
         largest_k = a->points[i].k > largest_k ? a->points[i].k : largest_k;
     TRY(audit_describe_inputs(a));
-    if (a->study.library)
-        TRY(load_into_library(&a->study, t));
+    const study *s = &a->study;
+    if (s->library)
+        TRY(library_load(s->library, s->index, &s->query_rows, s->position_filter, &s->corpus_ids, t));
     TRY(study_find_truth(&a->study, largest_k, depth, t));
     TRY(describe_study(&a->study, a->record->json, t->err));
     if (a->study.filter)

@@ -120,6 +120,9 @@ static annvil_status ids_request(const library_searcher *s, const id_list *ids, 
 annvil_status library_load(library_searcher *s, const annvil_index *index,
                            const query_rows *queries, const row_filter *filter,
                            const id_list *corpus_ids, task *t) {
+    if (*index->version && strcmp(library_version(s), index->version) != 0)
+        task_warn(t, "%s: was written by %s %s, and is searched by %s", index->file.path,
+                  index_library(index), index->version, library_version(s));
     TRY(temporary_folder(&s->folder, t->err));
     TRY(key_lookup_build(&s->keys, index, t->err));
     TRY(share_queries(s, index, queries, t));

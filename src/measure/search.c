@@ -1,18 +1,21 @@
 /* annvil_search: an index's own answers, as its keys. */
-#include "measure/pass.h"
+#include "measure/library.h"
 
 #include <math.h>
 
 typedef struct search_state {
-
     query_rows queries;
+    library_searcher *library;
     annvil_neighbours *found;
 } search_state;
 
 annvil_status search_setting_of(const annvil_index *index, const annvil_search_options *options,
                                 setting *chosen, annvil_error *err) {
     *chosen = index->usual;
+    TRY(check_reserved(options->reserved, err));
     TRY(check_k(options->k, err));
+    if (options->searcher > ANNVIL_SEARCHER_LIBRARY)
+        return fail(err, ANNVIL_E_USAGE, "unknown searcher %u", options->searcher);
     TRY(setting_parse(index->engine, options->settings, chosen, err));
     if (chosen->rerank && !index->reranks_itself)
         return fail(err, ANNVIL_E_USAGE,
@@ -24,6 +27,17 @@ annvil_status search_setting_of(const annvil_index *index, const annvil_search_o
         return fail(err, ANNVIL_E_MISMATCH,
                     "%s: k = %u exceeds its %" PRIu64 " rows; choose a smaller -k",
                     index->file.path, options->k, index->count);
+    return ANNVIL_OK;
+}
+
+static annvil_status search_in_library(search_pass *pass, const char *python,
+                                       library_searcher **library, task *t) {
+    TRY(library_start(pass->index, python, t, library));
+    TRY(library_load(*library, pass->index, pass->queries, NULL, &(id_list){0}, t));
+    TRY(library_run_pass(*library, pass, t));
+    pass->found->lacks_distances = true;
+    for (uint64_t i = 0; i < pass->found->queries * pass->found->k; i++)
+        pass->found->distances[i] = NAN;
     return ANNVIL_OK;
 }
 
@@ -44,7 +58,9 @@ static annvil_status search_all(const annvil_index *index, annvil_vectors *queri
                         .found = state->found,
                         .stage = "searching",
                         .passes_in_all = 1};
-    TRY(run_pass(&pass, t));
+    TRY(options.searcher == ANNVIL_SEARCHER_LIBRARY
+            ? search_in_library(&pass, options.python, &state->library, t)
+            : run_pass(&pass, t));
     for (uint64_t i = 0; i < queries->rows * options.k; i++) {
         uint64_t *id = &state->found->ids[i];
         *id = *id == NO_NEIGHBOUR ? NO_NEIGHBOUR : index_key(index, *id);
@@ -65,7 +81,7 @@ annvil_status annvil_search(const annvil_index *index, annvil_vectors *queries,
     *found = status ? NULL : state.found;
     if (status)
         annvil_neighbours_close(state.found);
-
+    library_close(state.library);
     free(state.queries.data);
     task_end(&t);
     return status;

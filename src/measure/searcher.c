@@ -17,6 +17,8 @@ static annvil_status open_searcher(annvil_searcher *s, const annvil_search_optio
     setting chosen;
     TRY(options_copy(&options, sizeof options, given, err));
     TRY(search_setting_of(s->index, &options, &chosen, err));
+    if (options.searcher == ANNVIL_SEARCHER_LIBRARY)
+        return fail(err, ANNVIL_E_USAGE, "a library takes its queries together: use annvil_search");
     TRY(kernels_choose(&s->kernels, err));
     s->k = options.k;
     s->wide = alloc_aligned(padded_dim(s->index->dim), sizeof *s->wide);

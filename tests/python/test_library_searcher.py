@@ -71,6 +71,17 @@ def test_recall_is_the_librarys_own(write):
     assert 0.9 < plain["reader_agreement"] <= 1
 
 
+@pytest.mark.parametrize("write", [lambda: from_usearch("i8"), from_hnswlib, from_faiss])
+def test_search_writes_the_librarys_own_keys(write):
+    found, metric, setting = write()
+    flags = ["-k", 10, "--metric", metric, "--set", setting, "--searcher", "library"]
+    command = ["search", "index", "queries.npy", *flags]
+    annvil(*command, "-o", "found.npy")
+    assert np.load("found.npy").tolist() == found.tolist()
+    refused(*command, "-o", "found.csv", code=2, saying=["distances", ".npy"])
+    refused(*command, "-o", "found.npy", "--python", "./absent", saying=["absent"])
+
+
 def test_the_lock_keeps_the_searcher_and_holds_its_version():
     from_usearch("f32")
     annvil("freeze", *THROUGH_LIBRARY, "--set", "ef=12")

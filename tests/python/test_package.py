@@ -255,6 +255,15 @@ def test_a_benchmark_shows_as_a_table_a_plot_and_a_frame(package):
     assert (other.record["data"]["truth_cached"], other.recall()) == (False, 1)
 
 
+@pytest.mark.parametrize("k", [10, 100])  # the larger has a sample searched first
+def test_progress_never_goes_back(package, k):
+    shares = []
+    corpus, queries = vectors(600_000, 8), vectors(100, 8, seed=1)
+    package.truth(corpus, queries, k, "l2", threads=1, progress=lambda _, s: shares.append(s))
+    assert len(set(shares)) > 2
+    assert shares == sorted(shares)
+
+
 def test_the_gil_is_released_and_ctrl_c_stops_the_work(package):
     corpus, queries = vectors(400_000, 64), vectors(4000, 64, seed=1)
     shares, started = [], threading.Event()
