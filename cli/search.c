@@ -12,8 +12,11 @@ static int run(arguments *args) {
                                             .queries = true,
                                             .column = values[OPT_COLUMN],
                                             .id_column = values[OPT_ID_COLUMN]};
-    const annvil_search_options options = {.size = sizeof options, .k = args->ks[0], .settings = args->settings,
-.searcher = (uint32_t)args->numbers[OPT_SEARCHER], .python = values[OPT_PYTHON]};
+    const annvil_search_options options = {.size = sizeof options,
+                                           .k = args->ks[0],
+                                           .settings = args->settings,
+                                           .searcher = (uint32_t)args->numbers[OPT_SEARCHER],
+                                           .python = values[OPT_PYTHON]};
     const annvil_context *context = &args->context;
     annvil_index *index = NULL;
     annvil_vectors *queries = NULL;

@@ -163,7 +163,8 @@ annvil_status audit_prepare(audit *a, uint32_t largest_k, uint32_t depth) {
     TRY(audit_describe_inputs(a));
     const study *s = &a->study;
     if (s->library)
-        TRY(library_load(s->library, s->index, &s->query_rows, s->position_filter, &s->corpus_ids, t));
+        TRY(library_load(s->library, s->index, &s->query_rows, s->position_filter, &s->corpus_ids,
+                         t));
     TRY(study_find_truth(&a->study, largest_k, depth, t));
     TRY(describe_study(&a->study, a->record->json, t->err));
     if (a->study.filter)
