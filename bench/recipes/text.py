@@ -1,6 +1,6 @@
-"""text-168k: ModernBERT embeddings of short phrases from WordNet and the GCIDE dictionary.
+"""text-168k: MPNet embeddings of short phrases from WordNet and the GCIDE dictionary.
 
-The phrases are short, and carry no task prefix, because the time goes with the token count.
+The phrases are short because the time goes with the token count.
 """
 
 import gzip
@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from recipes.saving import atomically, save_array
 
-MODEL = "nomic-ai/modernbert-embed-base"
+MODEL = "sentence-transformers/all-mpnet-base-v2"
 ROWS = 168_343
 QUERIES = 1_000
 CHUNK = 4_096
@@ -61,15 +61,15 @@ class Embedder:
         self.model = AutoModel.from_pretrained(MODEL).float().eval()
         linear = torch.nn.functional.linear
         for layer in self.model.modules():
-            if not isinstance(layer, torch.nn.Linear) or layer.bias is not None:
+            if not isinstance(layer, torch.nn.Linear):
                 continue
-            weight = layer.weight.detach()
+            weight, bias = layer.weight.detach(), layer.bias.detach()
             if torch.cpu._is_avx512_bf16_supported():  # 2.5 times as fast as float32
                 halved = weight.bfloat16()
-                layer.forward = lambda x, w=halved: linear(x.bfloat16(), w).float()
+                layer.forward = lambda x, w=halved, b=bias: linear(x.bfloat16(), w).float() + b
             else:  # oneDNN is twice as fast as MKL on AMD's processors
                 packed = weight.to_mkldnn()
-                layer.forward = lambda x, w=packed: linear(x.to_mkldnn(), w).to_dense()
+                layer.forward = lambda x, w=packed, b=bias: linear(x.to_mkldnn(), w).to_dense() + b
 
     def __call__(self, phrases: list[str]) -> NDArray[np.float32]:
         import torch
