@@ -74,9 +74,20 @@ def median_and_range(values: list[float], digits: int) -> str:
     return f"{middle:,.{digits}f} ({low:,.{digits}f} to {high:,.{digits}f})"
 
 
-def describe_machine() -> str:
+def cpu_facts() -> dict[str, str]:
     lines = Path("/proc/cpuinfo").read_text().splitlines()
-    facts = {k.strip(): v.strip() for k, _, v in (line.partition(":") for line in lines)}
+    return {k.strip(): v.strip() for k, _, v in (line.partition(":") for line in lines)}
+
+
+def help_faiss_choose_kernels() -> None:
+    """Call before faiss loads: its old OpenBLAS runs SSE3 on a CPU that is newer than it."""
+    flags = cpu_facts().get("flags", "").split()
+    if "avx2" in flags:
+        os.environ.setdefault("OPENBLAS_CORETYPE", "SkylakeX" if "avx512vl" in flags else "Haswell")
+
+
+def describe_machine() -> str:
+    facts = cpu_facts()
     widest = "AVX-512 VNNI" if "avx512_vnni" in facts.get("flags", "") else "no AVX-512 VNNI"
     name = facts.get("model name", platform.machine())
     return f"{name}, family {facts.get('cpu family', '?')}, {widest}, {os.cpu_count()} cores"

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from common import annvil, cache_folder, describe_machine
+from common import annvil, cache_folder, describe_machine, help_faiss_choose_kernels
 from real_data import DATA_SETS, DataSet
 
 Point = dict[str, Any]
@@ -80,6 +80,7 @@ def main() -> None:
     parser.add_argument("--builds", type=int, choices=(1, 2, 3), default=2, help="of each engine")
     parser.add_argument("--saved", action="store_true", help="read the last run's records")
     args = parser.parse_args()
+    help_faiss_choose_kernels()
     print(describe_machine())
     for name in args.data or DATA_SETS:
         for family in args.family or FAMILIES:

@@ -1,6 +1,7 @@
 """The whole `annvil truth` command against the bare float32 product, NumPy, faiss and usearch."""
 
 import argparse
+import importlib
 import os
 import statistics
 import subprocess
@@ -10,10 +11,17 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-import faiss
 import numpy as np
 import usearch
-from common import THREADS, annvil, describe_machine, median_and_range, race, seconds_of
+from common import (
+    THREADS,
+    annvil,
+    describe_machine,
+    help_faiss_choose_kernels,
+    median_and_range,
+    race,
+    seconds_of,
+)
 from numpy.typing import NDArray
 from real_data import DATA_SETS, TEXT, DataSet
 from threadpoolctl import threadpool_info, threadpool_limits
@@ -55,6 +63,7 @@ def numpy_recipe(corpus: Matrix, queries: Matrix) -> NDArray[np.intp]:
 
 def cosine_searches(corpus: Matrix, queries: Matrix) -> Work:
     """faiss is timed on the search alone: its rows are normalised and added beforehand."""
+    faiss = importlib.import_module("faiss")
     flat = faiss.IndexFlatIP(corpus.shape[1])
     flat.add(unit(corpus))
     return {
@@ -109,6 +118,8 @@ def main() -> None:
     if args.avx2 and not HELD_TO_AVX2.items() <= os.environ.items():  # OpenBLAS reads it on load
         again = subprocess.run([sys.executable, *sys.argv], env=os.environ | HELD_TO_AVX2)
         sys.exit(again.returncode)
+    help_faiss_choose_kernels()  # NumPy has chosen its own by now
+    importlib.import_module("faiss")
     threadpool_limits(THREADS)
     print(describe_machine())
     for pool in threadpool_info():
