@@ -1,8 +1,9 @@
 # Each target sets up what it needs. CMakeLists.txt has the build itself.
 PYTHON ?= python3
+ONLY =
 CONFIGURE = cmake -S . -G Ninja --log-level=WARNING -DANNVIL_TESTS=ON $(CMAKE_FLAGS)
 
-.PHONY: all demo test sanitize lint format bench-data bench clean servers
+.PHONY: all demo test sanitize sanitize-readers lint format bench-data bench clean servers
 .NOTPARALLEL:
 
 all: packages-build .venv/requirements/build.txt
@@ -23,7 +24,13 @@ sanitize: packages-test servers .venv/requirements/build.txt .venv/requirements/
 	    -DANNVIL_SANITIZE=address,undefined,float-cast-overflow
 	cmake --build build/sanitize
 	ctest --test-dir build/sanitize --output-on-failure -j 2
-	ANNVIL=build/sanitize/annvil .venv/bin/pytest -n auto --dist worksteal -m 'not release_build'
+	ANNVIL=build/sanitize/annvil .venv/bin/pytest -n auto --dist worksteal -m 'not release_build' \
+	    $(ONLY:%=tests/python/test_%.py)
+
+# The part that fits in CI's time: the C tests, the oracle, and what parses users' files.
+sanitize-readers: ONLY = conformance containers doubtful_files faiss hnswlib index_file mutations \
+    neighbour_files parts tables truth usearch vector_files
+sanitize-readers: sanitize
 
 lint: packages-test all .venv/requirements/lint.txt
 	scripts/lint
