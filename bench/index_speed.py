@@ -1,12 +1,15 @@
 """annvil's hnsw, ivfpq and lsh against their peers, at equal recall@10 on one search thread.
 
-One `annvil bench` measures each family, and this script only divides its figures.
+One `annvil bench` measures each family, and this script only divides its figures. Each record
+is kept in the cache folder, with a plot of its one-thread points.
 """
 
 import argparse
 import json
 import sys
+import tempfile
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from common import annvil, cache_folder, describe_machine, help_faiss_choose_kernels
@@ -51,7 +54,7 @@ def compare_builds(points: list[Point]) -> None:
 
 
 def report(family: str, record: dict[str, Any]) -> None:
-    points = [p for p in record["points"] if p["load"] == "serial"]
+    points = record["points"]
     print(f"  {sum(p['noisy'] for p in points)} of {len(points)} points were noisy")
     if family == "lsh":
         compare_speed(points, family, (0.9,))
@@ -62,6 +65,13 @@ def report(family: str, record: dict[str, Any]) -> None:
         points = [p for p in points if p["build"]["pq_m"] == record["data"]["dim"] // 2]
     compare_speed(points, family, (0.95, 0.99))
     compare_builds(points)
+
+
+def plot(record: dict[str, Any], svg: Path) -> None:
+    with tempfile.NamedTemporaryFile("w", suffix=".json") as file:
+        json.dump(record, file)
+        file.flush()
+        annvil("report", file.name, "--svg", svg)
 
 
 def bench_flags(family: str, data: DataSet, builds: int) -> list[str]:
@@ -89,7 +99,10 @@ def main() -> None:
                 flags = bench_flags(family, DATA_SETS[name].ready(), args.builds)
                 annvil("bench", name, *flags, "-o", saved)
             print(f"\n{name}, from {saved}")
-            report(family, json.loads(saved.read_text()))
+            record = json.loads(saved.read_text())
+            record["points"] = [p for p in record["points"] if p["load"] == "serial"]
+            report(family, record)
+            plot(record, saved.with_suffix(".svg"))
             sys.stdout.flush()
 
 
