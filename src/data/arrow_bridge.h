@@ -13,8 +13,8 @@
 
 struct arrow_reader {
     std::shared_ptr<arrow::Schema> schema;
-    std::unique_ptr<parquet::arrow::FileReader> parquet;
-    std::shared_ptr<arrow::io::RandomAccessFile> ipc;
+    std::shared_ptr<arrow::io::RandomAccessFile> file;
+    std::shared_ptr<parquet::FileMetaData> parquet; // null for the other formats
     bool ipc_has_footer = false;
     std::vector<uint64_t> starts = {0}; // the rows at which reading can start
 };

@@ -10,6 +10,7 @@ namespace bridge {
 namespace {
 
 using Batches = std::shared_ptr<arrow::RecordBatchReader>;
+using ParquetReader = std::shared_ptr<parquet::arrow::FileReader>;
 
 // The C side indexes buffers by what a batch says of itself, so each is validated first.
 class CheckedBatches final : public arrow::RecordBatchReader {
@@ -32,23 +33,29 @@ class CheckedBatches final : public arrow::RecordBatchReader {
     std::shared_ptr<arrow::RecordBatchReader> batches_;
 };
 
+// Each walk has a reader of its own, because the batch size is a reader's, and is looked up
+// again for every batch.
+arrow::Result<ParquetReader> parquet_reader(const arrow_reader &reader) {
+    // Without these two settings a whole row group is read into memory at once.
+    parquet::ReaderProperties properties(pool());
+    properties.enable_buffered_stream();
+    properties.set_page_checksum_verification(true);
+    parquet::ArrowReaderProperties arrow_properties;
+    arrow_properties.set_pre_buffer(false);
+
+    parquet::arrow::FileReaderBuilder builder;
+    ARROW_RETURN_NOT_OK(builder.Open(reader.file, properties, reader.parquet));
+    return builder.memory_pool(pool())->properties(arrow_properties)->Build();
+}
+
 bool open_parquet(const char *path, arrow_reader **opened, uint64_t *rows, annvil_error *err) {
     return guarded(err, [&] {
-        // Without these two settings a whole row group is read into memory at once.
-        parquet::ReaderProperties properties(pool());
-        properties.enable_buffered_stream();
-        properties.set_page_checksum_verification(true);
-        parquet::ArrowReaderProperties arrow_properties;
-        arrow_properties.set_pre_buffer(false);
-
-        parquet::arrow::FileReaderBuilder builder;
-        ARROW_ASSIGN_OR_RAISE(auto file, arrow::io::ReadableFile::Open(path, pool()));
-        ARROW_RETURN_NOT_OK(builder.Open(file, properties));
         auto reader = std::make_unique<arrow_reader>();
-        ARROW_ASSIGN_OR_RAISE(reader->parquet,
-                              builder.memory_pool(pool())->properties(arrow_properties)->Build());
-        ARROW_RETURN_NOT_OK(reader->parquet->GetSchema(&reader->schema));
-        const auto metadata = reader->parquet->parquet_reader()->metadata();
+        ARROW_ASSIGN_OR_RAISE(reader->file, arrow::io::ReadableFile::Open(path, pool()));
+        ARROW_ASSIGN_OR_RAISE(const ParquetReader file, parquet_reader(*reader));
+        ARROW_RETURN_NOT_OK(file->GetSchema(&reader->schema));
+        const auto metadata = file->parquet_reader()->metadata();
+        reader->parquet = metadata;
         *rows = static_cast<uint64_t>(metadata->num_rows());
         for (int group = 0; group + 1 < metadata->num_row_groups(); group++)
             reader->starts.push_back(
@@ -61,18 +68,22 @@ bool open_parquet(const char *path, arrow_reader **opened, uint64_t *rows, annvi
 
 arrow::Result<Batches> parquet_batches(const arrow_reader &reader, std::vector<int> columns,
                                        int64_t batch_rows, uint64_t first_row) {
-    parquet::arrow::FileReader &file = *reader.parquet;
+    ARROW_ASSIGN_OR_RAISE(const ParquetReader file, parquet_reader(reader));
     const auto group = static_cast<int>(std::ranges::upper_bound(reader.starts, first_row) -
                                         reader.starts.begin()) -
                        1;
     for (int &column : columns) {
-        const auto *leaf = &file.manifest().schema_fields.at(static_cast<size_t>(column));
+        const auto *leaf = &file->manifest().schema_fields.at(static_cast<size_t>(column));
         while (!leaf->is_leaf())
             leaf = &leaf->children.at(0);
         column = leaf->column_index;
     }
-    file.set_batch_size(batch_rows);
-    return file.GetRecordBatchReader(std::vector<int>{group}, columns);
+    file->set_batch_size(batch_rows);
+    ARROW_ASSIGN_OR_RAISE(const Batches batches,
+                          file->GetRecordBatchReader(std::vector<int>{group}, columns));
+    // The batches do not keep their reader alive.
+    const auto both = std::make_shared<std::pair<ParquetReader, Batches>>(file, batches);
+    return Batches(both, batches.get());
 }
 
 // All columns, if none are named.
@@ -82,12 +93,12 @@ arrow::Result<Batches> ipc_batches(const arrow_reader &reader, std::vector<int> 
     options.use_threads = false;
     options.included_fields = std::move(columns);
     if (!reader.ipc_has_footer) {
-        ARROW_ASSIGN_OR_RAISE(auto size, reader.ipc->GetSize());
+        ARROW_ASSIGN_OR_RAISE(auto size, reader.file->GetSize());
         ARROW_ASSIGN_OR_RAISE(auto input,
-                              arrow::io::RandomAccessFile::GetStream(reader.ipc, 0, size));
+                              arrow::io::RandomAccessFile::GetStream(reader.file, 0, size));
         return arrow::ipc::RecordBatchStreamReader::Open(input, options);
     }
-    ARROW_ASSIGN_OR_RAISE(auto file, arrow::ipc::RecordBatchFileReader::Open(reader.ipc, options));
+    ARROW_ASSIGN_OR_RAISE(auto file, arrow::ipc::RecordBatchFileReader::Open(reader.file, options));
     auto next = [file, i = 0]() mutable -> arrow::Result<std::shared_ptr<arrow::RecordBatch>> {
         if (i == file->num_record_batches())
             return nullptr;
@@ -102,7 +113,7 @@ bool open_ipc(const char *path, bool has_footer, arrow_reader **opened, uint64_t
     return guarded(err, [&] {
         auto reader = std::make_unique<arrow_reader>();
         reader->ipc_has_footer = has_footer;
-        ARROW_ASSIGN_OR_RAISE(reader->ipc, arrow::io::ReadableFile::Open(path, pool()));
+        ARROW_ASSIGN_OR_RAISE(reader->file, arrow::io::ReadableFile::Open(path, pool()));
         ARROW_ASSIGN_OR_RAISE(auto batches, ipc_batches(*reader, {}));
         reader->schema = batches->schema();
         if (reader->schema->num_fields() > 1) { // one column is enough to count rows by

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,17 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from pyarrow import feather
-from support import annvil, distances, exact, list_column, record, refused, vectors, write_index
+from support import (
+    ANNVIL,
+    annvil,
+    distances,
+    exact,
+    list_column,
+    record,
+    refused,
+    vectors,
+    write_index,
+)
 
 CORPUS = np.random.default_rng(0).standard_normal((40, 12))
 QUERIES = vectors(3, 12, seed=1)
@@ -335,3 +346,19 @@ def test_tables_as_lists_of_ids(name, text):
     result = record(*audit)
     assert (result["points"][0]["recall"], result["warnings"]) == (1, [])
     assert record(*audit, "--deleted", "gone.tsv")["data"]["deleted_rows"] == 1
+
+
+@pytest.mark.release_build
+def test_reading_ids_leaves_the_batches_of_vectors_small():
+    """A checkpoint reads an id in the first batch. Ids come 8,192 at a time: 25 MB of rows."""
+    rows, dim = 20_000, 768
+    column = pa.FixedSizeListArray.from_arrays(np.ones(rows * dim, "f4"), dim)
+    pq.write_table(pa.table({"id": np.arange(rows), "vector": column}), "c.parquet")
+    np.save("queries.npy", vectors(3, dim, seed=1))
+
+    def peak_kilobytes(id_column):
+        command = ["/usr/bin/time", "-f", "%M", ANNVIL, "truth", "c.parquet", *map(str, TRUTH)]
+        command += ["--threads", "2", "--id-column", id_column]
+        return int(subprocess.run(command, capture_output=True, check=True).stderr.split()[-1])
+
+    assert peak_kilobytes("id") < peak_kilobytes("none") + 15_000
