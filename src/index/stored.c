@@ -191,16 +191,25 @@ static float byte_distance(const row_scorer *scorer, byte_sums sums) {
     }
 }
 
-static float float_distance(const row_scorer *scorer, annvil_dtype dtype, const void *row) {
-    const sum_kernels *sums = &scorer->kernels->sums[dtype];
-    const size_t dim = scorer->rows->dim;
+static float distance_from_sums(const row_scorer *scorer, sum_pair sums) {
     if (scorer->rows->metric == ANNVIL_L2)
-        return (float)sums->squared_distance(scorer->query, row, dim);
+        return (float)sums.main;
     if (scorer->rows->metric == ANNVIL_IP)
-        return (float)((scorer->rows->negates_dot ? 0 : 1) - sums->dot(scorer->query, row, dim));
-    double row_square;
-    const double dot = sums->dot_and_square(scorer->query, row, dim, &row_square);
-    return cosine_distance(dot, scorer->length, row_square);
+        return (float)((scorer->rows->negates_dot ? 0 : 1) - sums.main);
+    return cosine_distance(sums.main, scorer->length, sums.square);
+}
+
+static float float_distance(const row_scorer *scorer, annvil_dtype dtype, const void *row) {
+    const sum_kernels *k = &scorer->kernels->sums[dtype];
+    const size_t dim = scorer->rows->dim;
+    sum_pair sums = {0};
+    if (scorer->rows->metric == ANNVIL_L2)
+        sums.main = k->squared_distance(scorer->query, row, dim);
+    else if (scorer->rows->metric == ANNVIL_IP)
+        sums.main = k->dot(scorer->query, row, dim);
+    else
+        sums.main = k->dot_and_square(scorer->query, row, dim, &sums.square);
+    return distance_from_sums(scorer, sums);
 }
 
 float scorer_distance(const row_scorer *scorer, uint64_t position) {
@@ -221,6 +230,17 @@ float scorer_distance(const row_scorer *scorer, uint64_t position) {
         for (size_t i = 0; i < rows->dim; i++)
             scorer->decoded[i] = scorer->small_floats[row[i]];
     return float_distance(scorer, ANNVIL_F64, scorer->decoded);
+}
+
+float scorer_distance_before(const row_scorer *scorer, uint64_t position, uint64_t next) {
+    const stored_rows *rows = scorer->rows;
+    if (rows->type != STORED_F32) {
+        prefetch_bytes(stored_row(rows, next), stored_row_bytes(rows->type, rows->dim));
+        return scorer_distance(scorer, position);
+    }
+    return distance_from_sums(scorer, scorer->kernels->fetching_sums(
+                                          rows->metric, scorer->query, stored_row(rows, position),
+                                          rows->dim, stored_row(rows, next)));
 }
 
 bool scorer_query_is_stored_at(const row_scorer *scorer, uint64_t position) {

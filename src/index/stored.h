@@ -93,3 +93,5 @@ void scorer_set_query(row_scorer *scorer, const void *query, annvil_dtype dtype,
 bool scorer_query_is_stored_at(const row_scorer *scorer, uint64_t position);
 /* Squared L2, 1 - cosine, 1 - dot or minus the dot, or differing bits. */
 float scorer_distance(const row_scorer *scorer, uint64_t position);
+/* The same, while the row `next` is fetched. */
+float scorer_distance_before(const row_scorer *scorer, uint64_t position, uint64_t next);

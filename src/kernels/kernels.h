@@ -33,6 +33,10 @@ typedef struct sum_kernels {
     void (*narrow)(const void *row, size_t dim, float *narrow);
 } sum_kernels;
 
+typedef struct sum_pair {
+    double main, square;
+} sum_pair;
+
 typedef struct byte_sums {
     int64_t dot, square;
 } byte_sums;
@@ -93,6 +97,10 @@ typedef struct kernels {
     const char *isa;
     const index_kernels *index;
     sum_kernels sums[DTYPE_COUNT];
+    /* The float32 sums that the metric needs, fetching a line of `next` for each line of `row`.
+     * Asking for a whole row at once would stall the core until most of it had come. */
+    sum_pair (*fetching_sums)(annvil_metric metric, const double *query, const void *row,
+                              size_t dim, const void *next);
     byte_sums (*signed_bytes)(const int16_t *query, const void *row, size_t dim);
     byte_sums (*unsigned_bytes)(const int16_t *query, const void *row, size_t dim);
     uint32_t (*hamming)(const uint8_t *a, const uint8_t *b, size_t bytes);

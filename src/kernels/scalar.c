@@ -4,7 +4,9 @@
 #include <math.h>
 
 KERNEL_BODY sum_pair sum_row(sum_kind kind, annvil_dtype dtype, const double *query,
-                             const void *row, size_t dim, double *wide) {
+                             const void *row, size_t dim, double *wide, const uint8_t *next) {
+    if (next)
+        prefetch_bytes(next, dim * dtype_size(dtype));
     double main[LANES] = {0}, square[LANES] = {0};
     for (size_t first = 0; first < dim; first += LANES)
         for (size_t lane = 0; lane < LANES; lane++) {

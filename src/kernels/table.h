@@ -11,32 +11,41 @@ typedef float four_floats __attribute__((vector_size(16)));
 
 typedef enum sum_kind { SUM_DOT, SUM_SQUARED_DISTANCE, SUM_WIDEN } sum_kind;
 
-/* The compiler drops whichever half a wrapper does not use. */
-typedef struct sum_pair {
-    double main, square;
-} sum_pair;
+/* The compiler drops whichever half of a sum_pair a wrapper does not use. */
+#define DEFINE_SUMS_FOR(type)                                                                  \
+    static double dot_##type(const double *query, const void *row, size_t dim) {               \
+        return sum_row(SUM_DOT, ANNVIL_##type, query, row, dim, NULL, NULL).main;              \
+    }                                                                                          \
+    static double squared_distance_##type(const double *query, const void *row, size_t dim) {  \
+        return sum_row(SUM_SQUARED_DISTANCE, ANNVIL_##type, query, row, dim, NULL, NULL).main; \
+    }                                                                                          \
+    static double dot_and_square_##type(const double *query, const void *row, size_t dim,      \
+                                        double *square) {                                      \
+        const sum_pair sums = sum_row(SUM_DOT, ANNVIL_##type, query, row, dim, NULL, NULL);    \
+        *square = sums.square;                                                                 \
+        return sums.main;                                                                      \
+    }                                                                                          \
+    static double widen_##type(const void *row, size_t dim, double *wide) {                    \
+        return sum_row(SUM_WIDEN, ANNVIL_##type, NULL, row, dim, wide, NULL).square;           \
+    }                                                                                          \
+    static void narrow_##type(const void *row, size_t dim, float *narrow) {                    \
+        narrow_row(ANNVIL_##type, row, dim, narrow);                                           \
+    }
 
-#define DEFINE_SUMS_FOR(type)                                                                 \
-    static double dot_##type(const double *query, const void *row, size_t dim) {              \
-        return sum_row(SUM_DOT, ANNVIL_##type, query, row, dim, NULL).main;                   \
-    }                                                                                         \
-    static double squared_distance_##type(const double *query, const void *row, size_t dim) { \
-        return sum_row(SUM_SQUARED_DISTANCE, ANNVIL_##type, query, row, dim, NULL).main;      \
-    }                                                                                         \
-    static double dot_and_square_##type(const double *query, const void *row, size_t dim,     \
-                                        double *square) {                                     \
-        const sum_pair sums = sum_row(SUM_DOT, ANNVIL_##type, query, row, dim, NULL);         \
-        *square = sums.square;                                                                \
-        return sums.main;                                                                     \
-    }                                                                                         \
-    static double widen_##type(const void *row, size_t dim, double *wide) {                   \
-        return sum_row(SUM_WIDEN, ANNVIL_##type, NULL, row, dim, wide).square;                \
-    }                                                                                         \
-    static void narrow_##type(const void *row, size_t dim, float *narrow) {                   \
-        narrow_row(ANNVIL_##type, row, dim, narrow);                                          \
+#define DEFINE_FETCHING_SUMS                                                                       \
+    static sum_pair fetching_sums(annvil_metric metric, const double *query, const void *row,      \
+                                  size_t dim, const void *next) {                                  \
+        if (metric == ANNVIL_COSINE)                                                               \
+            return sum_row(SUM_DOT, ANNVIL_F32, query, row, dim, NULL, next);                      \
+        if (metric == ANNVIL_IP)                                                                   \
+            return (sum_pair){.main =                                                              \
+                                  sum_row(SUM_DOT, ANNVIL_F32, query, row, dim, NULL, next).main}; \
+        return (sum_pair){                                                                         \
+            .main = sum_row(SUM_SQUARED_DISTANCE, ANNVIL_F32, query, row, dim, NULL, next).main};  \
     }
 
 #define DEFINE_SUM_KERNELS \
+    DEFINE_FETCHING_SUMS   \
     DEFINE_SUMS_FOR(F64)   \
     DEFINE_SUMS_FOR(F32)   \
     DEFINE_SUMS_FOR(F16)   \
@@ -64,7 +73,7 @@ typedef struct sum_pair {
              SUMS_FOR(BF16), SUMS_FOR(I8),  SUMS_FOR(U8)},                              \
     .signed_bytes = signed_bytes, .unsigned_bytes = unsigned_bytes, .hamming = hamming, \
     .centre = centre, .quantise = quantise, .screen = screen, .project = project,       \
-    .byte_dot = byte_dot, .float_dots = float_dots
+    .fetching_sums = fetching_sums, .byte_dot = byte_dot, .float_dots = float_dots
 
 KERNEL_BODY void narrow_from(size_t first, annvil_dtype dtype, const void *row, size_t dim,
                              float *restrict narrow) {

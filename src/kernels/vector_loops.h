@@ -51,7 +51,7 @@ KERNEL_BODY void add_lanes(lane_sums *sums, sum_kind kind, annvil_dtype dtype, c
 }
 
 KERNEL_BODY sum_pair sum_row(sum_kind kind, annvil_dtype dtype, const double *query,
-                             const void *row, size_t dim, double *wide) {
+                             const void *row, size_t dim, double *wide, const uint8_t *next) {
     const size_t size = dtype_size(dtype), whole = dim / LANES * LANES;
     const uint8_t *elements = row;
     uint8_t tail[LANES * sizeof(double)];
@@ -62,8 +62,13 @@ KERNEL_BODY sum_pair sum_row(sum_kind kind, annvil_dtype dtype, const double *qu
     lane_sums sums;
     for (size_t r = 0; r < REGISTERS; r++)
         sums.main[r] = sums.square[r] = broadcast(0);
-    for (size_t first = 0; first < whole; first += LANES)
+    for (size_t first = 0; first < whole; first += LANES) {
+        if (next)
+            __builtin_prefetch(next + first * size, 0, 2);
         add_lanes(&sums, kind, dtype, query, elements + first * size, first, wide);
+    }
+    if (next)
+        __builtin_prefetch(next + dim * size - 1, 0, 2);
     if (whole < dim)
         add_lanes(&sums, kind, dtype, query, tail, whole, wide);
     return (sum_pair){fold(sums.main), fold(sums.square)};

@@ -45,6 +45,13 @@ static void check_sums(const kernels *k, annvil_dtype dtype, size_t dim) {
               portable->squared_distance(query, row, dim));
     CHECK_SUM(ours->dot_and_square(query, row, dim, &our_square) == portable->dot(query, row, dim));
     CHECK_SUM(our_square == square && ours->widen(row, dim, wide) == square);
+    if (dtype == ANNVIL_F32) {
+        const sum_pair cosine = k->fetching_sums(ANNVIL_COSINE, query, row, dim, row);
+        CHECK_SUM(cosine.main == portable->dot(query, row, dim) && cosine.square == square);
+        CHECK_SUM(k->fetching_sums(ANNVIL_IP, query, row, dim, row).main == cosine.main);
+        CHECK_SUM(k->fetching_sums(ANNVIL_L2, query, row, dim, row).main ==
+                  portable->squared_distance(query, row, dim));
+    }
     for (size_t i = 0; i < padded_dim(dim); i++)
         CHECK_SUM(wide[i] == (i < dim ? scalar_at(row, dtype, i) : 0));
     static float narrow[LONGEST];

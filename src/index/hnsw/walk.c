@@ -3,7 +3,9 @@
 #include "index/hnsw/graph.h"
 
 /* Lines fetched early from every new neighbour, which also start its page walk. */
-#define FIRST_LINES 2
+#define FIRST_LINES 6
+/* How far down the new neighbours the row is that is fetched during a distance. */
+#define ROWS_AHEAD 2
 
 annvil_status walk_init(graph_walk *walk, const graph *g, const stored_rows *rows, size_t ef,
                         annvil_error *err) {
@@ -63,10 +65,6 @@ static void results_insert(graph_walk *walk, candidate item) {
     walk->result_count = kept + 1;
 }
 
-KERNEL_BODY void prefetch_row(const graph_walk *walk, uint32_t node, size_t most_bytes) {
-    prefetch_bytes(stored_row(walk->scorer.rows, node), min_u64(walk->row_bytes, most_bytes));
-}
-
 static candidate descend(const graph_walk *walk) {
     const graph *g = walk->graph;
     candidate best = {scorer_distance(&walk->scorer, g->entry), g->entry};
@@ -75,9 +73,8 @@ static candidate descend(const graph_walk *walk) {
         const link_list list = graph_links(g, from, level);
         for (size_t i = 0; i < list.length; i++) {
             const uint32_t node = link_at(g, list, i);
-            if (i + 1 < list.length)
-                prefetch_row(walk, link_at(g, list, i + 1), SIZE_MAX);
-            const float distance = scorer_distance(&walk->scorer, node);
+            const uint32_t ahead = link_at(g, list, min_u64(i + 1, list.length - 1));
+            const float distance = scorer_distance_before(&walk->scorer, node, ahead);
             if (distance < best.distance)
                 best = (candidate){distance, node};
         }
@@ -106,14 +103,14 @@ static float expand(graph_walk *walk, uint32_t from, float radius) {
         visit(walk, link_at(g, list, i));
     const size_t end = walk->trail_count;
     for (size_t i = first; i < end; i++)
-        prefetch_row(walk, walk->trail[i], (size_t)FIRST_LINES * CACHE_LINE);
+        prefetch_bytes(stored_row(walk->scorer.rows, walk->trail[i]),
+                       min_u64(walk->row_bytes, (size_t)FIRST_LINES * CACHE_LINE));
     if (walk->frontier_count > 0)
         prefetch_bytes(graph_list(g, walk->frontier[0].node, 0), g->base_list_bytes);
 
     for (size_t i = first; i < end; i++) {
-        if (i + 1 < end)
-            prefetch_row(walk, walk->trail[i + 1], SIZE_MAX);
-        const candidate next = {scorer_distance(&walk->scorer, walk->trail[i]), walk->trail[i]};
+        const uint32_t node = walk->trail[i], ahead = walk->trail[min_u64(i + ROWS_AHEAD, end - 1)];
+        const candidate next = {scorer_distance_before(&walk->scorer, node, ahead), node};
         if (walk->result_count == walk->ef && !(next.distance < radius))
             continue;
         __builtin_prefetch(&g->node_offsets[next.node]);
