@@ -19,8 +19,10 @@ test: packages-test servers all .venv/requirements/test.txt
 	scripts/test-other-cpus
 	.venv/bin/pytest -n auto --dist worksteal
 
+# -g1 is enough for a report's file and line, and compiles sooner than -g.
 sanitize: packages-test servers .venv/requirements/build.txt .venv/requirements/test.txt
 	$(CONFIGURE) -B build/sanitize -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS=-O1 \
+	    -DCMAKE_C_FLAGS_DEBUG=-g1 -DCMAKE_CXX_FLAGS_DEBUG=-g1 \
 	    -DANNVIL_SANITIZE=address,undefined,float-cast-overflow
 	cmake --build build/sanitize
 	ctest --test-dir build/sanitize --output-on-failure -j 2
