@@ -41,6 +41,12 @@ def annvil(*words, code=0, **environment):
     return done
 
 
+def peak_kilobytes(*words):
+    """Through GNU time, because a child of this process would inherit its peak memory."""
+    command = ["time", "-f", "%M", ANNVIL, *map(str, words)]
+    return int(subprocess.run(command, capture_output=True, check=True).stderr.split()[-1])
+
+
 def record(*words, code=0):
     return json.loads(annvil(*words, "--json", code=code).stdout)
 

@@ -2,7 +2,6 @@
 
 import json
 import signal
-import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -24,7 +23,15 @@ from server_support import (
     truth_ids,
     wait_until,
 )
-from support import ANNVIL, annvil, distances, record, refused, vectors, write_parquet
+from support import (
+    annvil,
+    distances,
+    peak_kilobytes,
+    record,
+    refused,
+    vectors,
+    write_parquet,
+)
 
 ROWS, DIM = 3000, 16
 CORPUS, QUERIES = vectors(ROWS, DIM), vectors(30, DIM, seed=1)
@@ -173,10 +180,9 @@ def test_a_table_streams_within_the_memory_budget(server, admin):
     admin.execute("CREATE UNLOGGED TABLE large (id bigint, embedding vector(2000))")
     copy_vectors(admin, "large", corpus)
     np.save("queries.npy", queries)
-    command = [ANNVIL, "truth", server.address(), "queries.npy", "--table", "own.large", "-k", "5"]
+    command = ["truth", server.address(), "queries.npy", "--table", "own.large", "-k", "5"]
     command += ["--metric", "ip", "--memory", "8M", "--threads", "2", "-o", "truth.csv"]
-    timed = subprocess.run(["time", "-f", "%M", *command], capture_output=True, check=True)
-    assert int(timed.stderr.split()[-1]) * 1024 < corpus.nbytes / 2
+    assert peak_kilobytes(*command) * 1024 < corpus.nbytes / 2
     found = np.genfromtxt("truth.csv", delimiter=",", names=True)["neighbor_id"].reshape(-1, 5)
     assert (found == np.argsort(-(queries.astype(float) @ corpus.T))[:, :5]).all()
 

@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -12,11 +11,11 @@ import pyarrow.parquet as pq
 import pytest
 from pyarrow import feather
 from support import (
-    ANNVIL,
     annvil,
     distances,
     exact,
     list_column,
+    peak_kilobytes,
     record,
     refused,
     vectors,
@@ -355,10 +354,5 @@ def test_reading_ids_leaves_the_batches_of_vectors_small():
     column = pa.FixedSizeListArray.from_arrays(np.ones(rows * dim, "f4"), dim)
     pq.write_table(pa.table({"id": np.arange(rows), "vector": column}), "c.parquet")
     np.save("queries.npy", vectors(3, dim, seed=1))
-
-    def peak_kilobytes(id_column):
-        command = ["/usr/bin/time", "-f", "%M", ANNVIL, "truth", "c.parquet", *map(str, TRUTH)]
-        command += ["--threads", "2", "--id-column", id_column]
-        return int(subprocess.run(command, capture_output=True, check=True).stderr.split()[-1])
-
-    assert peak_kilobytes("id") < peak_kilobytes("none") + 15_000
+    command = ["truth", "c.parquet", *TRUTH, "--threads", 2, "--id-column"]
+    assert peak_kilobytes(*command, "id") < peak_kilobytes(*command, "none") + 15_000

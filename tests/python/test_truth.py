@@ -16,6 +16,7 @@ from support import (
     distances,
     exact,
     needs_test_data,
+    peak_kilobytes,
     read_ivecs,
     refused,
     truth,
@@ -188,9 +189,5 @@ def test_ctrl_c_stops_a_long_run_that_shows_progress_and_leaves_no_file():
 
 @pytest.mark.release_build
 def test_memory_does_not_grow_with_the_corpus():
-    command = ["/usr/bin/time", "-f", "%M", ANNVIL, *sparse_corpus(200_000, 1024), "--memory", "8M"]
-    peak_kilobytes = int(
-        subprocess.run(command, capture_output=True, check=True).stderr.split()[-1]
-    )
-    assert peak_kilobytes < 24_000
+    assert peak_kilobytes(*sparse_corpus(200_000, 1024), "--memory", "8M") < 24_000
     assert (np.load("t.npy") == np.arange(5)).all()
