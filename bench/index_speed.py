@@ -18,7 +18,7 @@ from real_data import DATA_SETS, DataSet
 Point = dict[str, Any]
 QUANTISED_PEERS = ("faiss-hnsw-sq", "scann", "rabitq-qg", "rabitq-ivf", "svs")
 FAMILIES = {
-    "hnsw": ("hnsw", "hnswlib", *QUANTISED_PEERS),
+    "hnsw": ("hnsw", "hnsw-sketch=hnsw", "hnswlib", *QUANTISED_PEERS),
     "ivfpq": ("ivfpq", "faiss-ivfpq-fs"),
     "lsh": ("lsh", "flat", "null"),
 }
@@ -39,7 +39,7 @@ def compare_speed(points: list[Point], ours: str, targets: Sequence[float]) -> N
         for p in sorted(points, key=lambda p: p["qps"]):
             best |= {p["engine"]: p} if p["recall"] >= target else {}
         own = best.get(ours)
-        print(f"  at recall {target}")
+        print(f"  {ours} at recall {target}")
         for p in sorted(best.values(), key=lambda p: -p["qps"]):
             ratio = f"{own['qps'] / p['qps']:6.2f} x" if own and p is not own else ""
             print(f"    {label(p):90} {p['recall']:.4f} {p['qps']:9,.0f} QPS {ratio}")
@@ -64,6 +64,8 @@ def report(family: str, record: dict[str, Any]) -> None:
     if family == "ivfpq":
         points = [p for p in points if p["build"]["pq_m"] == record["data"]["dim"] // 2]
     compare_speed(points, family, (0.95, 0.99))
+    if family == "hnsw":
+        compare_speed(points, "hnsw-sketch", (0.95, 0.99))
     compare_builds(points)
 
 
@@ -76,8 +78,12 @@ def plot(record: dict[str, Any], svg: Path) -> None:
 
 def bench_flags(family: str, data: DataSet, builds: int) -> list[str]:
     flags = [f"--engine={engine}" for engine in FAMILIES[family]]
-    if family == "hnsw" and data.holds_bytes:
-        flags += [f"--set={setting}" for setting in FOR_BYTES]
+    if family == "hnsw":
+        # Naming M keeps sketches out of the plain engine's own choice of builds.
+        degrees = ",".join(("16", "32", "8")[:builds])
+        settings = [f"hnsw.M={degrees}", f"hnsw-sketch.M={degrees}", "hnsw-sketch.sketch=1"]
+        settings += FOR_BYTES if data.holds_bytes else ()
+        flags += [f"--set={setting}" for setting in settings]
     if family == "lsh":
         flags.append(f"--max-queries={LSH_QUERIES}")
     return [*flags, f"--budget={builds * POINTS_PER_BUILD}", f"--python={sys.executable}"]

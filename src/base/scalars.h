@@ -40,6 +40,12 @@ double small_float_decode(const small_float *format, uint32_t bits);
 /* The nearest value of the format, ties to even. */
 double small_float_round(const small_float *format, double value);
 
+static inline uint32_t bits_of_float(float value) {
+    uint32_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
 static inline float float_from_bits(uint32_t bits) {
     float value;
     memcpy(&value, &bits, sizeof value);

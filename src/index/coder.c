@@ -26,7 +26,7 @@ float dot_floats(const float *a, const float *b, size_t dim) {
     return sum;
 }
 
-static double dot_with_mean(const centring *c, const float *vector) {
+double dot_with_mean(const centring *c, const float *vector) {
     double lanes[4] = {0};
     for (size_t i = 0; i < working_dim(c->dim); i += 4)
         for (size_t lane = 0; lane < 4; lane++)
@@ -65,7 +65,7 @@ coded_rows coded_layout(comparison how, size_t dim) {
 static float peak_of(const float *values, size_t count) {
     int32_t peak = 0;
     for (size_t i = 0; i < count; i++) {
-        const int32_t size = (int32_t)(load_uint(values + i, 4) & INT32_MAX);
+        const int32_t size = (int32_t)(bits_of_float(values[i]) & INT32_MAX);
         peak = size > peak ? size : peak;
     }
     return float_from_bits((uint32_t)peak);
@@ -73,8 +73,7 @@ static float peak_of(const float *values, size_t count) {
 
 /* The sum with this constant has the nearest integer in its low bits. */
 static int8_t nearest_code(float value) {
-    const float shifted = value + 0x1.8p23F;
-    return (int8_t)(uint8_t)load_uint(&shifted, 4);
+    return (int8_t)(uint8_t)bits_of_float(value + 0x1.8p23F);
 }
 
 /* The bias is the squared length of what the codes stand for, so that distances between codes are

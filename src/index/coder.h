@@ -24,6 +24,7 @@ typedef struct centring {
     const double *mean;
 } centring;
 
+double dot_with_mean(const centring *c, const float *vector);
 /* Under cosine it is scaled to unit length first. */
 void centre_row(const centring *c, const double *row, double length, float *centred);
 
@@ -68,8 +69,7 @@ void query_coder_set(query_coder *coder, const exact_scorer *query);
 
 /* Keys that order as the distances do, and then as the numbers. */
 static inline uint64_t ranking_key(float distance, uint32_t number) {
-    uint32_t bits;
-    memcpy(&bits, &distance, sizeof bits);
+    const uint32_t bits = bits_of_float(distance);
     return (uint64_t)(bits ^ ((0 - (bits >> 31)) | 0x80000000U)) << 32 | number;
 }
 

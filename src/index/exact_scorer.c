@@ -5,10 +5,15 @@
 #include <math.h>
 
 bool all_whole_within(const double *values, size_t count, double least, double most) {
-    for (size_t i = 0; i < count; i++)
-        if (!(values[i] >= least && values[i] <= most) || (double)(int)values[i] != values[i])
-            return false;
-    return true;
+    /* Without a branch, since every query of a byte index comes this way. */
+    uint64_t differences = 0;
+    for (size_t i = 0; i < count; i++) {
+        const double rounded = (values[i] + 0x1.8p52) - 0x1.8p52;
+        const double raised = rounded > least ? rounded : least;
+        const double gap = (raised < most ? raised : most) - values[i];
+        differences |= load_uint(&gap, sizeof gap) << 1;
+    }
+    return differences == 0;
 }
 
 annvil_status exact_scorer_init(exact_scorer *s, const plain_rows *rows, annvil_error *err) {
@@ -41,7 +46,7 @@ void exact_scorer_set(exact_scorer *s, const void *query, annvil_dtype dtype) {
 
 double exact_score(const exact_scorer *s, uint64_t row) {
     const plain_rows *rows = &s->rows;
-    const uint8_t *stored = rows->data + row * rows->stride;
+    const uint8_t *stored = scored_row(s, row);
     const sum_kernels *sums = &s->kernels->sums[rows->dtype];
     double dot, square = 0;
     if (s->is_whole) { /* float64 is exact on such numbers too, so the result is the same */

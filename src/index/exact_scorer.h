@@ -35,9 +35,13 @@ double exact_score(const exact_scorer *s, uint64_t row);
 void exact_offer_rows(const exact_scorer *s, const uint32_t *rows, size_t count, best_rows best);
 void exact_offer_allowed(const exact_scorer *s, best_rows best);
 
+static inline const uint8_t *scored_row(const exact_scorer *s, uint64_t row) {
+    return s->rows.data + row * s->rows.stride;
+}
+
 static inline __attribute__((always_inline)) void exact_prefetch(const exact_scorer *s,
                                                                  uint64_t row) {
-    prefetch_bytes(s->rows.data + row * s->rows.stride, s->rows.stride);
+    prefetch_bytes(scored_row(s, row), s->rows.stride);
 }
 
 /* How far the fetching of rows runs ahead of their use. */

@@ -62,11 +62,11 @@ KERNEL_BODY __m256i look_up(const uint8_t *table, __m256i nibbles) {
 
 /* Adds whole words, and their high bytes apart; the low bytes' sums are the difference. */
 KERNEL_BODY void sum_nibbles(const uint8_t *table, const uint8_t *codes, size_t count,
-                             ints *totals) {
+                             ptrdiff_t ahead, ints *totals) {
     words both = {0}, high = {0};
 #pragma GCC unroll 2
     for (size_t i = 0; i < count * BLOCK_ROWS; i += BLOCK_ROWS) {
-        __builtin_prefetch(codes + i + CODES_AHEAD);
+        __builtin_prefetch(codes + i + ahead);
         const __m256i pairs = load_unit(codes + i);
         const words entries = (words)_mm256_add_epi8(look_up(table + i, low_halves(pairs)),
                                                      look_up(table + i + 16, high_halves(pairs)));

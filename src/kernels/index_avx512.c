@@ -95,12 +95,12 @@ KERNEL_BODY words join_halves(wide_words sums) {
 
 /* Adds whole words, and their high bytes apart; the low bytes' sums are the difference. */
 KERNEL_BODY void sum_nibbles(const uint8_t *table, const uint8_t *codes, size_t count,
-                             ints *totals) {
+                             ptrdiff_t ahead, ints *totals) {
     wide_words both = {0}, high = {0};
     size_t i = 0;
 #pragma GCC unroll 2
     for (; i + sizeof(wide_bytes) <= count * BLOCK_ROWS; i += sizeof(wide_bytes)) {
-        __builtin_prefetch(codes + i + CODES_AHEAD);
+        __builtin_prefetch(codes + i + ahead);
         const wide_words entries =
             look_up(load_units(table + i, false), load_units(codes + i, false));
         both += entries;

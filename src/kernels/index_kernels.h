@@ -69,6 +69,7 @@ typedef struct block_scan {
     const void *table; /* bytes for 16 words, floats for 256 */
     size_t code_bytes; /* of one row */
     float scale, offset, limit;
+    ptrdiff_t ahead; /* with 16 words, the codes this many bytes on are fetched meanwhile */
 } block_scan;
 
 /* Writes a block's scores, and returns a bit for each that is at most the limit. */

@@ -142,10 +142,7 @@ static void narrow_table(const float *restrict table, size_t count, float factor
                          uint8_t *restrict bytes) {
     for (size_t i = 0; i < count; i++) {
         /* The sum has the nearest integer in its low bits. */
-        const float shifted = table[i] * factor + (0x1.8p23F + NIBBLE_TABLE_ZERO);
-        uint32_t bits;
-        memcpy(&bits, &shifted, sizeof bits);
-        bytes[i] = (uint8_t)bits;
+        bytes[i] = (uint8_t)bits_of_float(table[i] * factor + (0x1.8p23F + NIBBLE_TABLE_ZERO));
     }
 }
 
@@ -168,7 +165,7 @@ static uint32_t scan_nibbles(const block_scan *scan, const uint8_t *codes, const
     ints totals[FLOAT_REGISTERS] = {0};
     for (size_t first = 0; first < scan->code_bytes; first += without_overflow)
         sum_nibbles((const uint8_t *)scan->table + first * 32, codes + first * BLOCK_ROWS,
-                    min_u64(without_overflow, scan->code_bytes - first), totals);
+                    min_u64(without_overflow, scan->code_bytes - first), scan->ahead, totals);
     floats sums[FLOAT_REGISTERS];
     for (size_t r = 0; r < FLOAT_REGISTERS; r++)
         sums[r] = __builtin_convertvector(totals[r], floats);

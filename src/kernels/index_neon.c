@@ -59,9 +59,10 @@ KERNEL_BODY uint32_t squares_of_bytes(const uint8_t *a, const uint8_t *b, size_t
 }
 
 KERNEL_BODY void sum_nibbles(const uint8_t *table, const uint8_t *codes, size_t count,
-                             ints *totals) {
+                             ptrdiff_t ahead, ints *totals) {
     uint16x8_t sums[4] = {{0}, {0}, {0}, {0}};
     for (size_t i = 0; i < count * BLOCK_ROWS; i += BLOCK_ROWS) {
+        __builtin_prefetch(codes + i + ahead);
         const uint8x16_t even_part = vld1q_u8(table + i), odd_part = vld1q_u8(table + i + 16);
         const uint8x16x2_t rows = vld2q_u8(codes + i); /* undoes block_slot */
         for (size_t half = 0; half < 2; half++) {

@@ -50,7 +50,8 @@ KERNEL_BODY uint32_t squares_of_bytes(const uint8_t *a, const uint8_t *b, size_t
 
 /* Adds to each row's total the table entries that `count` of its bytes name. */
 KERNEL_BODY void sum_nibbles(const uint8_t *table, const uint8_t *codes, size_t count,
-                             ints *totals) {
+                             ptrdiff_t ahead, ints *totals) {
+    (void)ahead;
     for (size_t row = 0; row < BLOCK_ROWS; row++)
         for (size_t i = 0; i < count; i++) {
             const uint8_t pair = codes[i * BLOCK_ROWS + block_slot(row)];

@@ -8,9 +8,6 @@
 #include <immintrin.h>
 #endif
 
-/* How far the fetching of a list's codes runs ahead of their use. */
-#define CODES_AHEAD 2048
-
 #define FLOAT_WIDTH 8
 typedef float floats __attribute__((vector_size(32)));
 /* Sums kept as __m256i are copied between registers at every step by GCC. */

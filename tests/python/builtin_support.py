@@ -12,6 +12,7 @@ BUILDS = {
     "hnsw4": "hnsw bits=4 M=6 ef_construction=40",
     "hnsw8": "hnsw bits=8 M=6 ef_construction=40",
     "hnsw32": "hnsw bits=32 M=6 ef_construction=40",
+    "sketched": "hnsw bits=4 M=6 ef_construction=40 sketch=1",
     "ivfpq4": "ivfpq pq_bits=4",
     "ivfpq8": "ivfpq pq_bits=8",
     "lsh": "lsh",
@@ -37,7 +38,7 @@ HEADER = np.dtype(
     ]
 )
 SECTIONS = {
-    "hnsw": ["links", "row_of_node", "next_twin", "codes"],
+    "hnsw": ["links", "row_of_node", "next_twin", "codes", "sketches"],
     "ivfpq": ["centroids", "words", "first_blocks", "codes", "biases", "row_of_slot"],
     "lsh": ["directions", "terms", "slot_starts", "members"],
     "flat": [],

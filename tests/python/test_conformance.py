@@ -19,6 +19,7 @@ EFFORTS = {
     "hnsw4": GRAPH,
     "hnsw8": GRAPH,
     "hnsw32": GRAPH,
+    "sketched": GRAPH,
     "ivfpq4": CODED_LISTS,
     "ivfpq8": CODED_LISTS,
     "lsh": ["probes=1", "probes=3", "probes=65536"],

@@ -18,7 +18,8 @@ typedef struct builtin_index {
     _Alignas(16) char own[]; /* the engine's view of its sections; starts zeroed */
 } builtin_index;
 
-/* A build worth comparing with the usual one: a factor on each parameter, or 0 to leave it. */
+/* A build worth comparing with the usual one: a factor on each parameter, or 0 to leave it. A
+ * parameter that is usually 0 counts as 1. */
 typedef struct variation {
     double factors[MAX_PARAMETERS];
 } variation;

@@ -4,8 +4,8 @@
 #include "engines/graph_search.h"
 #include "frozen/export.h"
 
-enum { BITS = GRAPH_EF_CONSTRUCTION + 1 };
-enum { LINKS = FIRST_ENGINE_SECTION, ROW_OF_NODE, NEXT_TWIN, CODES };
+enum { BITS = GRAPH_EF_CONSTRUCTION + 1, SKETCH };
+enum { LINKS = FIRST_ENGINE_SECTION, ROW_OF_NODE, NEXT_TWIN, CODES, SKETCHES };
 
 /* A node needs M candidates to choose M links from. */
 static annvil_status fit(setting *s, uint64_t rows, uint32_t dim, annvil_error *err) {
@@ -14,6 +14,8 @@ static annvil_status fit(setting *s, uint64_t rows, uint32_t dim, annvil_error *
     if (s->values[GRAPH_EF_CONSTRUCTION] < s->values[GRAPH_M])
         return fail(err, ANNVIL_E_USAGE, "ef_construction must be from M, which is %u, to %u",
                     s->values[GRAPH_M], builtin_hnsw.engine.parameters[GRAPH_EF_CONSTRUCTION].most);
+    if (s->values[SKETCH] && s->values[BITS] == 32)
+        return fail(err, ANNVIL_E_USAGE, "bits=32 walks without any codes, so it takes no sketch");
     return ANNVIL_OK;
 }
 
@@ -25,7 +27,7 @@ static size_t sample_rows(const setting *s, uint32_t dim) {
 
 static hnsw_plan plan_of(const setting *s, uint64_t seed) {
     return (hnsw_plan){s->values[GRAPH_M], s->values[GRAPH_EF_CONSTRUCTION], s->values[BITS],
-                       .seed = seed};
+                       .seed = seed, .sketches = s->values[SKETCH]};
 }
 
 static annvil_status save(const hnsw_index *index, uint64_t rows, index_writer *writer,
@@ -35,7 +37,9 @@ static annvil_status save(const hnsw_index *index, uint64_t rows, index_writer *
     TRY(section_write(writer, LINKS, base->links, places, 4, err));
     TRY(section_write(writer, ROW_OF_NODE, index->row_of_node, base->count, 4, err));
     TRY(section_write(writer, NEXT_TWIN, index->next_twin, index->next_twin ? rows : 0, 4, err));
-    return section_write(writer, CODES, index->codes.data, base->count, index->codes.stride, err);
+    TRY(section_write(writer, CODES, index->codes.data, base->count, index->codes.stride, err));
+    return section_write(writer, SKETCHES, index->sketches.data, base->count,
+                         index->sketches.node_bytes, err);
 }
 
 static annvil_status build(build_corpus *corpus, setting *s, uint64_t seed, index_writer *writer) {
@@ -43,6 +47,7 @@ static annvil_status build(build_corpus *corpus, setting *s, uint64_t seed, inde
     hnsw_plan plan = plan_of(s, seed);
     annvil_status status = hnsw_build(&index, &plan, corpus);
     s->values[BITS] = plan.bits;
+    s->values[SKETCH] = plan.sketches;
     if (!status)
         status = save(&index, corpus->source->rows, writer, corpus->task->err);
     hnsw_free(&index);
@@ -50,6 +55,9 @@ static annvil_status build(build_corpus *corpus, setting *s, uint64_t seed, inde
 }
 
 annvil_status hnsw_export(build_job *job, build_corpus *corpus, FILE *stream) {
+    if (job->setting.values[SKETCH])
+        return fail(corpus->task->err, ANNVIL_E_USAGE,
+                    "only annvil's own format keeps sketches; leave out sketch");
     hnsw_index index;
     hnsw_plan plan = plan_of(&job->setting, job->seed);
     plan.graph_only = true;
@@ -110,6 +118,11 @@ static annvil_status load(builtin_index *b, void *own) {
             coded_layout(hnsw_comparison(h->values[BITS], b->rows.metric, b->rows.dtype), h->dim);
         TRY(section_load(reader, CODES, nodes, index->codes.stride, (void *)&index->codes.data));
     }
+    if (h->values[SKETCH]) {
+        index->sketches = sketch_layout(h->dim, index->layers.levels[0].degree);
+        TRY(section_load(reader, SKETCHES, nodes, index->sketches.node_bytes,
+                         (void *)&index->sketches.data));
+    }
     if (!links_are_sound(&index->layers))
         return index_damaged(reader, "a link leads nowhere");
     return check_each_row_once(index, reader);
@@ -161,11 +174,12 @@ static void outline(const void *own, index_outline *shape) {
                              .next_position = index->next_twin};
 }
 
-static const char *const bits_names[] = {"bits", NULL};
+static const char *const bits_names[] = {"bits", NULL}, *const sketch_names[] = {"sketch", NULL};
 static const uint32_t bits_choices[] = {4, 8, 32, 0};
 
-static const variation variations[] = {{{[GRAPH_M] = 2}},
+static const variation variations[] = {{{[SKETCH] = 1}},
                                        {{[GRAPH_M] = 0.5, [GRAPH_EF_CONSTRUCTION] = 0.25}},
+                                       {{[GRAPH_M] = 2}},
                                        {{[GRAPH_M] = 1.5, [GRAPH_EF_CONSTRUCTION] = 2}}};
 
 const builtin builtin_hnsw = {
@@ -183,7 +197,10 @@ const builtin builtin_hnsw = {
                                                              "candidates that an insertion keeps"},
                               [BITS] = {bits_names, false, 4, 32, .choices = bits_choices,
                                         .help = "of the codes to walk on; 32 walks on the vectors "
-                                                "(the fewest that suit the data)"}}},
+                                                "(the fewest that suit the data)"},
+                              [SKETCH] = {sketch_names, false, 0, 1,
+                                          .help = "1 keeps a bit a dimension beside each link: "
+                                                  "faster, and larger (0)"}}},
     .kind = "HNSW",
     .summary = "walks a graph on short codes, then scores the best rows exactly",
     .own_size = sizeof(hnsw_index),

@@ -1,7 +1,5 @@
 #include "index/hnsw/layers.h"
 
-#define EXPANDED 1U
-
 uint64_t layers_arrange(layers *l, uint32_t nodes, uint32_t m, uint32_t *links) {
     uint64_t places = 0;
     for (l->count = 0; l->count == 0 || nodes > 1; l->count++, nodes /= m) {
@@ -70,19 +68,6 @@ static uint32_t *take_unvisited(uint64_t *restrict visited, const uint32_t *list
         end += !(word & bit);
     }
     return end;
-}
-
-/* Returns where the key went. */
-static size_t pool_insert(beam *b, uint64_t key) {
-    uint64_t *place = b->pool;
-    for (size_t span = b->count; span > 1; span -= span / 2)
-        place += place[span / 2 - 1] < key ? span / 2 : 0;
-    place += *place < key;
-    const size_t at = (size_t)(place - b->pool);
-    memmove(place + 1, place, (b->count - at) * sizeof *place);
-    *place = key;
-    b->count += b->count < b->ef;
-    return at;
 }
 
 /* Returns the first place that a node went to, if that is before `next`. */

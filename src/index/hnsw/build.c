@@ -140,6 +140,7 @@ static annvil_status make_graph(graph_build *b, comparison how) {
                 .weights = b->weights,
                 .m = b->plan->m,
                 .ef_construction = b->plan->ef_construction,
+                .fills_lists = b->plan->sketches && how != COMPARE_FLOATS,
                 .layers = all};
     return link_nodes(&l);
 }
@@ -187,7 +188,8 @@ static annvil_status run_build(graph_build *b, hnsw_plan *plan) {
     if (plan->bits == 0 && !codes_suffice(b, 8)) {
         task_note(c->task,
                   "neighbours are too close for 8-bit codes to tell apart, so the graph is "
-                  "built again with bits=32");
+                  "built again with bits=32%s",
+                  plan->sketches ? ", and so without sketches" : "");
         plan->bits = 32;
         TRY(make_graph(b, COMPARE_FLOATS));
     } else if (plan->bits == 0) {
@@ -227,10 +229,13 @@ annvil_status hnsw_build(hnsw_index *index, hnsw_plan *plan, build_corpus *corpu
                      .node_of_row = alloc_aligned(rows, sizeof *b.node_of_row),
                      .weights = inverts ? alloc_huge(rows, sizeof *b.weights) : NULL};
     b.coding.metric = inverts ? ANNVIL_L2 : b.coding.metric;
-    const annvil_status status =
+    annvil_status status =
         index->row_of_node && index->next_twin && b.node_of_row && (b.weights || !inverts)
             ? run_build(&b, plan)
             : fail_memory(corpus->task->err);
+    plan->sketches &= index->codes.data != NULL;
+    if (!status && plan->sketches)
+        status = sketch_links(&index->sketches, index->layers.levels, b.node_of_row, corpus);
     if (index->layers.levels[0].count == rows) {
         free(index->next_twin);
         index->next_twin = NULL;
@@ -245,4 +250,5 @@ void hnsw_free(hnsw_index *index) {
     free(index->row_of_node);
     free(index->next_twin);
     free((void *)index->codes.data);
+    free((void *)index->sketches.data);
 }

@@ -2,14 +2,14 @@
  * neither crowd a list nor fill a search's pool. */
 #pragma once
 
-#include "index/corpus.h"
-#include "index/hnsw/layers.h"
+#include "index/hnsw/sketch.h"
 
 typedef struct hnsw_index {
     layers layers;
     uint32_t *row_of_node; /* the lowest of its rows */
     uint32_t *next_twin;   /* each row's next in its node, or NO_LINK; NULL if no row has one */
     coded_rows codes;      /* of the nodes; without data if the walk uses the stored rows */
+    link_sketches sketches;
 } hnsw_index;
 
 static inline uint32_t twin_after(const hnsw_index *index, uint32_t row) {
@@ -26,6 +26,7 @@ typedef struct hnsw_plan {
     uint32_t bits; /* 0 has the build choose, and write its choice here */
     uint64_t seed;
     bool graph_only;
+    bool sketches; /* the build clears it if it chooses 32 bits */
 } hnsw_plan;
 
 /* Call hnsw_free whether or not this succeeds. */
@@ -38,6 +39,7 @@ typedef struct hnsw_searcher {
     const hnsw_index *index;
     const exact_scorer *exact;
     query_coder coder;
+    sketch_reader sketches;
     beam beam;
     size_t ef, k, widest; /* the last is the most that a filter widens the beam to */
     double margin;        /* in root-mean-square errors of the estimates */

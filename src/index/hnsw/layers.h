@@ -35,6 +35,8 @@ uint64_t layers_arrange(layers *l, uint32_t nodes, uint32_t m, uint32_t *links);
 
 /* ---- beam.c: the search of one thread. It allocates nothing. ---- */
 
+#define EXPANDED 1U
+
 typedef struct beam {
     distance_kernel *distances;
     coded_query query;
@@ -50,6 +52,19 @@ typedef struct beam {
 
 static inline uint32_t pooled_node(uint64_t key) {
     return (uint32_t)key >> 1;
+}
+
+/* Returns where the key went. */
+static inline size_t pool_insert(beam *b, uint64_t key) {
+    uint64_t *place = b->pool;
+    for (size_t span = b->count; span > 1; span -= span / 2)
+        place += place[span / 2 - 1] < key ? span / 2 : 0;
+    place += *place < key;
+    const size_t at = (size_t)(place - b->pool);
+    memmove(place + 1, place, (b->count - at) * sizeof *place);
+    *place = key;
+    b->count += b->count < b->ef;
+    return at;
 }
 
 /* Call beam_free whether or not this succeeds. The caller sets the first five members. */

@@ -26,9 +26,8 @@ static float *distances_of(const linker *l, uint32_t node) {
     return l->link_distances + (size_t)node * l->layers->levels[0].degree;
 }
 
-/* The paper's heuristic: a candidate is dropped if a nearer one that is kept is closer to it than
- * the owner is. Each kept node is compared with all that remain in one call. */
-static size_t keep_diverse(const linker *l, link_worker *w, size_t count, size_t most) {
+/* Each kept node is compared with all that remain in one call. */
+size_t keep_diverse(const linker *l, link_worker *w, size_t count, size_t most) {
     for (size_t kept = 1; kept < count && kept < most; kept++) {
         linker_aim(l, &w->beam, w->nodes[kept - 1]);
         beam_measure(&w->beam, w->nodes + kept, count - kept, w->gaps + kept);
@@ -213,6 +212,8 @@ annvil_status link_nodes(linker *l) {
         memset(level->links, 0xff, (size_t)level->count * level->degree * sizeof *level->links);
     if (!status)
         status = insert_all(&b);
+    if (!status && l->fills_lists)
+        status = fill_lists(l);
     for (unsigned i = 0; i < opened; i++) {
         beam_free(&l->workers[i].beam);
         free(l->workers[i].nodes);

@@ -16,6 +16,7 @@ typedef struct linker {
     coded_rows rows;      /* of the nodes */
     const float *weights; /* see `beam`; may be NULL */
     uint32_t m, ef_construction;
+    bool fills_lists;
     layers *layers;
     link_worker *workers;
     float *link_distances; /* beside the links of level 0, whose lists are sorted by them */
@@ -30,3 +31,8 @@ static inline void linker_aim(const linker *l, beam *b, uint32_t node) {
 annvil_status link_nodes(linker *l);
 /* Adds links until every node of level 0 can be reached from every other. */
 annvil_status connect_nodes(const linker *l);
+/* Gives the free places of level 0 to further links. */
+annvil_status fill_lists(const linker *l);
+/* The paper's heuristic, over the worker's candidates: one is dropped if a nearer one that is kept
+ * is closer to it than the owner is. Returns how many are kept. */
+size_t keep_diverse(const linker *l, link_worker *w, size_t count, size_t most);

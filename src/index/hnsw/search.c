@@ -49,11 +49,15 @@ annvil_status hnsw_searcher_init(hnsw_searcher *s, const hnsw_index *index, cons
     TRY(beam_init(&s->beam, base, max_u64(s->ef, widest), err));
     s->widest = s->beam.ef;
     s->beam.rows = index->codes;
+    if (index->sketches.data)
+        TRY(sketch_reader_init(&s->sketches, &index->sketches, exact->kernels->index, s->widest,
+                               err));
     return query_coder_init(&s->coder, c, index->codes.comparison, err);
 }
 
 void hnsw_searcher_free(hnsw_searcher *s) {
     beam_free(&s->beam);
+    sketch_reader_free(&s->sketches);
     query_coder_free(&s->coder);
 }
 
@@ -115,6 +119,9 @@ static void offer_rescored(const hnsw_searcher *s, estimate_units units, best_ro
     const size_t count = s->beam.count;
     const bool is_exhaustive = s->beam.ef == s->index->layers.levels[0].count;
     double squared_errors = 0;
+    /* The rows lie in small pages, whose look-ups can overlap. */
+    for (size_t i = 1; i < min_u64(count, s->k); i++)
+        __builtin_prefetch(scored_row(s->exact, pooled_row(s, i)));
     exact_prefetch(s->exact, pooled_row(s, 0));
     for (size_t i = 0; i < count; i++) {
         const double estimate = ranked_distance(s->beam.pool[i]) * units.scale + units.shift;
@@ -144,6 +151,17 @@ uint32_t hnsw_entry(hnsw_searcher *s) {
     return pooled_node(descend(s));
 }
 
+static void fill_pool(hnsw_searcher *s, size_t width) {
+    const link_level *base = &s->index->layers.levels[0];
+    s->beam.ef = width;
+    if (!s->index->sketches.data) {
+        beam_search(&s->beam, base, descend(s));
+        return;
+    }
+    sketch_reader_set(&s->sketches, &s->coder, s->exact);
+    sketch_search(&s->sketches, &s->beam, base, descend(s));
+}
+
 /* Walks with a pool so wide that it should hold ef allowed nodes, and keeps those. False where a
  * scan is cheaper, and where the allowed rows turn out to lie elsewhere than the query. */
 static bool walk_filtered(hnsw_searcher *s) {
@@ -152,8 +170,7 @@ static bool walk_filtered(hnsw_searcher *s) {
     const double width = (double)s->ef * (double)allowed->rows / fmax((double)allowed->matches, 1);
     if (width > (double)s->widest)
         return false;
-    walk->ef = (size_t)width;
-    beam_search(walk, &s->index->layers.levels[0], descend(s));
+    fill_pool(s, (size_t)width);
     size_t kept = 0;
     for (size_t i = 0; i < walk->count; i++)
         if (pooled_row(s, i) != NO_LINK)
@@ -166,8 +183,7 @@ void hnsw_search(hnsw_searcher *s, best_rows best) {
     beam *walk = &s->beam;
     const estimate_units units = aim(s);
     if (!s->exact->allowed) {
-        walk->ef = s->ef;
-        beam_search(walk, &s->index->layers.levels[0], descend(s));
+        fill_pool(s, s->ef);
     } else if (!walk_filtered(s)) {
         exact_offer_allowed(s->exact, best);
         return;

@@ -3,7 +3,8 @@
 #include <math.h>
 
 #define SMALLEST_ENTRY 1e-35F
-#define LIST_HEAD_BYTES 2048
+/* How far the fetching of a list's codes runs ahead of their use. */
+#define CODES_AHEAD 2048
 
 static size_t table_entries(const codebook *book) {
     return round_up(book->parts, 2) * book->words;
@@ -67,7 +68,7 @@ static block_scan prepare_table(const ivfpq_searcher *s) {
     kernel->narrow_table(s->table, table_entries(book),
                          peak > SMALLEST_ENTRY ? NIBBLE_TABLE_ZERO / peak : 0, s->narrow_table);
     return (block_scan){s->narrow_table, code_bytes_of(book), -2 * peak / NIBBLE_TABLE_ZERO,
-                        .offset = 2 * peak * (float)round_up(book->parts, 2)};
+                        .offset = 2 * peak * (float)round_up(book->parts, 2), .ahead = CODES_AHEAD};
 }
 
 static uint32_t allowed_slots(const ivfpq_searcher *s, uint32_t first, uint32_t slots) {
@@ -81,7 +82,7 @@ static uint32_t allowed_slots(const ivfpq_searcher *s, uint32_t first, uint32_t 
 /* The kernel fetches ahead only within a list. */
 KERNEL_BODY void prefetch_list(const ivfpq_index *index, uint32_t list, size_t code_bytes) {
     const size_t slot = (size_t)index->first_blocks[list] * BLOCK_ROWS;
-    prefetch_bytes(index->codes + slot * code_bytes, LIST_HEAD_BYTES);
+    prefetch_bytes(index->codes + slot * code_bytes, CODES_AHEAD);
     prefetch_bytes(index->biases + slot, BLOCK_ROWS * sizeof *index->biases);
 }
 

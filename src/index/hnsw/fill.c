@@ -1,0 +1,93 @@
+/* A scan of sketches costs the same however many of a list's places are used, so the free ones
+ * take nodes from two links away, in rounds of the usual heuristic. */
+#include "index/hnsw/linker.h"
+
+#include "base/shares.h"
+
+#define NODES_PER_SHARE 256
+#define ROWS_AHEAD 4
+
+typedef struct filling {
+    const linker *linker;
+    uint16_t *lengths; /* as they were, so that no thread reads what another adds */
+} filling;
+
+/* Appends the nodes that the list led to before filling, unless they are on the trail. */
+static uint32_t *extend_trail(const filling *f, beam *b, uint32_t from, uint32_t *end) {
+    const uint32_t *list = level_list(&f->linker->layers->levels[0], from);
+    for (size_t i = 0; i < f->lengths[from]; i++) {
+        *end = list[i];
+        end += !bitset_has(b->visited, list[i]);
+        bitset_add(b->visited, list[i]);
+    }
+    return end;
+}
+
+/* The first place of the pool stands for the node itself. */
+static void pool_second_neighbours(const filling *f, beam *b, uint32_t node) {
+    b->pool[0] = 0;
+    b->count = 1;
+    b->trail[0] = node;
+    bitset_add(b->visited, node);
+    uint32_t *const first_end = extend_trail(f, b, node, b->trail + 1), *end = first_end;
+    for (const uint32_t *first = b->trail + 1; first < first_end; first++)
+        end = extend_trail(f, b, *first, end);
+    for (const uint32_t *second = first_end; second < end; second++) {
+        if (second + ROWS_AHEAD < end)
+            prefetch_bytes(b->rows.data + second[ROWS_AHEAD] * b->rows.stride, b->rows.stride);
+        const uint64_t key = beam_key(b, *second);
+        if (b->count < b->ef || key < b->pool[b->count - 1])
+            pool_insert(b, key);
+    }
+    for (const uint32_t *seen = b->trail; seen < end; seen++)
+        b->visited[*seen / 64] = 0;
+}
+
+/* Moves a diverse few from the pool to `places`, and returns how many. */
+static size_t take_diverse(const linker *l, link_worker *w, uint32_t *places, size_t room) {
+    beam *b = &w->beam;
+    for (size_t i = 1; i < b->count; i++) {
+        w->nodes[i - 1] = pooled_node(b->pool[i]);
+        w->distances[i - 1] = ranked_distance(b->pool[i]);
+    }
+    const size_t kept = keep_diverse(l, w, b->count - 1, room);
+    memcpy(places, w->nodes, kept * sizeof *places);
+    size_t left = 1;
+    for (size_t i = 1; i < b->count; i++)
+        if (i - left == kept || places[i - left] != pooled_node(b->pool[i]))
+            b->pool[left++] = b->pool[i];
+    b->count = left;
+    return kept;
+}
+
+static annvil_status fill_nodes(void *state, share s, annvil_error *err) {
+    (void)err;
+    const filling *f = state;
+    const link_level *base = &f->linker->layers->levels[0];
+    link_worker *w = &f->linker->workers[s.worker];
+    for (uint32_t node = (uint32_t)s.first; node < s.end; node++) {
+        size_t length = f->lengths[node];
+        if (length == base->degree)
+            continue;
+        linker_aim(f->linker, &w->beam, node);
+        pool_second_neighbours(f, &w->beam, node);
+        while (length < base->degree && w->beam.count > 1)
+            length +=
+                take_diverse(f->linker, w, level_list(base, node) + length, base->degree - length);
+    }
+    return ANNVIL_OK;
+}
+
+annvil_status fill_lists(const linker *l) {
+    const link_level *base = &l->layers->levels[0];
+    filling f = {l, alloc_aligned(base->count, sizeof *f.lengths)};
+    if (!f.lengths)
+        return fail_memory(l->task->err);
+    for (uint32_t node = 0; node < base->count; node++)
+        f.lengths[node] = (uint16_t)list_length(level_list(base, node), base->degree);
+    const annvil_status status = share_out(
+        &(shared_work){"filling", base->count, NODES_PER_SHARE, .work = fill_nodes, .state = &f},
+        l->task);
+    free(f.lengths);
+    return status;
+}
