@@ -10,6 +10,7 @@ static annvil_bench_options bench_options_of(arguments *args, const char *datase
     return (annvil_bench_options){.size = sizeof(annvil_bench_options),
                                   .metric = args->metric,
                                   .dataset = dataset,
+                                  .series = dataset && args->operands[1] ? args->operands : NULL,
                                   .corpus = values[OPT_CORPUS],
                                   .queries = values[OPT_QUERIES],
                                   .column = values[OPT_COLUMN],

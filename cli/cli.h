@@ -193,6 +193,7 @@ int usage_error(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* ---- values.c ---- */
 
+bool option_repeats(option_id id);
 /* As if it had been on the command line. Prints the problem and returns false on wrong usage. */
 bool give_option(option_id id, const char *value, arguments *args);
 

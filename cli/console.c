@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -161,6 +162,11 @@ static annvil_report_format report_for_stdout(const arguments *args) {
                                                                             : ANNVIL_REPORT_TEXT;
 }
 
+static bool is_regular_file(const char *path) {
+    struct stat facts;
+    return stat(path, &facts) == 0 && S_ISREG(facts.st_mode);
+}
+
 int finish_record(const arguments *args, annvil_status status, annvil_record *record,
                   const char *record_path, annvil_error *err) {
     const char *paths[] = {[ANNVIL_REPORT_JSON] = record_path,
@@ -175,13 +181,20 @@ int finish_record(const arguments *args, annvil_status status, annvil_record *re
     const int failure = status && record ? exit_code_of(status, err) : EXIT_SUCCESS;
     status = record ? ANNVIL_OK : status;
     const bool unmeasured = status && status != ANNVIL_E_USAGE && status != ANNVIL_E_CANCELLED;
-    for (int format = ANNVIL_REPORT_MARKDOWN; format <= ANNVIL_REPORT_JUNIT && unmeasured; format++)
-        if (paths[format])
-            annvil_report_failure(err->message, (annvil_report_format)format, paths[format], NULL);
-    for (size_t format = 0; format < sizeof paths / sizeof *paths && !status; format++)
-        if (paths[format])
-            status = annvil_record_save(record, (annvil_report_format)format, paths[format], err);
-    if (!status && args->values[OPT_ANN_BENCHMARKS])
+    const bool is_dry = args->values[OPT_DRY_RUN] != NULL;
+    for (annvil_report_format format = 0; format < sizeof paths / sizeof *paths; format++) {
+        const bool shows_failure =
+            format == ANNVIL_REPORT_MARKDOWN || format == ANNVIL_REPORT_JUNIT;
+        if (!paths[format])
+            continue;
+        if ((is_dry || (unmeasured && !shows_failure)) && is_regular_file(paths[format]))
+            note(args, "annvil: %s is from an earlier run, and stays as it is", paths[format]);
+        else if (unmeasured && shows_failure)
+            annvil_report_failure(err->message, format, paths[format], NULL);
+        else if (!status)
+            status = annvil_record_save(record, format, paths[format], err);
+    }
+    if (!status && !is_dry && args->values[OPT_ANN_BENCHMARKS])
         status = annvil_record_save_ann_benchmarks(record, args->values[OPT_ANN_BENCHMARKS], err);
     if (!status)
         status = annvil_record_render(record, report_for_stdout(args), &text, err);

@@ -58,6 +58,11 @@ static const char *text_of(const yaml_node_t *node) {
     return node->type == YAML_SCALAR_NODE ? (const char *)node->data.scalar.value : "";
 }
 
+static bool is_null(const yaml_node_t *node) {
+    return node->type == YAML_SCALAR_NODE && node->data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
+           (strcasecmp(text_of(node), "null") == 0 || strcmp(text_of(node), "~") == 0);
+}
+
 /* A single value is a list of one. NULL past the end. */
 static yaml_node_t *item_at(plan_reader *r, yaml_node_t *node, size_t i) {
     if (node->type != YAML_SEQUENCE_NODE)
@@ -74,7 +79,9 @@ static yaml_node_t *item_at(plan_reader *r, yaml_node_t *node, size_t i) {
 
 /* Paths are relative to the plan. With `only_if_there`, the text may be a name instead. */
 static const char *located(plan_reader *r, const char *text, bool only_if_there) {
-    const char *slash = strrchr(r->path, '/');
+    const char *slash = strrchr(r->path, '/'), *home = getenv("HOME");
+    if (home && strncmp(text, "~/", 2) == 0)
+        return keep(r, "%s%s", home, text + 1);
     const int folder = slash && *text != '/' ? (int)(slash + 1 - r->path) : 0;
     const char *path = keep(r, "%.*s%s", folder, r->path, text);
     return path && only_if_there && access(path, F_OK) != 0 ? keep(r, "%s", text) : path;
@@ -84,11 +91,25 @@ static bool give(plan_reader *r, option_id id, const char *value) {
     return value && give_option(id, value, r->args);
 }
 
+/* Whether the command line has NAME=, or ENGINE.NAME=. */
+static bool is_set_by_flag(const plan_reader *r, const char *engine, const char *name) {
+    const size_t prefix = strlen(engine), length = strlen(name);
+    for (const char *const *text = r->given.settings; *text; text++) {
+        const bool is_own = strncasecmp(*text, engine, prefix) == 0 && (*text)[prefix] == '.';
+        const char *given = *text + (is_own ? prefix + 1 : 0);
+        if (strncasecmp(given, name, length) == 0 && given[length] == '=')
+            return true;
+    }
+    return false;
+}
+
 static bool read_settings(plan_reader *r, yaml_node_t *node, const char *engine) {
     if (node->type != YAML_MAPPING_NODE)
         return reject(r, node, "takes parameters and their values, as in {ef: [32, 64]}", "set");
     EACH_PAIR(pair, node) {
         const char *name = text_of(node_at(r, pair->key));
+        if (is_set_by_flag(r, engine, name))
+            continue;
         const char *text = keep(r, "%s%s%s", engine, *engine ? "." : "", name);
         yaml_node_t *values = node_at(r, pair->value);
         for (size_t i = 0; text && item_at(r, values, i); i++)
@@ -121,6 +142,8 @@ static bool read_engine(plan_reader *r, yaml_node_t *node) {
     spec = *spec ? spec : name;
     if (settings && !*name && strpbrk(spec, "/=:"))
         return reject(r, node, "needs a name, for its settings to go by", spec);
+    if (spec != name && strpbrk(name, "=:"))
+        return reject(r, node, "cannot be a name, which has no = or :", name);
     const char *found = strchr(spec, '.') ? located(r, spec, true) : spec;
     const bool is_labelled = *name && spec != name;
     return found &&
@@ -170,7 +193,7 @@ static bool read_pair(plan_reader *r, const yaml_node_t *key_node, yaml_node_t *
         return strcmp(text_of(value), PLAN_VERSION) == 0 ||
                reject(r, value, "is not " PLAN_VERSION "; upgrade annvil", key);
     if (strcasecmp(key, "dataset") == 0 || strcasecmp(key, "datasets") == 0)
-        return r->given.values[OPT_CORPUS] || read_data_sets(r, value, key);
+        return r->given.values[OPT_CORPUS] || is_null(value) || read_data_sets(r, value, key);
     const option_id id =
         strcasecmp(key, "engines") == 0 ? OPT_ENGINE : option_named(r->command, key);
     if (!id)
@@ -178,9 +201,15 @@ static bool read_pair(plan_reader *r, const yaml_node_t *key_node, yaml_node_t *
                       "is no key of a plan; the keys are dataset, engines and the "
                       "flags of 'annvil bench --help'",
                       key);
-    for (size_t i = 0; !r->given.values[id] && item_at(r, value, i); i++)
+    /* A null leaves the default, but among engines it is a name. */
+    if (r->given.values[id] || (is_null(value) && id != OPT_ENGINE))
+        return true;
+    for (size_t i = 0; item_at(r, value, i); i++) {
+        if (flags[id].value && r->args->values[id] && !option_repeats(id))
+            return reject(r, value, "is given twice, and takes one value", key);
         if (!read_item(r, id, item_at(r, value, i), key))
             return false;
+    }
     return true;
 }
 

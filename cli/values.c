@@ -184,10 +184,12 @@ static bool take_value(option_id id, const char *value, arguments *args) {
     }
 }
 
+bool option_repeats(option_id id) {
+    return id == OPT_SET || id == OPT_K || id == OPT_ENGINE || id == OPT_CLIENTS || id == OPT_RATE;
+}
+
 bool give_option(option_id id, const char *value, arguments *args) {
-    const bool repeats =
-        id == OPT_SET || id == OPT_K || id == OPT_ENGINE || id == OPT_CLIENTS || id == OPT_RATE;
-    if (flags[id].value && args->values[id] && !repeats)
+    if (flags[id].value && args->values[id] && !option_repeats(id))
         return REJECT("%s is given twice", flags[id].name);
     args->values[id] = value;
     return take_value(id, value, args);

@@ -417,6 +417,9 @@ typedef struct annvil_bench_options {
     uint32_t truth_as;           /* an annvil_id_meaning */
     const annvil_filter_options *filter;
     const char *truth; /* as in an audit */
+    /* NULL-terminated: data sets that the caller measures in this order, `dataset` among them. The
+     * points of each stay saved until the last is complete, so that an interruption loses none. */
+    const char *const *series;
 } annvil_bench_options;
 
 /* An engine that fails is a result, not an error, so the record may have no points. */

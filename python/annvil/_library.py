@@ -129,6 +129,7 @@ BenchOptions = struct(
     (c_uint32, "budget runs build_sweep keep_answers dry_run fresh allow_shared_ids truth_as"),
     (POINTER(FilterOptions), "filter"),
     (c_char_p, "truth"),
+    (Texts, "series"),
 )
 ScoreOptions = struct(
     "annvil_score_options",

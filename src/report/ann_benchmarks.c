@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "data/hdf5_file.h"
+#include "data/standard/catalogue.h"
 #include "report/labels.h"
 #include "score/record.h"
 
@@ -33,8 +34,12 @@ static label file_name(const char *name) {
     return l;
 }
 
+/* ann-benchmarks knows a set by the name of its file, not by annvil's short one. */
 static label dataset_name(const json_t *record) {
     label name = data_label(record);
+    const standard_set *set = standard_set_named(name.text);
+    if (set && set->corpus.address && text_ends_with(set->corpus.address, ".hdf5"))
+        name = label_of("%s", path_name(set->corpus.address));
     if (text_ends_with(name.text, ".hdf5"))
         *strrchr(name.text, '.') = '\0';
     return file_name(name.text);

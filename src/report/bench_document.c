@@ -26,7 +26,7 @@ static void write_protocol_fact(page *p, const json_t *protocol) {
         double scale;
     } parts[] = {{"budget", "a budget of ", " configurations", 1},
                  {"warm_ups", "", " warm-up", 1},
-                 {"runs", "median of ", " runs", 1},
+                 {"runs", "median of ", " or more runs", 1},
                  {"timeout_seconds", "time-out ", " s", 1},
                  {"memory_limit_bytes", "memory limit ", " MB", 1e-6},
                  {"resumed_points", "", " points from an earlier run", 1}};
@@ -118,6 +118,22 @@ static void write_planned(page *p, const json_t *record, const json_t *planned) 
     }
 }
 
+static void write_planned_loads(page *p, const json_t *record) {
+    const json_t *protocol = json_object_get(record, "protocol");
+    const double arrivals = json_number_at(protocol, "runs") *
+                            json_number_at(json_object_get(record, "data"), "queries");
+    size_t i;
+    json_t *load;
+    page_line(p, TONE_HEADING, "Each setting would be timed with");
+    json_array_foreach(json_object_get(protocol, "loads"), i, load) {
+        const conditions c = conditions_of(load);
+        page_item(p, c.rate > 0 ? label_of("%s: at least %s s", load_label(&c).text,
+                                           amount_label(arrivals / c.rate).text)
+                                      .text
+                                : load_label(&c).text);
+    }
+}
+
 static void write_plan(page *p, const json_t *record) {
     size_t i;
     json_t *planned;
@@ -127,6 +143,7 @@ static void write_plan(page *p, const json_t *record) {
         write_planned(p, record, planned);
     }
     page_end_table(p);
+    write_planned_loads(p, record);
 }
 
 void write_contests(page *p, const view *v) {

@@ -15,8 +15,20 @@ static bool has_faults(const json_t *point) {
     return sum > 0;
 }
 
+/* A sweep starts where an engine looks at fewer than k rows, and nobody would pick that setting. */
+static bool is_merely_cheap(const standings *s, const timed_point *e) {
+    const json_t *faults = json_object_get(e->json, "faults");
+    if (reaches(e, recall_targets[0]) ||
+        json_number_at(faults, "repeated_ids") + json_number_at(faults, "unknown_ids") > 0)
+        return false;
+    for (const timed_point *other = s->points; other < s->points + s->point_count; other++)
+        if (other->engine == e->engine && other->recall > e->recall && !has_faults(other->json))
+            return true;
+    return false;
+}
+
 typedef struct caveats {
-    size_t failures, faulty, noisy, departures;
+    size_t failures, faulty, gravely_faulty, noisy, departures;
 } caveats;
 
 static caveats count_caveats(const view *v) {
@@ -24,8 +36,10 @@ static caveats count_caveats(const view *v) {
     caveats count = {.failures = json_array_size(json_object_get(v->record, "failures")),
                      .departures = json_array_size(json_object_get(protocol, "departures"))};
     for (size_t i = 0; i < v->standings.point_count; i++) {
-        count.faulty += has_faults(v->standings.points[i].json);
-        count.noisy += is_set(v->standings.points[i].json, "noisy");
+        const timed_point *e = &v->standings.points[i];
+        count.faulty += has_faults(e->json);
+        count.gravely_faulty += has_faults(e->json) && !is_merely_cheap(&v->standings, e);
+        count.noisy += is_set(e->json, "noisy");
     }
     return count;
 }
@@ -40,10 +54,19 @@ label caveats_label(const view *v) {
     const caveats count = count_caveats(v);
     label list = {""};
     list_count(&list, count.failures, "failed configuration", "");
-    list_count(&list, count.faulty, "point", " with faulty answers");
+    list_count(&list, count.gravely_faulty, "point", " with faulty answers");
     list_count(&list, count.noisy, "noisy point", "");
     list_count(&list, count.departures, "departure", " from the protocol");
     return list;
+}
+
+static label stage_label(const json_t *failure) {
+    const conditions under = conditions_of(failure);
+    if (!(under.k > 0))
+        return (label){"build"};
+    return under.load == LOAD_SERIAL
+               ? label_of("search, k=%.0f", under.k)
+               : label_of("search, k=%.0f, %s", under.k, load_label(&under).text);
 }
 
 static void write_failures(page *p, const json_t *record) {
@@ -52,10 +75,9 @@ static void write_failures(page *p, const json_t *record) {
     page_line(p, TONE_HEADING, "Failed configurations");
     page_columns(p, "<engine|<setting|<during|<kind|<reason");
     json_array_foreach(json_object_get(record, "failures"), i, failure) {
-        const double k = json_number_at(failure, "k");
         page_cell(p, "%s", engine_label(record, json_string_at(failure, "engine")).text);
         page_cell(p, "%s", configuration_label(failure).text);
-        page_cell(p, "%s", k > 0 ? label_of("search, k=%.0f", k).text : "build");
+        page_cell(p, "%s", stage_label(failure).text);
         page_cell(p, "%s", json_string_at(failure, "kind"));
         page_cell(p, "%s", json_string_at(failure, "reason"));
     }

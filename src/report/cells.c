@@ -4,18 +4,8 @@
 #include <math.h>
 
 void setting_cell(page *p, const json_t *point) {
-    const json_t *asked = json_object_get(point, "search");
-    json_t *raised = json_copy(json_object_get(point, "effective")), *value;
-    const char *name;
-    json_object_foreach((json_t *)asked, name, value) {
-        if (json_equal(value, json_object_get(raised, name)))
-            json_object_del(raised, name);
-    }
-    if (json_object_size(raised))
-        page_cell(p, "%s (runs as %s)", setting_label(asked).text, setting_label(raised).text);
-    else
-        page_cell(p, "%s", setting_label(asked).text);
-    json_decref(raised);
+    page_cell(p, "%s%s", setting_label(json_object_get(point, "search")).text,
+              runs_as_label(point).text);
 }
 
 /* Rounded outwards, so that the printed interval still covers. */

@@ -22,10 +22,19 @@ static json_t *spread_json(const json_t *point) {
 }
 
 static json_t *point_json(const timed_point *e) {
-    static const char *const copied[] = {"recall",          "recall_interval",  "qps",
-                                         "qps_range",       "latency_ms",       "index_bytes",
-                                         "build_seconds",   "reader_agreement", "peak_rss_bytes",
-                                         "input_rss_bytes", "faults",           "noisy"};
+    static const char *const copied[] = {"recall",
+                                         "recall_interval",
+                                         "qps",
+                                         "qps_range",
+                                         "latency_ms",
+                                         "index_bytes",
+                                         "build_seconds",
+                                         "reader_agreement",
+                                         "peak_rss_bytes",
+                                         "input_rss_bytes",
+                                         "idle_rss_bytes",
+                                         "faults",
+                                         "noisy"};
     json_t *point = json_pack("{sI so so sb sb so}", "engine", (json_int_t)e->engine, "setting",
                               json_text(configuration_label(e->json).text), "build",
                               json_text(setting_label(json_object_get(e->json, "build")).text),

@@ -65,10 +65,25 @@ label setting_label(const json_t *setting) {
     return json_object_size(setting) ? with_setting((label){""}, setting) : (label){"as built"};
 }
 
+label runs_as_label(const json_t *point) {
+    json_t *raised = json_copy(json_object_get(point, "effective")), *value;
+    const char *name;
+    json_object_foreach(json_object_get(point, "search"), name, value) {
+        if (json_equal(value, json_object_get(raised, name)))
+            json_object_del(raised, name);
+    }
+    const label remark = json_object_size(raised)
+                             ? label_of(" (runs as %s)", setting_label(raised).text)
+                             : (label){""};
+    json_decref(raised);
+    return remark;
+}
+
 label configuration_label(const json_t *point) {
     const label build = with_setting((label){""}, json_object_get(point, "build"));
     const label both = with_setting(build, json_object_get(point, "search"));
-    return *both.text ? both : (label){"as built"};
+    return *both.text ? label_of("%s%s", both.text, runs_as_label(point).text)
+                      : (label){"as built"};
 }
 
 label count_label(double count) {

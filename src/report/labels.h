@@ -15,6 +15,8 @@ size_t text_width(const char *text);
 
 /* "ef=64 rerank=4" */
 label setting_label(const json_t *setting);
+/* Empty, or " (runs as ef=10)" where the engine changed what it was asked for. */
+label runs_as_label(const json_t *point);
 /* The build and search settings together. */
 label configuration_label(const json_t *point);
 /* "168,343" */

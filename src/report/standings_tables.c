@@ -3,6 +3,9 @@
 
 #include "base/memory.h"
 
+/* The share of an arrival rate that an engine must serve. */
+#define KEEPING_UP 0.9
+
 static bool any_has(const contest *c, const char *key) {
     for (size_t i = 0; i < c->count; i++)
         if (json_is_number(json_object_get(c->points[i].json, key)))
@@ -31,8 +34,12 @@ static void latency_cell(page *p, const timed_point *e, const char *percentile) 
 static void peak_cell(page *p, const json_t *point) {
     if (json_is_number(json_object_get(point, "peak_rss_bytes")) &&
         json_is_number(json_object_get(point, "input_rss_bytes")))
-        page_cell(p, "%s (%s)", amount_label(json_number_at(point, "peak_rss_bytes") / 1e6).text,
-                  amount_label(json_number_at(point, "input_rss_bytes") / 1e6).text);
+        page_cell(p, "%s (%s, %s)",
+                  amount_label(json_number_at(point, "peak_rss_bytes") / 1e6).text,
+                  amount_label(json_number_at(point, "input_rss_bytes") / 1e6).text,
+                  json_is_number(json_object_get(point, "idle_rss_bytes"))
+                      ? amount_label(json_number_at(point, "idle_rss_bytes") / 1e6).text
+                      : "-");
     else
         amount_cell(p, point, "peak_rss_bytes", 1e-6);
 }
@@ -54,7 +61,7 @@ static void write_shortfalls(page *p, const view *v, const contest *c) {
 static void write_best_rows(page *p, const view *v, const contest *c, const timed_point **ranked) {
     const bool has_peak = any_has(c, "peak_rss_bytes");
     page_columns(p, "<target|<engine|QPS|spread|recall|p99 ms|index MB");
-    page_columns(p, has_peak ? "peak MB (input)|<setting" : "<setting");
+    page_columns(p, has_peak ? "peak MB (input, idle)|<setting" : "<setting");
     for (size_t target = 0; target < RECALL_TARGETS; target++) {
         const size_t count = rank_engines(&v->standings, c, recall_targets[target], ranked);
         for (size_t i = 0; i < count; i++) {
@@ -111,6 +118,17 @@ static bool is_picked(const contest *c, const timed_point *e) {
     return !reaches(e, recall_targets[0]) && most_accurate(c, e->engine) == e;
 }
 
+static void write_stragglers(page *p, const view *v, const contest *c) {
+    for (size_t engine = 0; engine < v->standings.engine_count; engine++)
+        for (const timed_point *e = c->points; e < c->points + c->count; e++)
+            if (e->engine == engine && is_picked(c, e) && e->qps < KEEPING_UP * c->under.rate)
+                page_line(
+                    p, TONE_PLAIN,
+                    "%s fell behind the arrivals (%s), so a longer run would show longer waits.",
+                    engine_label(v->record, v->standings.engines[engine]).text,
+                    configuration_label(e->json).text);
+}
+
 void write_latencies(page *p, const view *v, const contest *c) {
     static const char *const percentiles[] = {"p50", "p95", "p99", "p999"};
     page_line(p, TONE_HEADING, "Latency at k=%.0f, %s: %s", c->under.k, load_label(&c->under).text,
@@ -130,6 +148,7 @@ void write_latencies(page *p, const view *v, const contest *c) {
             page_cell(p, "%s", configuration_label(e->json).text);
         }
     page_end_table(p);
+    write_stragglers(p, v, c);
 }
 
 void write_build_costs(page *p, const view *v) {
@@ -137,7 +156,7 @@ void write_build_costs(page *p, const view *v) {
     size_t i;
     json_t *point;
     page_line(p, TONE_HEADING, "Build cost");
-    page_columns(p, "<engine|<build|build s|index MB|peak MB (input)|<search|k|recall|QPS");
+    page_columns(p, "<engine|<build|build s|index MB|peak MB (input, idle)|<search|k|recall|QPS");
     json_array_foreach(json_object_get(v->record, "points"), i, point) {
         if (conditions_of(point).load != LOAD_SERIAL)
             continue;

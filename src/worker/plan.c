@@ -6,6 +6,8 @@
 #include <math.h>
 
 #define RUNG_FACTOR 1.1
+/* As faiss gets, so that naming nprobe alone compares like with like. */
+#define USUAL_RERANK 10
 #define HIGHEST_RUNG 8192
 
 static const uint32_t rerank_factors[] = {50, 20, 10, 6, 4, 3, 2, 0};
@@ -80,7 +82,8 @@ static annvil_status list_builds(const served *s, json_t *list) {
         setting varied = usual;
         for (size_t i = 0; i < MAX_PARAMETERS; i++)
             if (b->variations[v].factors[i] != 0)
-                varied.values[i] = (uint32_t)ceil(usual.values[i] * b->variations[v].factors[i]);
+                varied.values[i] =
+                    (uint32_t)ceil(fmax(usual.values[i], 1) * b->variations[v].factors[i]);
         json_t *named = setting_json(&b->engine, &varied, false);
         if (build_setting_of(s, named, &varied))
             json_decref(named);
@@ -141,10 +144,13 @@ annvil_status serve_plan(served *s, const json_t *request, json_t *reply) {
     json_array_foreach(json_object_get(request, "searches"), i, named) {
         TRY(search_setting_from(s, e, named, &(setting){0}));
     }
+    setting usual = index->usual;
+    if (s->builtin && reranks(s))
+        usual.rerank = USUAL_RERANK;
     json_t *ladders = json_array();
     TRY(json_merge(reply,
                    json_pack("{so so so}", "build", setting_json(e, &index->built, false), "search",
-                             setting_json(e, &index->usual, true), "ladders", ladders),
+                             setting_json(e, &usual, true), "ladders", ladders),
                    err));
     for (i = reranks(s) ? 0 : COUNT_OF(rerank_factors) - 1; i < COUNT_OF(rerank_factors); i++) {
         setting base = index->usual;

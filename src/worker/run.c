@@ -140,5 +140,11 @@ annvil_status serve_search(served *s, const json_t *request, json_t *reply) {
     row_filter_close(filter);
     free(queries.data);
     annvil_vectors_close(source);
-    return status ? status : json_put(reply, "seconds", json_real(pass.seconds), err);
+    TRY(status);
+    const setting effective =
+        index_effective(s->index, chosen, (uint32_t)json_number_at(request, "k"));
+    return json_merge(reply,
+                      json_pack("{sf so}", "seconds", pass.seconds, "effective",
+                                setting_json(s->index->engine, &effective, true)),
+                      err);
 }

@@ -34,3 +34,8 @@ def serial(result, engine=None):
 def requests(op):
     logged = map(json.loads, Path("requests.log").read_text().splitlines())
     return [request for request in logged if request["op"] == op]
+
+
+def departures(result):
+    """But for the one that depends on this machine's cores."""
+    return [line for line in result["protocol"]["departures"] if "cores" not in line]

@@ -34,7 +34,8 @@ def misbehave(fault):
         Path("hanging.tmp").write_text(f"{os.getpid()} {child.pid}")
         Path("hanging.tmp").rename("hanging")
         time.sleep(600)
-    if fault == "hang-once" and not Path("hanging").exists():
+    is_due = fault == "hang-once" and len(corpus) >= script.get("hang_from_rows", 0)
+    if is_due and not Path("hanging").exists():
         misbehave("hang")
     if fault == "hoard":
         held = np.ones(300 << 20, np.uint8)
@@ -50,6 +51,10 @@ def search(request):
     setting, k = request["search"], request["k"]
     fault, queries = setting.get("fault"), vectors(request["queries"])
     misbehave(fault)
+    if fault == "one-client" and request["threads"] == 2:
+        misbehave("refuse")
+    if request["rate"]:
+        time.sleep(len(queries) / request["rate"])
     squares = (corpus**2).sum(axis=1) - 2 * queries @ corpus.T
     order = np.argsort(squares, axis=1, kind="stable")
     found = order[:, :k].copy()

@@ -7,7 +7,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
-from bench_support import DATA, bench, scripted, serial, write_data
+from bench_support import DATA, bench, departures, scripted, serial, write_data
 from support import annvil, exact, recall, record, refused, search, write_index, write_parquet
 
 FLAT = ["--engine", "flat", "--threads", 1]
@@ -16,7 +16,7 @@ FLAT = ["--engine", "flat", "--threads", 1]
 def test_the_default_run_keeps_the_protocol():
     corpus, queries = write_data(2000, 50, 32)
     result = bench("--threads", 2, "--keep-answers")
-    assert result["failures"] == result["protocol"]["departures"] == []
+    assert result["failures"] == departures(result) == []
     right = exact(corpus, queries, k=10)
     for engine in ("hnsw", "ivfpq", "lsh"):
         points = serial(result, engine)
@@ -62,10 +62,10 @@ def test_settings_go_to_the_engines_that_have_them():
         ("ivfpq", None, {"nprobe": 2, "rerank": 2}),
         ("ivfpq", None, {"nprobe": 2, "rerank": 4}),
     ]
-    departures = " ".join(result["protocol"]["departures"])
-    assert "hnsw has 2 of the 10 configurations" in departures
-    assert "wide was measured on one build only" in departures
-    assert "ivfpq does not reach recall@10 of 0.9" in departures
+    flagged = " ".join(departures(result))
+    assert "hnsw has 2 of the 10 configurations" in flagged
+    assert "wide was measured on one build only" in flagged
+    assert "ivfpq does not reach recall@10 of 0.9" in flagged
 
 
 @pytest.mark.parametrize(
@@ -193,7 +193,7 @@ def test_leaked_queries_are_refused_or_flagged():
     refused(*command, saying=["not held out"])
     result = record(*command, "--allow-shared-ids", "--runs", 1)
     assert result["points"][0]["runs"] == 1
-    assert result["protocol"]["departures"] == [
+    assert departures(result) == [
         "5 of the queries are corpus rows, and not held out.",
         "Speeds are from fewer than 3 runs.",
     ]
@@ -206,6 +206,57 @@ def test_a_dry_run_builds_nothing():
     assert [p.get("choose") for p in result["planned"]] == [5, 5, 5, None]
     assert '"build", ' not in Path("requests.log").read_text()
     assert not Path(os.environ["XDG_CACHE_HOME"], "annvil").exists()
+
+
+def test_a_dry_run_shows_the_loads_and_replaces_no_file():
+    write_data()
+    Path("last.html").write_text("results")
+    done = annvil("bench", *DATA, *FLAT, "--rate", 2, "--dry-run", "--html", "last.html")
+    assert "2 arrivals a second, 1 client: at least 150 s" in done.stdout
+    assert "last.html is from an earlier run" in done.stderr
+    assert Path("last.html").read_text() == "results"
+
+
+def test_a_failed_run_says_which_reports_are_not_its_own():
+    Path("last.csv").write_text("results")
+    done = annvil("bench", *DATA, "--csv", "last.csv", "--svg", "new.svg", code=3)
+    assert "last.csv is from an earlier run" in done.stderr
+    assert "new.svg" not in done.stderr
+
+
+def test_named_searches_compare_like_with_like():
+    write_data()
+    flags = ["--engine", "ivfpq", "--engine", "faiss", "--set", "nprobe=4", "--dry-run"]
+    ours, theirs = bench(*flags)["planned"]
+    assert theirs["build"]["index"] == "ivfpq-fs"
+    assert ours["search"] == theirs["search"] == [{"nprobe": 4, "rerank": 10}]
+    refused("bench", *DATA, *flags, "--set", "ef=9", saying=["no search parameter"], code=2)
+    refused("bench", *DATA, *flags, "--set", "M=8", "--set", "nlist=5", saying=["M, nlist"], code=2)
+
+
+def test_the_report_has_a_raised_ef_missing_threads_and_a_rate_out_of_reach():
+    write_data()
+    flags = ["--engine", "hnsw", "--engine", "hnswlib", "--set", "ef=5", "--threads", 1]
+    result = bench(*flags, "--rate", "1e9", "-o", "run.json")
+    assert [p["effective"] for p in serial(result)] == [{"ef": 10}] * 2
+    text = annvil("report", "run.json").stdout
+    assert "ef=5 (runs as ef=10)" in text
+    assert "hnswlib fell behind" in text
+    assert ("number of threads was 1" in text) == (len(os.sched_getaffinity(0)) > 1)
+
+
+def test_a_plan_as_people_write_it():
+    write_data()
+    Path("plans").mkdir()
+    Path("plans/p.yml").write_text(
+        "corpus: ~/corpus.npy\nqueries: ~/queries.npy\nmetric: l2\nhtml: null\nbudget: ~\n"
+        "engines: [{engine: hnsw, set: {M: 8, ef: [16, 32]}}]\n"
+    )
+    for flag in ("ef=100", "hnsw.ef=100"):
+        words = ["bench", "plans/p.yml", "--set", flag, "--dry-run", "--json"]
+        (planned,) = json.loads(annvil(*words, HOME=str(Path.cwd())).stdout)["planned"]
+        assert (planned["build"]["M"], planned["search"]) == (8, [{"ef": 100}])
+    assert [path.name for path in Path("plans").iterdir()] == ["p.yml"]
 
 
 def test_a_plan_says_what_flags_say():
@@ -233,7 +284,9 @@ def test_a_plan_says_what_flags_say():
         ("k: [1", "not valid YAML"),
         ("k: {a: 1}", "plain value"),
         ("k: &a [*a]", "plain value"),
-        ("runs: 1\nruns: 2", "twice"),
+        ("runs: 1\nruns: 2", "line 2: 'runs' is given twice"),
+        ("budget: [5, 20]", "takes one value"),
+        ("engines: [{engine: hnsw, name: M=32}]", "cannot be a name"),
         ("dry_run: maybe", "true or false"),
         ("engines: [{engine: hnsw, M: 4}]", "engine, name and set"),
         ("version: 2", "upgrade"),

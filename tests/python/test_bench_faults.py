@@ -7,9 +7,10 @@ import subprocess
 import time
 from pathlib import Path
 
+import h5py
 import pytest
-from bench_support import DATA, bench, requests, scripted, write_data
-from support import ANNVIL, refused
+from bench_support import DATA, bench, departures, requests, scripted, write_data
+from support import ANNVIL, annvil, record, refused
 
 ONE_THREAD = ["--threads", 1]
 
@@ -80,7 +81,7 @@ def test_each_failure_has_its_reason_and_the_rest_goes_on():
         kind, reason = expected[failure["search"]["fault"]]
         assert failure["kind"] == kind
         assert reason in failure["reason"]
-    assert "bad failed in 8" in result["protocol"]["departures"][0]
+    assert "bad failed in 8" in departures(result)[0]
     assert hanging_processes_end()
 
 
@@ -117,9 +118,44 @@ def test_the_climb_stops_where_recall_does_and_still_spends_the_budget():
     assert len(result["points"]) == 10
     assert {"right": 50, "fault": "step-40"} in [p["search"] for p in result["points"]]
     assert max(int(r["search"]["fault"][5:]) for r in requests("search")) < 70
-    assert result["protocol"]["departures"] == [
-        "bad does not reach recall@10 of 0.9; its best is 0.5000."
+    assert departures(result) == ["bad does not reach recall@10 of 0.9; its best is 0.5000."]
+
+
+def test_the_climb_goes_right_up_to_a_setting_that_fails():
+    ladder = [
+        {"right": right} | ({"fault": "crash"} if right > 93 else {}) for right in range(75, 101)
     ]
+    result = bench(*scripted(ladders=[ladder]), "--budget", 3, *ONE_THREAD)
+    assert {0.9, 0.93} <= {p["recall"] for p in result["points"]}
+    assert [f["search"]["right"] for f in result["failures"]] == [96, 94]
+
+
+def test_a_load_that_fails_takes_no_other_with_it():
+    ladder = [{"right": right, "fault": "one-client"} for right in range(80, 101)]
+    flags = [*scripted(ladders=[ladder]), "--budget", 1, "--threads", 2, "--clients", 3]
+    result = bench(*flags, "-o", "run.json")
+    assert [(p["load"], p["recall"]) for p in result["points"]] == [
+        ("serial", 0.95),
+        ("clients", 0.95),
+    ]
+    assert [(f["load"], f["threads"]) for f in result["failures"]] == [("threads", 2)]
+    assert "search, k=10, 2 threads" in annvil("report", "run.json").stdout
+
+
+def test_waiting_for_arrivals_is_no_time_out():
+    flags = ["--rate", 50, "--timeout", 1.5, "--runs", 1, *ONE_THREAD]
+    assert [p["rate"] for p in bench(*scripted(), *flags)["points"]] == [None, 50]
+
+
+def test_only_short_lists_that_matter_are_in_the_headline():
+    def report(*rungs):
+        return annvil("bench", *DATA, *scripted(ladders=faults(*rungs)), *ONE_THREAD).stdout
+
+    assert "with faulty answers" in report("short")
+    assert "with faulty answers" in report("repeat", "none")
+    cheap = report("short", "none")
+    assert "Faults in the answers" in cheap
+    assert "with faulty answers" not in cheap
 
 
 @pytest.mark.parametrize(
@@ -139,8 +175,8 @@ def test_a_command_that_does_not_start_is_refused():
     refused("bench", *DATA, "--engine", "exec:./missing", saying=["missing", "127"])
 
 
-def interrupt(flags, number):
-    command = [ANNVIL, "bench", *DATA, *map(str, flags), "-o", "run.json"]
+def interrupt(flags, number, data=DATA):
+    command = [ANNVIL, "bench", *data, *map(str, flags), "-o", "run.json"]
     with subprocess.Popen(command, stderr=subprocess.DEVNULL) as running:
         assert eventually(Path("hanging").exists)
         running.send_signal(number)
@@ -175,3 +211,18 @@ def test_another_run_does_not_take_up_the_points(change):
     result = bench(*flags, *([] if change == "data" else [change]))
     assert (result["protocol"]["resumed_points"], len(result["points"])) == (0, 2)
     assert not list(Path(os.environ["XDG_CACHE_HOME"]).glob("annvil/runs/*/scratch"))
+
+
+def test_an_interruption_keeps_the_data_sets_that_are_finished():
+    sets = ["small.hdf5", "large.hdf5"]
+    for path, rows in zip(sets, (200, 300), strict=True):
+        with h5py.File(path, "w") as file:
+            file.attrs["distance"] = "euclidean"
+            file["train"], file["test"] = write_data(rows)
+    flags = [*scripted(ladders=faults("hang-once"), hang_from_rows=300), *ONE_THREAD]
+    refused("bench", sets[0], "lrage.hdf5", *flags, saying=["lrage.hdf5"], code=2)
+    interrupt(flags, signal.SIGKILL, sets)
+    annvil("bench", *sets, *flags, "-o", "run.json")
+    assert [request["corpus"]["rows"] for request in requests("build")] == [300]
+    assert record("report", "run-small.json")["protocol"]["resumed_points"] == 1
+    assert not list(Path(os.environ["XDG_CACHE_HOME"]).glob("annvil/runs/*/*"))

@@ -81,7 +81,8 @@ def test_the_best_points_and_the_front_are_those_of_each_k_and_load(seed):
                 assert (row["QPS"], row["setting"]) == (f"{one['qps']:,.0f}", setting(one))
                 assert float(row["p99 ms"]) == pytest.approx(one["latency_ms"]["p99"], rel=0.006)
                 assert float(row["index MB"]) == pytest.approx(one["index_bytes"] / 1e6, rel=0.006)
-                assert row["peak MB (input)"] == f"{one['peak_rss_bytes'] / 1e6:.0f} (188)"
+                peak = one["peak_rss_bytes"] / 1e6
+                assert row["peak MB (input, idle)"] == f"{peak:.0f} (188, 5.00)"
     on_front = sorted(front(among(made_up)), key=lambda one: one["recall"])
     assert [(row["engine"], row["setting"]) for row in table("Pareto front")] == [
         (one["engine"], setting(one)) for one in on_front
@@ -292,6 +293,19 @@ def test_ann_benchmarks_files():
             "build_time": 2.5,
             "index_size": 200_000_000 / 1024,
         }
+
+
+@pytest.mark.parametrize(
+    ("name", "folder"),
+    [("fashion-mnist", "fashion-mnist-784-euclidean"), ("sets/mine.hdf5", "mine")],
+)
+def test_results_lie_under_the_name_that_ann_benchmarks_knows(name, folder):
+    made_up = bench_record([with_answers("hnsw", {"ef": 20})])
+    made_up["data"]["name"] = name
+    report(made_up, "--ann-benchmarks", "results")
+    (path,) = Path("results").glob(f"{folder}/10/hnsw/*.hdf5")
+    with h5py.File(path) as file:
+        assert file.attrs["dataset"] == folder
 
 
 def test_names_are_safe_as_file_names():

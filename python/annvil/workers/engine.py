@@ -45,6 +45,7 @@ class Engine(ABC):
     version: str
     parameters: Sequence[Parameter] = ()
     batches = True
+    raises_ef_to_k = False
     filters = False  # has `restricted`
     setting_code: tuple[str, ...] | None = (
         None  # the library's code before and after a value of effort
@@ -60,6 +61,10 @@ class Engine(ABC):
     @abstractmethod
     def plan(self, build: Setting, k: int) -> Plan:
         """Takes a checked setting, which may be partial."""
+
+    def parameters_of(self, build: Setting) -> Sequence[Parameter]:
+        """Those that the index of a plan's setting has."""
+        return self.parameters
 
     def prepare(self, build: Setting, job: Job) -> None:  # noqa: B027
         """Whatever comes before the build's clock starts."""

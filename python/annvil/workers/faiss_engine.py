@@ -1,5 +1,6 @@
 """faiss. It has no cosine, so vectors are scaled to unit length inside the clock."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -94,9 +95,21 @@ class Faiss(Engine):
         return [graph[0], fast[0], graph[1], fast[1], plain_pq[0], *graph[2:], *fast[2:]]
 
     def family_of(self, build: Setting) -> str:
-        """The one that the setting names, or the first that has the most of its parameters."""
-        known = {name: {p.name for p in f.parameters} for name, f in self.families.items()}
-        return str(build.get("index") or max(known, key=lambda n: len(known[n] & build.keys())))
+        """The one that the setting names, or the first that has all of its parameters."""
+        if "index" in build:
+            return str(build["index"])
+        for name, family in self.families.items():
+            if build.keys() <= {parameter.name for parameter in family.parameters}:
+                return name
+        raise RefusedError(
+            f"no faiss index has all of {', '.join(build)}; "
+            "enter its kinds apart, as faiss-hnsw and faiss-ivfpq-fs"
+        )
+
+    def parameters_of(self, build: Setting) -> Sequence[Parameter]:
+        return [
+            knob.parameter for knob in knobs_of(self.families[self.family_of(build)].outline(build))
+        ]
 
     def plan(self, build: Setting, k: int) -> Plan:
         name = self.family_of(build)

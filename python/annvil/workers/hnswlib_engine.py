@@ -19,7 +19,7 @@ OFFSETS = struct.Struct("<32xQQ")  # of the label and the vector within a record
 class Hnswlib(Engine):
     name = library = "hnswlib"
     parameters = (M, EF_CONSTRUCTION, EF)
-    filters = True
+    filters = raises_ef_to_k = True
     setting_code = ("index.set_ef(", ")")
 
     def __init__(self, data: Data) -> None:

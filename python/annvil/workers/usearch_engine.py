@@ -27,6 +27,7 @@ USUAL_EF = 64
 class Usearch(Engine):
     name = library = "usearch"
     version = usearch.__version__
+    raises_ef_to_k = True
     parameters = (M, EF_CONSTRUCTION, DTYPE, EF)
     setting_code = ("index.expansion_search = ", "")
     usual_ef = USUAL_EF

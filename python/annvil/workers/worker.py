@@ -84,7 +84,10 @@ class Worker:
 
     def plan(self, request: Message) -> Message:
         self.k = count(request, "k")
-        return self.planned(request)._asdict()
+        plan = self.planned(request)
+        for search in request.get("searches") or ():
+            checked(search, self.engine.parameters_of(plan.build), "search")
+        return plan._asdict()
 
     def threads(self, request: Message) -> int:
         threads = count(request, "threads")
@@ -150,6 +153,8 @@ class Worker:
         write_answers(
             self.folder / request["output"], self.results_of(done.answers), k, done.latencies
         )
+        if engine.raises_ef_to_k and search.get("ef", k) < k:
+            return {"seconds": done.seconds, "effective": {"ef": k}}
         return {"seconds": done.seconds}
 
     def search_filtered(self, request: Message, queries: Array, k: int, threads: int) -> Pass:

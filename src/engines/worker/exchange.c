@@ -130,17 +130,22 @@ annvil_status worker_run_search(worker *w, worker_search *search, task *t) {
     const search_load *load = &search->load;
     json_t *reply;
     unlink(search->output); /* or an earlier search's answers could be scored again */
-    const double start = monotonic_seconds();
-    TRY(worker_call(w,
-                    json_pack("{ss sO sO si si sb so ss sO*}", "op", "search", "search",
-                              search->setting, "queries", search->queries, "k",
-                              (int)search->found->k, "threads", (int)load->threads, "batch",
-                              load->batch, "rate",
-                              load->rate != 0 ? json_real(load->rate) : json_null(), "output",
-                              search->output, "filter", search->filter),
-                    t, &reply));
+    const double start = monotonic_seconds(), limit = w->limits.seconds;
+    /* The engine is not to blame for the time that the queries take to arrive. */
+    w->limits.seconds += load->rate > 0 ? (double)search->found->queries / load->rate : 0;
+    const annvil_status status = worker_call(
+        w,
+        json_pack("{ss sO sO si si sb so ss sO*}", "op", "search", "search", search->setting,
+                  "queries", search->queries, "k", (int)search->found->k, "threads",
+                  (int)load->threads, "batch", load->batch, "rate",
+                  load->rate != 0 ? json_real(load->rate) : json_null(), "output", search->output,
+                  "filter", search->filter),
+        t, &reply);
+    w->limits.seconds = limit;
+    TRY(status);
     const double passed = monotonic_seconds() - start;
     search->seconds = json_number_at(reply, "seconds");
+    json_object_update(search->effective, json_object_get(reply, "effective"));
     json_decref(reply);
     if (!(search->seconds > 0 && search->seconds <= passed + CLOCK_SLACK_SECONDS))
         return worker_blame(w, FAULT_ERROR, t->err,

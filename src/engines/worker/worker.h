@@ -104,6 +104,7 @@ typedef struct worker_search {
     const char *output;
     annvil_neighbours *found; /* gets the ids */
     double *query_seconds;    /* one for each query, or NULL */
+    json_t *effective;        /* gets the values that the engine says it ran with; or NULL */
     double seconds;           /* a result */
 } worker_search;
 

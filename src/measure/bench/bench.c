@@ -14,7 +14,7 @@
 #define USUAL_TIMEOUT_SECONDS 3600
 #define MOST_BUDGET 1000
 #define MOST_RUNS 1000
-#define JOURNAL_VERSION 1
+#define JOURNAL_VERSION 2
 
 static annvil_status take_ks(bench *b) {
     static const uint32_t usual[] = {USUAL_K, 0};
@@ -108,6 +108,23 @@ static annvil_status name_run(bench *b, char key[SHA256_HEX]) {
     return complete ? ANNVIL_OK : fail_memory(b->task->err);
 }
 
+static annvil_status name_series(bench *b) {
+    const annvil_bench_options *o = &b->options;
+    if (!o->dataset || !o->series || !*o->series)
+        return ANNVIL_OK;
+    const char *const *const lists[] = {o->series, o->engines, o->settings};
+    json_t *words = json_array();
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        for (const char *const *word = lists[i]; word && *word; word++)
+            json_array_append_new(words, json_text(*word));
+    char key[SHA256_HEX];
+    TRY(json_sha256(words, key, b->task->err));
+    snprintf(b->journal.series, sizeof b->journal.series, "%.12s-", key);
+    for (const char *const *set = o->series; *set; set++)
+        b->journal.more_follow = strcmp(*set, o->dataset) != 0;
+    return ANNVIL_OK;
+}
+
 static annvil_status run_bench(bench *b, const annvil_bench_options *options) {
     TRY(take_options(b, options));
     TRY(bench_name_entrants(b));
@@ -120,6 +137,7 @@ static annvil_status run_bench(bench *b, const annvil_bench_options *options) {
     char key[SHA256_HEX];
     TRY(audit_describe_inputs(&b->audit));
     TRY(name_run(b, key));
+    TRY(name_series(b));
     TRY(journal_open(&b->journal, key, b->options.fresh, b->task));
     TRY(bench_find_truth(b));
     TRY(bench_run_trials(b));
@@ -128,7 +146,7 @@ static annvil_status run_bench(bench *b, const annvil_bench_options *options) {
 
 /* The journal goes only once its points are safe elsewhere, whatever becomes of the caller. */
 static bool keep_record(const bench *b) {
-    char *path = text_format("%s/../last.json", b->journal.folder);
+    char *path = text_format("%s/last.json", b->journal.runs);
     char *text = json_pretty(b->audit.record->json);
     const bool kept = path && text && !output_text(path, text, NULL);
     free(path);

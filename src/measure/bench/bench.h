@@ -48,8 +48,10 @@ typedef struct entrant {
 typedef enum journal_list { CHOICES, POINTS, FAILURES, JOURNAL_LISTS } journal_list;
 
 typedef struct journal {
-    char *folder, *scratch;
-    int lock; /* on the folder; open only if `file` is */
+    char *runs, *folder, *scratch;
+    char series[16];  /* starts the folders of runs that go together; empty for one alone */
+    bool more_follow; /* in that series */
+    int lock;         /* on the folder; open only if `file` is */
     FILE *file;
     json_t *lists[JOURNAL_LISTS];
     size_t resumed_points;
@@ -66,7 +68,6 @@ typedef struct bench {
     json_t *loads; /* each has `load`, `threads` and `rate` */
     journal journal;
     worker_progress progress;
-
 } bench;
 
 static inline worker new_worker(const bench *b) {
@@ -136,7 +137,7 @@ annvil_status journal_open(journal *j, const char *key, bool fresh, task *t);
 annvil_status journal_add(journal *j, journal_list list, json_t *entry, annvil_error *err);
 /* The first entry that has all of the pattern's members, or NULL. Takes over `pattern`. */
 json_t *journal_find(const journal *j, journal_list list, json_t *pattern);
-/* Removes the scratch files, and if the run is complete, the rest too. */
+/* Removes the scratch files, and once the run and its series are complete, the rest too. */
 void journal_close(journal *j, bool complete);
 
 /* ---- trial.c ---- */
@@ -160,10 +161,11 @@ typedef struct trial {
     other_work at_start; /* of the process */
 } trial;
 
-/* A search setting at one k. */
+/* A search setting at one k, and under one of the loads or, with NULL, under all. */
 typedef struct configuration {
     json_t *search;
     uint32_t k;
+    json_t *load;
 } configuration;
 
 /* An entry for the journal, which takes over `members`. NULL if memory runs out. */
@@ -189,7 +191,7 @@ annvil_status climb_ladders(trial *tr, const json_t *sweep, json_t *chosen);
 other_work other_work_so_far(const trial *tr);
 annvil_status recall_of(const bench *b, const annvil_neighbours *found, double *recall);
 /* Adds the point to the journal. The trial must be ready. */
-annvil_status time_point(trial *tr, configuration c, json_t *load);
+annvil_status time_point(trial *tr, configuration c);
 
 /* ---- summary.c ---- */
 

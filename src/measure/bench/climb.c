@@ -36,17 +36,31 @@ typedef struct climb {
     annvil_neighbours *found;
     ladder *ladders;
     size_t ladder_count, wanted;
+    unsigned threads;
 } climb;
+
+/* All threads save time, but a worker need not take them. */
+static annvil_status search_on_most_threads(climb *c, worker_search *search) {
+    worker *w = &c->trial->worker;
+    search->load.threads = c->threads;
+    const annvil_status status = trial_search(c->trial, search);
+    if (!status || w->fault != FAULT_ERROR || c->threads == 1)
+        return status;
+    w->fault = FAULT_NONE;
+    search->load.threads = 1;
+    TRY(trial_search(c->trial, search));
+    c->threads = 1;
+    return ANNVIL_OK;
+}
 
 static annvil_status probe(climb *c, rung *r) {
     const bench *b = c->trial->bench;
-    const configuration probed = {r->search, c->found->k};
-    worker_search search = {.setting = r->search,
-                            .load = {b->task->threads, entrant_batches(c->trial->entrant), 0},
-                            .found = c->found};
+    const configuration probed = {r->search, c->found->k, NULL};
+    worker_search search = {
+        .setting = r->search, .load.batch = entrant_batches(c->trial->entrant), .found = c->found};
     bool ready;
     TRY(trial_prepare(c->trial, probed, &ready));
-    const annvil_status status = ready ? trial_search(c->trial, &search) : ANNVIL_OK;
+    const annvil_status status = ready ? search_on_most_threads(c, &search) : ANNVIL_OK;
     r->seconds = r->tried ? fmin(r->seconds, search.seconds) : search.seconds;
     r->tried = true;
     r->failed = !ready || status;
@@ -86,6 +100,20 @@ static double next_goal(const climb *c, double recall) {
     return next;
 }
 
+/* Tries the rungs that a stride to a failed one skipped. It goes upwards one by one, since each
+ * failure may cost a time-out and a build. `*blocked` says that the ladder ends among them. */
+static annvil_status step_up_to(climb *c, ladder *l, size_t failed, bool *blocked) {
+    size_t at = failed;
+    while (at > 0 && !l->rungs[at - 1].tried)
+        at--;
+    for (*blocked = false; at > 0 && at < failed && !l->rungs[at - 1].failed; at++) {
+        TRY(probe(c, &l->rungs[at]));
+        *blocked = l->rungs[at].failed;
+        l->climbed = *blocked ? at + 1 : l->climbed;
+    }
+    return ANNVIL_OK;
+}
+
 static annvil_status stride_up(climb *c, ladder *l) {
     double two_below = -1, one_below = -1;
     unsigned failures = 0;
@@ -94,7 +122,9 @@ static annvil_status stride_up(climb *c, ladder *l) {
         TRY(probe(c, &l->rungs[at]));
         l->climbed = at + 1;
         if (r->failed) {
-            if (++failures == FAILURES_PER_LADDER)
+            bool blocked;
+            TRY(step_up_to(c, l, at, &blocked));
+            if (blocked || ++failures == FAILURES_PER_LADDER)
                 break;
             continue;
         }
@@ -200,7 +230,9 @@ static annvil_status read_ladders(climb *c, const json_t *ladders, annvil_error 
 
 annvil_status climb_ladders(trial *tr, const json_t *sweep, json_t *chosen) {
     annvil_error *err = tr->bench->task->err;
-    climb c = {.trial = tr, .wanted = (size_t)json_number_at(sweep, "choose")};
+    climb c = {.trial = tr,
+               .threads = tr->bench->task->threads,
+               .wanted = (size_t)json_number_at(sweep, "choose")};
     annvil_status status = neighbours_new(tr->bench->data.queries->rows,
                                           (uint32_t)json_number_at(sweep, "k"), &c.found, err);
     if (!status)

@@ -11,6 +11,13 @@ static annvil_status copy_path(char **copy, const char *path, annvil_error *err)
     return *copy ? ANNVIL_OK : fail_memory(err);
 }
 
+static annvil_status refuse_set(const char *path, annvil_error *err) {
+    return fail(err, path_exists(path) ? ANNVIL_E_MISMATCH : ANNVIL_E_USAGE,
+                "%s: is neither a whole data set nor a name that 'annvil data list' shows; "
+                "for your own vectors, pass --corpus and --queries",
+                path);
+}
+
 static annvil_status locate_whole_set(const char *path, named_set *paths, task *t) {
     TRY(copy_path(&paths->corpus, path, t->err));
     TRY(copy_path(&paths->queries, path, t->err));
@@ -18,10 +25,7 @@ static annvil_status locate_whole_set(const char *path, named_set *paths, task *
     t->role = "corpus";
     TRY(dataset_locate(path, PART_QUERIES, t, &found));
     if (!found.path)
-        return fail(t->err, path_exists(path) ? ANNVIL_E_MISMATCH : ANNVIL_E_USAGE,
-                    "%s: is neither a whole data set nor a name that 'annvil data list' shows; "
-                    "for your own vectors, pass --corpus and --queries",
-                    path);
+        return refuse_set(path, t->err);
     free(found.path);
     /* A set need not have a truth. */
     if (!dataset_locate(path, PART_TRUTH, t, &found))
@@ -39,6 +43,9 @@ static annvil_status locate(bench *b) {
         return fail(err, ANNVIL_E_USAGE,
                     "bench needs either a data set, or both --corpus and --queries; 'annvil data "
                     "split' holds queries out of a corpus");
+    for (const char *const *other = o->series; other && *other; other++)
+        if (!is_set_name(*other) && !path_exists(*other))
+            return refuse_set(*other, err);
     b->data.name = o->dataset ? o->dataset : o->corpus;
     if (!o->dataset) {
         TRY(copy_path(&paths->corpus, o->corpus, err));

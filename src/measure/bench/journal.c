@@ -28,17 +28,20 @@ static int lock_folder(const char *folder) {
     return -1;
 }
 
-/* Runs that were killed left their copies of a corpus behind. */
-static void remove_stale_scratch(const char *runs) {
+/* Removes `part`, which may be empty, of each idle run whose name starts with `prefix`. */
+static void remove_from_runs(const char *runs, const char *prefix, const char *part) {
     DIR *listing = opendir(runs);
     for (const struct dirent *entry = listing ? readdir(listing) : NULL; entry;
          entry = readdir(listing)) {
         char path[PATH_MAX];
         snprintf(path, sizeof path, "%s/%s", runs, entry->d_name);
-        const int lock = entry->d_name[0] == '.' ? -1 : lock_folder(path);
+        const int lock =
+            entry->d_name[0] == '.' || strncmp(entry->d_name, prefix, strlen(prefix)) != 0
+                ? -1
+                : lock_folder(path);
         if (lock < 0)
             continue;
-        snprintf(path, sizeof path, "%s/%s/scratch", runs, entry->d_name);
+        snprintf(path, sizeof path, "%s/%s%s", runs, entry->d_name, part);
         remove_tree(path);
         close(lock);
     }
@@ -69,15 +72,11 @@ static annvil_status read_entries(journal *j, annvil_error *err) {
 }
 
 static annvil_status take_folder(journal *j, const char *key, annvil_error *err) {
-    char *runs;
-    const annvil_status status = cache_folder("runs", true, &runs, err);
-    if (!status) {
-        remove_stale_scratch(runs);
-        j->folder = text_format("%s/%.24s", runs, key);
-        j->scratch = text_format("%s/%.24s/scratch", runs, key);
-    }
-    free(runs);
-    TRY(status);
+    TRY(cache_folder("runs", true, &j->runs, err));
+    /* Runs that were killed left their copies of a corpus behind. */
+    remove_from_runs(j->runs, "", "/scratch");
+    j->folder = text_format("%s/%s%.24s", j->runs, j->series, key);
+    j->scratch = text_format("%s/%s%.24s/scratch", j->runs, j->series, key);
     if (!j->folder || !j->scratch)
         return fail_memory(err);
     for (int attempt = 0; attempt < LOCK_ATTEMPTS; attempt++) {
@@ -141,11 +140,15 @@ void journal_close(journal *j, bool complete) {
     if (j->file) {
         const bool is_empty = ftell(j->file) == 0;
         fclose(j->file);
-        remove_tree(complete || is_empty ? j->folder : j->scratch);
+        const bool must_wait = j->more_follow && json_array_size(j->lists[POINTS]) > 0;
+        remove_tree((complete && !must_wait) || is_empty ? j->folder : j->scratch);
         close(j->lock);
+        if (complete && *j->series && !j->more_follow)
+            remove_from_runs(j->runs, j->series, "");
     }
     for (size_t list = 0; list < JOURNAL_LISTS; list++)
         json_decref(j->lists[list]);
+    free(j->runs);
     free(j->folder);
     free(j->scratch);
 }

@@ -126,6 +126,22 @@ static annvil_status name_sweep_values(planning *p, json_t *lists) {
     return added ? ANNVIL_OK : fail_memory(p->bench->task->err);
 }
 
+/* The first build that takes the named searches, as faiss's graph does not take nprobe. */
+static annvil_status fill_in_first_that_fits(planning *p, const json_t *offered) {
+    annvil_error *err = p->bench->task->err, first_refusal = {""};
+    p->entrant->has_more = json_array_size(offered) > 1;
+    for (size_t i = 0; i < json_array_size(offered); i++) {
+        p->worker->fault = FAULT_NONE;
+        const annvil_status status = fill_in(p, json_array_get(offered, i), &(size_t){0});
+        if (status != ANNVIL_E_USAGE)
+            return status;
+        if (i == 0)
+            first_refusal = *err;
+    }
+    *err = first_refusal;
+    return ANNVIL_E_USAGE;
+}
+
 static annvil_status choose_builds(planning *p) {
     const annvil_bench_options *o = &p->bench->options;
     annvil_error *err = p->bench->task->err;
@@ -138,9 +154,11 @@ static annvil_status choose_builds(planning *p) {
     const bool is_named = json_object_size(lists) > 0;
     if (is_named)
         TRY(grid_expand(lists, &p->builds, err));
+    else if (p->searches && !o->build_sweep)
+        return fill_in_first_that_fits(p, offered);
     size_t i, settings = 0;
     json_array_foreach(is_named ? p->builds : offered, i, partial) {
-        if (i > 0 && !is_named && !o->build_sweep && (p->searches || settings >= o->budget))
+        if (i > 0 && !is_named && !o->build_sweep && settings >= o->budget)
             break;
         TRY(fill_in(p, partial, &settings));
     }

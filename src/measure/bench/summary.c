@@ -1,6 +1,7 @@
 /* The record of a benchmark, with every way in which the run fell short of the protocol. */
 #include "measure/bench/bench.h"
 
+#include "base/usage.h"
 #include "measure/filtering.h"
 #include "score/identity.h"
 
@@ -89,6 +90,10 @@ static annvil_status list_departures(const bench *b, json_t *departures) {
         DEPART("Speeds are from fewer than %d runs.", TIMED_RUNS);
     for (i = 0; i < b->entrant_count; i++)
         TRY(judge_entrant(b, &b->entrants[i], departures));
+    const unsigned cores = allowed_cores_usage().cores;
+    if (!b->options.build_sweep && cores && b->task->threads != cores)
+        DEPART("The run's number of threads was %u, where the machine has %u cores.",
+               b->task->threads, cores);
     if (noisy)
         task_warn(b->task,
                   "the machine was noisy for %zu of %zu points: other work ran, or the runs "

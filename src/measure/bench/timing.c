@@ -154,6 +154,7 @@ static annvil_status measure(timing *m, json_t *entry, json_t *latencies) {
     const speed_summary speed = summarise_speed(&m->times);
     TRY(add_scores(m, entry));
     TRY(point_add_speed(entry, &speed, m->search.load.threads, err));
+    TRY(json_put(entry, "effective", json_incref(m->search.effective), err));
     TRY(json_merge(entry, json_incref(tr->costs), err));
     TRY(json_merge(
         entry,
@@ -178,18 +179,20 @@ static annvil_status allocate(timing *m, uint32_t k, annvil_error *err) {
                : fail_memory(err);
 }
 
-annvil_status time_point(trial *tr, configuration c, json_t *load) {
+annvil_status time_point(trial *tr, configuration c) {
     bench *b = tr->bench;
+    json_t *load = c.load;
     const char *kind = json_string_at(load, "load");
     const bool is_serial = strcmp(kind, "serial") == 0;
     const bool batch = (is_serial || strcmp(kind, "threads") == 0) && entrant_batches(tr->entrant);
     timing m = {.trial = tr,
                 .search = {.setting = c.search,
+                           .effective = json_copy(c.search),
                            .load = {(unsigned)json_number_at(load, "threads"), batch,
                                     json_number_at(load, "rate")}},
                 .times = {.queries = b->data.queries->rows},
                 .worst_recall = INFINITY};
-    json_t *entry = trial_entry(tr, c, json_incref(load));
+    json_t *entry = trial_entry(tr, c, json_object());
     json_t *latencies = is_serial && b->options.keep_answers ? json_array() : NULL;
     annvil_status status = allocate(&m, c.k, b->task->err);
     if (!status)
@@ -198,6 +201,7 @@ annvil_status time_point(trial *tr, configuration c, json_t *load) {
         status = journal_add(&b->journal, POINTS, json_incref(entry), b->task->err);
     json_decref(entry);
     json_decref(latencies);
+    json_decref(m.search.effective);
     annvil_neighbours_close(m.search.found);
     annvil_neighbours_close(m.worst);
     free(m.times.run_seconds);

@@ -20,8 +20,13 @@ static const configuration whole_build = {0};
 
 /* The members that name a configuration's entries in the journal. */
 static json_t *pattern_of(const trial *tr, configuration c) {
-    return json_pack("{ss sO sO? so}", "engine", tr->entrant->name, "build", tr->build, "search",
-                     c.search, "k", c.k ? json_integer(c.k) : json_null());
+    json_t *pattern =
+        json_pack("{ss sO sO? so sn}", "engine", tr->entrant->name, "build", tr->build, "search",
+                  c.search, "k", c.k ? json_integer(c.k) : json_null(), "load");
+    if (!c.load || json_object_update(pattern, c.load) == 0)
+        return pattern;
+    json_decref(pattern);
+    return NULL;
 }
 
 json_t *trial_entry(const trial *tr, configuration c, json_t *members) {
@@ -35,6 +40,7 @@ json_t *trial_entry(const trial *tr, configuration c, json_t *members) {
 static bool has_failed(const trial *tr, configuration c) {
     const journal *j = &tr->bench->journal;
     return journal_find(j, FAILURES, pattern_of(tr, c)) ||
+           journal_find(j, FAILURES, pattern_of(tr, (configuration){c.search, c.k, NULL})) ||
            journal_find(j, FAILURES, pattern_of(tr, whole_build));
 }
 
@@ -192,7 +198,7 @@ annvil_status trial_search(trial *tr, worker_search *search) {
 /* A choice is saved too, or a resumed run could choose differently and overspend its budget. */
 static annvil_status settings_of(trial *tr, const json_t *sweep, const json_t **settings) {
     journal *j = &tr->bench->journal;
-    const configuration all = {NULL, (uint32_t)json_number_at(sweep, "k")};
+    const configuration all = {.k = (uint32_t)json_number_at(sweep, "k")};
     const json_t *source =
         json_object_get(sweep, "search") ? sweep : journal_find(j, CHOICES, pattern_of(tr, all));
     if (source) {
@@ -210,16 +216,18 @@ static annvil_status settings_of(trial *tr, const json_t *sweep, const json_t **
                        tr->bench->task->err);
 }
 
-static annvil_status measure_configuration(trial *tr, configuration c) {
+/* What fails on one thread, which comes first, is not tried under the other loads. */
+static annvil_status measure_configuration(trial *tr, json_t *search, uint32_t k) {
     bench *b = tr->bench;
     size_t i;
     json_t *load;
     json_array_foreach(b->loads, i, load) {
+        const configuration c = {search, k, load}, blamed = {search, k, i ? load : NULL};
         bool ready = false;
-        if (!journal_find(&b->journal, POINTS, trial_entry(tr, c, json_incref(load))))
-            TRY(trial_prepare(tr, c, &ready));
+        if (!journal_find(&b->journal, POINTS, pattern_of(tr, c)))
+            TRY(trial_prepare(tr, blamed, &ready));
         if (ready)
-            TRY(trial_absorb(tr, c, time_point(tr, c, load)));
+            TRY(trial_absorb(tr, blamed, time_point(tr, c)));
     }
     return ANNVIL_OK;
 }
@@ -238,8 +246,7 @@ static annvil_status run_sweeps(trial *tr, const json_t *sweeps) {
         const uint64_t done_after = progress->done + planned_settings(sweep);
         TRY(settings_of(tr, sweep, &settings));
         json_array_foreach(settings, j, search) {
-            TRY(measure_configuration(
-                tr, (configuration){search, (uint32_t)json_number_at(sweep, "k")}));
+            TRY(measure_configuration(tr, search, (uint32_t)json_number_at(sweep, "k")));
             progress->done++;
         }
         progress->done = done_after;

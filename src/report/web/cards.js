@@ -113,12 +113,14 @@ function memoryCard(view) {
   const row = (point) => {
     const peak = point.peak_rss_bytes ?? 0;
     const input = Math.min(point.input_rss_bytes ?? 0, peak);
+    const idle = Math.min(point.idle_rss_bytes ?? 0, peak - input);
     const value = [
       bytes(point.index_bytes),
       hasPeak && html("small", {}, ` index, ${bytes(point.peak_rss_bytes)} peak`),
     ];
     const bars = [bar((point.index_bytes ?? 0) / most)];
-    if (hasPeak) bars.push([bar((peak - input) / most, "peak"), bar(input / most, "input")]);
+    const shares = { peak: peak - input - idle, input, idle };
+    if (hasPeak) bars.push(Object.entries(shares).map(([kind, size]) => bar(size / most, kind)));
     return pickRow(view, point, value, bars, null);
   };
   return card(
@@ -127,7 +129,12 @@ function memoryCard(view) {
     `Of each engine's fastest setting at recall ${view.target}.`,
     html("ol", { class: "picks" }, picks.map(row)),
     hasPeak &&
-      key(["", "saved index"], ["peak", "peak resident"], ["input", "the input's share of it"]),
+      key(
+        ["", "saved index"],
+        ["peak", "peak resident"],
+        ["input", "the input's share of it"],
+        ["idle", "the idle worker's"],
+      ),
   );
 }
 

@@ -89,6 +89,7 @@ function pointFacts(point) {
     known("Index", point.index_bytes, bytes),
     known("Peak memory", point.peak_rss_bytes, bytes),
     known("of which input", point.input_rss_bytes, bytes),
+    known("of which idle worker", point.idle_rss_bytes, bytes),
     known("annvil's reader agrees", point.reader_agreement, recallText),
     point.noisy && ["Machine", "noisy"],
     ...faultsOf(point).map((fault) => ["Fault", fault]),

@@ -10,9 +10,9 @@ const COLUMNS = [
     value: (p) => data.engines[p.engine],
     cell: (p) => engineName(p.engine),
   },
-  { title: "Setting", text: true, value: (p) => p.setting },
   { title: "Recall", value: (p) => p.recall, format: recallText },
   { title: "QPS", value: (p) => p.qps, format: amount },
+  { title: "Setting", text: true, value: (p) => p.setting },
   {
     title: "Recall's 95% interval",
     value: (p) => p.recall_interval[0],
@@ -35,7 +35,7 @@ const COLUMNS = [
   },
 ];
 
-const order = { column: COLUMNS[2], falling: true };
+const order = { column: COLUMNS[1], falling: true };
 
 // What was not measured goes last, whichever way the rest runs.
 function inOrder(a, b) {
