@@ -84,6 +84,10 @@ def compiler_cache(tmp_path_factory, monkeypatch):
     """The installs compile the same sources in different folders."""
     shared = tmp_path_factory.getbasetemp()
     monkeypatch.setenv("CMAKE_C_COMPILER_LAUNCHER", "ccache")
-    monkeypatch.setenv("CCACHE_DIR", str(shared / "ccache"))
+    monkeypatch.setenv("CCACHE_DIR", os.environ.get("CCACHE_DIR", str(shared / "ccache")))
+    # The main build's objects serve only under its compiler's name, flags and relative paths.
+    monkeypatch.setenv("CC", os.environ.get("CC", "cc"))
+    monkeypatch.setenv("CMAKE_ARGS", os.environ.get("CMAKE_FLAGS", ""))
+    monkeypatch.setenv("SKBUILD_BUILD_DIR", "build")
     monkeypatch.setenv("CCACHE_BASEDIR", tempfile.gettempdir())
     monkeypatch.setenv("PIP_CACHE_DIR", str(shared / "pip"))
