@@ -114,7 +114,8 @@ static int bench_all(arguments *args) {
                                    sets[j], sets[i]);
         }
     int exit_code = EXIT_SUCCESS;
-    for (; *sets && !exit_code; sets++)
+    /* Each report is out whole before the next set's progress can land inside it in a log. */
+    for (; *sets && !exit_code && fflush(stdout) == 0; sets++)
         exit_code = bench_one_of_several(args, *sets);
     return exit_code;
 }

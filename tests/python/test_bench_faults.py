@@ -177,7 +177,10 @@ def test_a_command_that_does_not_start_is_refused():
 
 def interrupt(flags, number, data=DATA):
     command = [ANNVIL, "bench", *data, *map(str, flags), "-o", "run.json"]
-    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as running:
+    with (
+        Path("printed.txt").open("w") as printed,
+        subprocess.Popen(command, stdout=printed, stderr=subprocess.DEVNULL) as running,
+    ):
         assert eventually(Path("hanging").exists)
         running.send_signal(number)
     assert running.returncode == -number
@@ -222,6 +225,7 @@ def test_an_interruption_keeps_the_data_sets_that_are_finished():
     flags = [*scripted(ladders=faults("hang-once"), hang_from_rows=300), *ONE_THREAD]
     refused("bench", sets[0], "lrage.hdf5", *flags, saying=["lrage.hdf5"], code=2)
     interrupt(flags, signal.SIGKILL, sets)
+    assert Path("printed.txt").read_text() == annvil("report", "run-small.json").stdout
     annvil("bench", *sets, *flags, "-o", "run.json")
     assert [request["corpus"]["rows"] for request in requests("build")] == [300]
     assert record("report", "run-small.json")["protocol"]["resumed_points"] == 1
