@@ -78,7 +78,7 @@ static inline bool filter_is_requested(const annvil_filter_options *o) {
 /* `*filter` is NULL if the options ask for none. */
 annvil_status row_filter_open(const filter_request *request, task *t, row_filter **filter);
 
-/* ---- file.c: the file that passes a filter to a worker (docs/workers.md) ---- */
+/* ---- file.c: the file that passes a filter to a worker (docs/engines.md) ---- */
 
 /* If `keys` is not NULL, each row is written as its key. */
 annvil_status row_filter_write(const row_filter *filter, const uint64_t *keys, const char *path,

@@ -1,5 +1,5 @@
 /* nDCG, MRR and recall by relevance labels, as trec_eval defines them (ndcg_cut, recip_rank and
- * recall), beside those of the exact search. docs/relevance.md has the definitions. */
+ * recall), beside those of the exact search. docs/numbers.md has the definitions. */
 #pragma once
 
 #include "score/measurement.h"

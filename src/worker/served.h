@@ -1,5 +1,5 @@
 /* annvil-worker: serves the built-in engines, frozen files and the null engine by the protocol of
- * docs/workers.md, so that they are measured exactly as any other engine is. */
+ * docs/engines.md, so that they are measured exactly as any other engine is. */
 #pragma once
 
 #include "engines/registry.h"

@@ -1,6 +1,6 @@
 """An exact worker that never removes a row, and drops every tenth key that it is given later.
 
-It shares no code with annvil, so it also shows that docs/workers.md is enough to write one.
+It shares no code with annvil, so it also shows that docs/engines.md is enough to write one.
 """
 
 import json

@@ -1,6 +1,6 @@
 """A worker that answers by exact search, and then misbehaves as its settings say.
 
-It shares no code with annvil, so it also shows that docs/workers.md is enough to write one.
+It shares no code with annvil, so it also shows that docs/engines.md is enough to write one.
 Its argument is a JSON object with `builds` and `ladders`, and optionally `hello` and `search`.
 """
 

@@ -1,1 +1,1 @@
-"""Workers that let annvil measure Python libraries. docs/workers.md has the protocol."""
+"""Workers that let annvil measure Python libraries. docs/engines.md has the protocol."""

@@ -1,4 +1,4 @@
-/* An engine in a process of its own, which speaks the protocol of docs/workers.md. */
+/* An engine in a process of its own, which speaks the protocol of docs/engines.md. */
 #pragma once
 
 #include "engines/store/address.h"
