@@ -13,7 +13,7 @@
 #define TURNS 2000000
 #define ROUNDS 25
 
-/* These two return the multiplications done. The empty asm keeps the compiler from folding them. */
+/* These return the multiplications done. The empty asm keeps the compiler from folding them. */
 __attribute__((target("avx512f,avx512vnni"))) static double registers_avx512(void) {
     __v16si sums[CHAINS] = {0};
     __m512i codes = _mm512_set1_epi8(3);
@@ -21,6 +21,19 @@ __attribute__((target("avx512f,avx512vnni"))) static double registers_avx512(voi
 #pragma GCC unroll 12
         for (int i = 0; i < CHAINS; i++) {
             sums[i] = (__v16si)_mm512_dpbusd_epi32((__m512i)sums[i], codes, codes);
+            // NOLINTNEXTLINE(portability-no-assembler): an empty one, with no instruction.
+            __asm__ volatile("" : "+v"(sums[i]), "+v"(codes));
+        }
+    return 64.0 * CHAINS * TURNS;
+}
+
+__attribute__((target("avx512f,avx512bw"))) static double registers_avx512bw(void) {
+    __v32hu sums[CHAINS] = {0};
+    __m512i codes = _mm512_set1_epi8(3);
+    for (int turn = 0; turn < TURNS; turn++)
+#pragma GCC unroll 12
+        for (int i = 0; i < CHAINS; i++) {
+            sums[i] += (__v32hu)_mm512_maddubs_epi16(codes, codes);
             // NOLINTNEXTLINE(portability-no-assembler): an empty one, with no instruction.
             __asm__ volatile("" : "+v"(sums[i]), "+v"(codes));
         }
@@ -76,6 +89,10 @@ int main(void) {
     static const size_t dims[] = {48, 128, 768};
     for (const kernels *const *k = kernels_available() + 1; *k; k++)
         for (size_t i = 0; i < COUNT_OF(dims); i++)
-            compare(*k, *k == &kernels_avx512 ? registers_avx512 : registers_avx2, dims[i]);
+            compare(*k,
+                    *k == &kernels_avx512     ? registers_avx512
+                    : *k == &kernels_avx512bw ? registers_avx512bw
+                                              : registers_avx2,
+                    dims[i]);
     return EXIT_SUCCESS;
 }

@@ -57,7 +57,10 @@ def write_faiss(corpus: Matrix, metric: str, path: Path) -> None:
 def open_faiss(path: Path, metric: str, dim: int) -> Search:
     index: Any = faiss.read_index(str(path))
     index.hnsw.efSearch = EF
+    return faiss_search(index)
 
+
+def faiss_search(index: faiss.Index) -> Search:
     def search(queries: Matrix, k: int, threads: int) -> NDArray[np.int64]:
         faiss.omp_set_num_threads(threads)
         return np.asarray(index.search(queries, k)[1])

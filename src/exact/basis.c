@@ -24,8 +24,8 @@ double basis_step_cost(size_t dim, size_t queries) {
     return (double)(sample_size(dim, queries) * dim * LANES * 2 * POWER_ROUNDS);
 }
 
-/* Samples the queries evenly, so that their order does not matter. Those that the screen cannot
- * bound count as zeros. */
+/* Samples the queries evenly, so that their order does not matter. Outliers, and those that the
+ * screen cannot bound, count as zeros. */
 static void take_sample(basis *b, const screen *s, const query_set *queries) {
     const size_t total = b->sampled + b->held_out;
     double *vector = b->directions;
@@ -33,7 +33,7 @@ static void take_sample(basis *b, const screen *s, const query_set *queries) {
         const size_t query = i * queries->count / total;
         const bool is_held_out = (i + 1) * b->held_out / total > held_out;
         screen_centre_query(s, queries, query, vector);
-        if (isinf(s->biases[query]))
+        if (isinf(s->biases[query]) || s->panels.terms[query].norm > s->query_frame.outlier_norm)
             memset(vector, 0, b->dim * sizeof *vector);
         if (is_held_out)
             b->held_out_square += b->kernels->sums[ANNVIL_F64].dot(vector, vector, b->dim);

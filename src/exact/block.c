@@ -1,9 +1,15 @@
 #include "exact/block.h"
 
+#include "formats/row_hash.h"
+
 #include <math.h>
 
 #define MAX_STRIP_ROWS 384
-#define MAX_PAUSE_BLOCKS 64
+#define MAX_PAUSE 64
+/* Counted in prepared rows, which take twice the room of the float screen's. */
+#define SCRATCH_ROWS (FLOAT_ROWS / 2)
+/* Scoring a pair in float64 takes about as long as this many pairs of the float32 product. */
+#define PRODUCTS_PER_SCORE 8
 
 static size_t code_bytes(const exact_space *space) {
     return space->metric == ANNVIL_HAMMING ? space->dim : padded_dim(space->dim);
@@ -11,9 +17,23 @@ static size_t code_bytes(const exact_space *space) {
 
 size_t block_bytes_per_row(const exact_space *space) {
     /* Twice the stored size, for the readers that rearrange a block. */
-    return 2 * source_row_bytes(space->corpus) + 2 * code_bytes(space) +
-           max_prefix_width(code_bytes(space)) + 2 * sizeof(uint64_t) + sizeof(exact_row) +
-           2 * sizeof(row_terms) + sizeof(integer_row);
+    return 2 * source_row_bytes(space->corpus) + (2 + sizeof(float)) * code_bytes(space) +
+           3 * sizeof(uint32_t) + max_prefix_width(code_bytes(space)) + 2 * sizeof(uint64_t) +
+           sizeof(exact_row) + 2 * sizeof(row_terms) + sizeof(integer_row);
+}
+
+size_t block_fixed_bytes(const exact_space *space) {
+    return (1 + SCRATCH_ROWS) * space->vector_bytes + product_screen_fixed_bytes(code_bytes(space));
+}
+
+static bool takes_turn(backoff *b) {
+    const bool is_due = b->pause == 0;
+    b->pause -= !is_due;
+    return is_due;
+}
+
+static void review_turn(backoff *b, bool paid) {
+    b->pause = b->last_pause = paid ? 0 : min_u64(max_u64(2 * b->last_pause, 1), MAX_PAUSE);
 }
 
 /* The last tile of a block reads codes and terms past its end, so they start as zeros. */
@@ -38,21 +58,26 @@ bool block_init(block *b, const shared_topk *topk) {
                  .exact = alloc_aligned(rows, sizeof *b->exact),
                  .bytes = alloc_aligned(s->integers.values ? rows : 0, code_bytes(space)),
                  .integers = alloc_zeroed(rows, sizeof *b->integers),
-                 .next_pause = 1};
+                 .next_copy = alloc_aligned(rows, sizeof *b->next_copy),
+                 .last_copy = alloc_aligned(rows, sizeof *b->last_copy),
+                 .row_by_hash = alloc_zeroed(rows, sizeof *b->row_by_hash)};
     return b->buffer && b->prepared && b->scratch && b->rows && b->passed && b->exact && b->bytes &&
-           b->integers && pending_init(&b->pending, topk) &&
+           b->integers && b->next_copy && b->last_copy && b->row_by_hash &&
+           pending_init(&b->pending, topk) &&
+           (!s->codes.dim || product_screen_init(&b->product, &s->codes, rows)) &&
            coded_block_init(&b->full, s->floats.count ? 0 : rows, code_bytes(space)) &&
            coded_block_init(&b->prefix, rows, s->prefix.width) &&
            (!s->prefix.width || prefix_stage_init(&b->stage, &s->prefix));
 }
 
 void block_free(block *b) {
-    void *owned[] = {b->buffer,     b->prepared,   b->scratch,      b->rows,
-                     b->passed,     b->exact,      b->bytes,        b->integers,
-                     b->full.codes, b->full.terms, b->prefix.codes, b->prefix.terms};
+    void *owned[] = {b->buffer,       b->prepared,     b->scratch,   b->rows,       b->passed,
+                     b->exact,        b->bytes,        b->integers,  b->full.codes, b->full.terms,
+                     b->prefix.codes, b->prefix.terms, b->next_copy, b->last_copy,  b->row_by_hash};
     for (size_t i = 0; i < COUNT_OF(owned); i++)
         free(owned[i]);
     prefix_stage_free(&b->stage);
+    product_screen_free(&b->product);
     pending_free(&b->pending);
 }
 
@@ -94,13 +119,38 @@ static void encode_last_row(block *b) {
         flush_prefix(b);
 }
 
+/* Chains the row `i` to an equal one before it, if the last row with its hash is one. */
+static bool chain_if_copy(block *b, size_t i) {
+    const size_t size = source_row_bytes(b->job->corpus);
+    const exact_row row = b->exact[i];
+    const uint32_t offset = (uint32_t)(b->rows[i] - b->first);
+    uint64_t hash = size >= 8 ? load_uint((const uint8_t *)row.data + (size - 8) / 2, 8) : 0;
+    hash = mix_bits(hash + load_uint((const uint8_t *)&row.length, 8));
+    uint32_t *slot = &b->row_by_hash[(hash >> 32) * b->job->plan->block_rows >> 32];
+    const bool is_copy = *slot < i && b->exact[*slot].length == row.length &&
+                         memcmp(b->exact[*slot].data, row.data, size) == 0;
+    if (is_copy)
+        b->next_copy[b->last_copy[*slot]] = offset;
+    else
+        *slot = (uint32_t)i;
+    b->next_copy[offset] = 0;
+    b->last_copy[*slot] = offset;
+    b->has_copies |= is_copy;
+    return is_copy;
+}
+
 static annvil_status prepare_rows(block *b, annvil_error *err) {
+    const bool has_codes = b->job->screens->codes.dim;
     b->count = 0;
+    b->has_copies = false;
     for (uint64_t row = b->first; row < b->first + b->read; row++) {
         if (bitset_has(b->job->excluded, row))
             continue;
-        TRY(prepare_row(b, row, b->count++, err));
-        if (b->job->screens->codes.dim)
+        TRY(prepare_row(b, row, b->count, err));
+        if (has_codes && chain_if_copy(b, b->count))
+            continue;
+        b->count++;
+        if (has_codes)
             encode_last_row(b);
     }
     if (b->stage.count > 0)
@@ -115,7 +165,10 @@ static inline void score(block *b, size_t query, size_t i) {
                                 : exact_distance(job->space, query_at(job->queries, query),
                                                  job->queries->lengths[query], b->exact[i]);
     b->scored_pairs++;
-    pending_add(&b->pending, query, distance, b->rows[i]);
+    if (b->has_copies && b->next_copy[b->rows[i] - b->first])
+        pending_add_copies(&b->pending, query, distance, b->rows[i], b->first, b->next_copy);
+    else
+        pending_add(&b->pending, query, distance, b->rows[i]);
 }
 
 /* Thresholds are read once for a strip of rows, so strips are short while the thresholds still rise
@@ -125,71 +178,122 @@ static size_t strip_length(const block *b, size_t first, size_t count) {
     return min_u64(max_u64(tiles, 2) * TILE_ROWS, count - first);
 }
 
-/* Scores the pairs that passed the screen, and returns their number. */
-static size_t score_survivors(block *b, size_t first_row, size_t rows, size_t first_query,
-                              uint64_t columns) {
-    const screens *s = b->job->screens;
-    uint16_t listed[MAX_STRIP_ROWS];
-    size_t count = 0, pairs = 0;
-    for (size_t r = 0; r < rows; r++) { /* without a branch, which would often be mispredicted */
-        listed[count] = (uint16_t)r;
+/* The rows of a block that meet one panel, with one set of thresholds. */
+typedef struct strip {
+    size_t first, count, panel, first_query, width;
+    uint16_t listed[MAX_STRIP_ROWS]; /* those with a pair that passed */
+    size_t listed_count, pairs;
+} strip;
+
+static void list_survivors(const block *b, strip *s) {
+    const uint64_t columns = low_bits(s->width);
+    size_t count = 0;
+    for (size_t r = 0; r < s->count;
+         r++) { /* without a branch, which would often be mispredicted */
+        s->listed[count] = (uint16_t)r;
         count += (b->passed[r] & columns) != 0;
     }
-    for (size_t at = 0; at < count; at++) {
-        const size_t i = first_row + listed[at];
-        for (uint64_t left = b->passed[listed[at]] & columns; left; left &= left - 1, pairs++) {
-            const size_t query = first_query + (size_t)__builtin_ctzll(left);
+    s->listed_count = count;
+}
+
+static size_t count_pairs(const block *b, const strip *s) {
+    size_t pairs = 0;
+    for (size_t at = 0; at < s->listed_count; at++)
+        pairs += (size_t)__builtin_popcountll(b->passed[s->listed[at]] & low_bits(s->width));
+    return pairs;
+}
+
+static void score_survivors(block *b, strip *s) {
+    const screens *all = b->job->screens;
+    for (size_t at = 0; at < s->listed_count; at++) {
+        const size_t i = s->first + s->listed[at];
+        for (uint64_t left = b->passed[s->listed[at]] & low_bits(s->width); left;
+             left &= left - 1, s->pairs++) {
+            const size_t query = s->first_query + (size_t)__builtin_ctzll(left);
             if (!b->uses_prefix || b->integers[i].bytes ||
-                full_codes_pass(&s->prefix, query, shared_topk_threshold(b->pending.topk, query),
-                                b->full.codes + i * s->codes.dim, b->full.terms[i]))
+                full_codes_pass(&all->prefix, query, shared_topk_threshold(b->pending.topk, query),
+                                b->full.codes + i * all->codes.dim, b->full.terms[i]))
                 score(b, query, i);
         }
     }
-    return pairs;
 }
 
+static void screen_by_product(block *b, const tile *t, strip *s) {
+    if (!b->has_product_rows)
+        product_screen_set_rows(&b->product, b->exact, b->full.terms, b->count);
+    if (!b->has_product_panel)
+        product_screen_set_panel(&b->product, b->job->queries, s->panel);
+    b->has_product_rows = b->has_product_panel = true;
+    product_screen_rows(&b->product, t, s->first, divide_up(s->count, TILE_ROWS), b->passed);
+    list_survivors(b, s);
+}
+
+/* Where the codes let so many pairs through that the product may be the cheaper way to drop
+ * them. Bytes are scored faster than either. */
+static void screen_again_if_crowded(block *b, const tile *t, strip *s) {
+    const size_t all = s->count * s->width;
+    if (b->uses_prefix || b->job->screens->integers.values || 2 * s->listed_count < s->count)
+        return;
+    const size_t pairs = count_pairs(b, s);
+    if (pairs * PRODUCTS_PER_SCORE <= all || !takes_turn(&b->product_backoff))
+        return;
+    screen_by_product(b, t, s);
+    const bool paid = pairs * PRODUCTS_PER_SCORE > count_pairs(b, s) * PRODUCTS_PER_SCORE + all;
+    review_turn(&b->product_backoff, paid);
+    b->saved_by_product += paid ? all : 0;
+}
+
+/* Returns the number of pairs that passed. */
 static size_t screen_against_panel(block *b, const panels *p, coded_block rows, size_t panel) {
-    const size_t first_query = panel * p->shape->panel_width;
-    const size_t width = min_u64(p->shape->panel_width, p->query_count - first_query);
+    strip s;
     panel_terms terms;
-    size_t pairs = 0;
+    s.panel = panel;
+    s.first_query = panel * p->shape->panel_width;
+    s.width = min_u64(p->shape->panel_width, p->query_count - s.first_query);
+    s.pairs = 0;
+    b->has_product_panel = false;
     panel_terms_of(p, panel, &terms);
-    for (size_t first = 0, count; first < b->count; first += count) {
-        count = strip_length(b, first, b->count);
+    for (s.first = 0; s.first < b->count; s.first += s.count) {
+        s.count = strip_length(b, s.first, b->count);
         for (size_t column = 0; column < p->shape->panel_width; column++)
             terms.threshold[column] =
-                column < width ? shared_topk_threshold(b->pending.topk, first_query + column)
-                               : INFINITY;
-        const tile t = {p->shape,           p->dim, rows.codes + first * p->dim, rows.terms + first,
-                        panel_at(p, panel), &terms};
-        b->job->space->kernels->screen(&t, divide_up(count, TILE_ROWS), b->passed);
-        pairs += score_survivors(b, first, count, first_query, low_bits(width));
+                column < s.width ? shared_topk_threshold(b->pending.topk, s.first_query + column)
+                                 : INFINITY;
+        const tile t = {
+            p->shape,           p->dim, rows.codes + s.first * p->dim, rows.terms + s.first,
+            panel_at(p, panel), &terms};
+        if (b->uses_codes) {
+            b->job->space->kernels->screen(&t, divide_up(s.count, TILE_ROWS), b->passed);
+            list_survivors(b, &s);
+            screen_again_if_crowded(b, &t, &s);
+        } else {
+            screen_by_product(b, &t, &s);
+        }
+        score_survivors(b, &s);
     }
-    return pairs;
-}
-
-/* Thresholds tighten as the scan goes on, so a prefix that was slower is tried again later. */
-static void review_prefix(block *b, size_t pairs) {
-    const double all = (double)b->count * (double)b->job->queries->count;
-    const bool was_faster =
-        b->count == 0 || prefix_was_faster(b->job->screens, (double)pairs / all);
-    b->prefix_rows += b->count;
-    b->pause = was_faster ? 0 : b->next_pause;
-    b->next_pause = was_faster ? 1 : min_u64(2 * b->next_pause, MAX_PAUSE_BLOCKS);
+    return s.pairs;
 }
 
 static annvil_status search_by_codes(block *b, annvil_error *err) {
     const screens *s = b->job->screens;
-    b->uses_prefix = s->prefix.width && !b->job->sample_of && b->pause == 0;
+    b->uses_codes = takes_turn(&b->codes_backoff);
+    b->uses_prefix =
+        b->uses_codes && s->prefix.width && !b->job->sample_of && takes_turn(&b->prefix_backoff);
+    b->has_product_rows = false;
+    b->saved_by_product = 0;
     TRY(prepare_rows(b, err));
     const panels *p = b->uses_prefix ? &s->prefix.panels : &s->codes.panels;
+    const size_t all = b->count * p->query_count;
     size_t pairs = 0;
     for (size_t panel = 0; panel < p->count; panel++)
         pairs += screen_against_panel(b, p, b->uses_prefix ? b->prefix : b->full, panel);
-    if (b->uses_prefix)
-        review_prefix(b, pairs);
-    else if (b->pause > 0)
-        b->pause--;
+    if (b->uses_prefix) {
+        review_turn(&b->prefix_backoff,
+                    all == 0 || prefix_was_faster(s, (double)pairs / (double)all));
+        b->prefix_rows += b->count;
+    } else if (b->uses_codes) {
+        review_turn(&b->codes_backoff, 4 * b->saved_by_product <= 3 * all);
+    }
     b->rows_seen += b->count;
     return ANNVIL_OK;
 }

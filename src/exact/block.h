@@ -2,20 +2,24 @@
  * are still in cache, so that no row is ever read twice. */
 #pragma once
 
+#include "exact/product_screen.h"
 #include "exact/shared_topk.h"
-
-/* Counted in prepared rows, which take twice the room of the float screen's. */
-#define SCRATCH_ROWS (FLOAT_ROWS / 2)
 
 typedef struct coded_block {
     uint8_t *codes;
     row_terms *terms;
 } coded_block;
 
+/* A screen that did not pay is left out for a while, and for twice as long after each failure.
+ * Thresholds tighten as the scan goes on, so it may pay later. */
+typedef struct backoff {
+    size_t pause, last_pause;
+} backoff;
+
 typedef struct block {
     const scan_job *job;
     uint64_t first;
-    size_t read, count;    /* rows read, and those of them not excluded */
+    size_t read, count;    /* rows read, and those that are neither excluded nor copies */
     const uint8_t *stored; /* `buffer`, or the source's own memory */
     uint8_t *buffer;
     double *prepared, *scratch;
@@ -25,14 +29,22 @@ typedef struct block {
     prefix_stage stage;
     uint8_t *bytes;
     integer_row *integers;
-    bool uses_prefix;
-    size_t pause, next_pause; /* blocks to go without the prefix, after it was slower */
+    /* Equal rows tie, which no screen can help. So only the first is searched, and the others are
+     * chained to it by their offsets from `first`. An offset of 0 ends a chain. */
+    uint32_t *next_copy, *last_copy, *row_by_hash;
+    bool has_copies;
+    product_screen product;
+    bool uses_prefix, uses_codes, has_product_rows, has_product_panel;
+    backoff prefix_backoff, codes_backoff; /* in blocks */
+    backoff product_backoff;               /* in strips */
+    size_t saved_by_product;               /* the pairs of strips on which it paid, in this block */
     uint64_t rows_seen;
     pending_results pending;
     uint64_t zero_rows, scored_pairs, prefix_rows, checksum;
 } block;
 
 size_t block_bytes_per_row(const exact_space *space);
+size_t block_fixed_bytes(const exact_space *space);
 
 /* Returns false if out of memory. Call block_free either way. */
 bool block_init(block *b, const shared_topk *topk);

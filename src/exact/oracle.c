@@ -43,7 +43,7 @@ static annvil_status plan_scan(const oracle_job *job, const exact_space *space, 
     const uint64_t result = oracle_result_bytes(queries, job->k);
     const uint64_t per_row = block_bytes_per_row(space),
                    per_query = bytes_per_query(space, job->k, t->threads);
-    const uint64_t per_thread = (1 + SCRATCH_ROWS) * space->vector_bytes;
+    const uint64_t per_thread = block_fixed_bytes(space);
     uint64_t fixed = size_sum(result, ROW_SAMPLE_BYTES + 16 * space->vector_bytes);
     const uint64_t min_bytes = size_sum(fixed, 2 * (TILE_ROWS * per_row + per_thread + per_query));
     const uint64_t budget =

@@ -2,14 +2,17 @@
 #include "exact/scan.h"
 
 #include "exact/block.h"
+#include "formats/block_reader.h"
 #include "formats/source_checksum.h"
 
 typedef struct scan {
     scan_job *job;
     task *task;
     shared_topk topk;
-    pthread_mutex_t lock; /* guards what follows, the job's counts and a sequential source */
-    uint64_t next_row, failed_row;
+    block_reader reader;
+    _Atomic uint64_t rows_done, admitted;
+    pthread_mutex_t lock; /* guards what follows, and the job's results */
+    uint64_t failed_row;
     annvil_status status;
     annvil_error error;
 } scan;
@@ -22,8 +25,9 @@ static void copy_wanted_rows(const scan_job *job, const block *b) {
                    b->stored + (job->copies.rows[i] - b->first) * size, size);
 }
 
-/* Blocks start in order and run to their end, so the lowest failure is the same on every run. */
+/* The rows before a failure are still searched, so the lowest is the same on every run. */
 static void report_failure(scan *s, uint64_t row, annvil_status status, const annvil_error *err) {
+    block_reader_stop_at(&s->reader, status == ANNVIL_E_CANCELLED ? 0 : row);
     pthread_mutex_lock(&s->lock);
     if (!s->status || row < s->failed_row) {
         s->status = status;
@@ -33,30 +37,27 @@ static void report_failure(scan *s, uint64_t row, annvil_status status, const an
     pthread_mutex_unlock(&s->lock);
 }
 
-/* Leaves the block empty at the end of the corpus, or after any thread's failure. */
+/* Leaves the block empty at the end of the corpus. */
 static annvil_status read_next_block(scan *s, block *b, annvil_error *err) {
-    annvil_vectors *corpus = s->job->corpus;
-    annvil_status status = ANNVIL_OK;
-    pthread_mutex_lock(&s->lock);
-    b->first = s->next_row;
-    b->read = s->status ? 0 : min_u64(s->job->plan->block_rows, corpus->rows - b->first);
-    s->next_row += b->read;
-    if (b->read && !corpus->random_access)
-        status = source_read(corpus, b->first, b->read, b->buffer, err);
-    if (status)
-        s->next_row = corpus->rows;
-    pthread_mutex_unlock(&s->lock);
-    const void *view = source_view(corpus, b->first);
-    b->stored = view ? view : b->buffer;
-    if (b->read && corpus->random_access && !view)
-        status = source_read(corpus, b->first, b->read, b->buffer, err);
+    row_block rows;
+    const annvil_status status = block_reader_next(&s->reader, b->buffer, &rows, err);
+    b->first = rows.first;
+    b->read = rows.count;
+    b->stored = rows.stored;
     return status;
 }
 
+static void count_admitted(scan *s, block *b) {
+    s->admitted += b->pending.admitted;
+    b->pending.admitted = 0;
+    if (s->job->max_admitted && s->admitted > s->job->max_admitted)
+        block_reader_stop_at(&s->reader, 0);
+}
+
 /* A sample reports the start of the scan that it serves, so that it can be cancelled. */
-static annvil_status report_progress(const scan *s, uint64_t first_row, annvil_error *err) {
+static annvil_status report_progress(const scan *s, annvil_error *err) {
     const scan_job *job = s->job->sample_of ? s->job->sample_of : s->job;
-    const uint64_t row = s->job->sample_of ? 0 : first_row;
+    const uint64_t row = s->job->sample_of ? 0 : s->rows_done;
     const uint64_t rows = job->corpus->rows, batch = job->plan->batch_queries;
     if (task_progress(s->task, "exact search", job->first_query / batch * rows + row,
                       divide_up(job->truth->queries, batch) * rows))
@@ -68,11 +69,13 @@ static annvil_status scan_blocks(scan *s, block *b, unsigned thread, annvil_erro
     TRY(read_next_block(s, b, err));
     while (b->read > 0) {
         if (thread == 0)
-            TRY(report_progress(s, b->first, err));
+            TRY(report_progress(s, err));
         TRY(block_search(b, err));
         copy_wanted_rows(s->job, b);
         if (s->job->sums_rows)
             b->checksum += rows_checksum(s->job->corpus, b->first, b->read, b->stored);
+        s->rows_done += b->read;
+        count_admitted(s, b);
         TRY(read_next_block(s, b, err));
     }
     for (size_t query = 0; query < s->job->queries->count; query++)
@@ -100,10 +103,15 @@ static void work(void *shared, unsigned thread) {
 annvil_status scan_corpus(scan_job *job, task *t) {
     scan s = {.job = job, .task = t, .lock = PTHREAD_MUTEX_INITIALIZER};
     job->zero_rows = job->checksum = 0;
+    block_reader_init(&s.reader, job->corpus, job->plan->block_rows);
     annvil_status status = shared_topk_init(&s.topk, job)
                                ? task_run_threads(t, job->plan->threads, work, &s)
                                : fail_memory(t->err);
-    if (!status)
+    block_reader_free(&s.reader);
+    /* A failure may then not be the lowest, so it is left for the next scan to find. */
+    job->gave_up = job->max_admitted && s.admitted > job->max_admitted &&
+                   s.status != ANNVIL_E_CANCELLED && s.rows_done < job->corpus->rows;
+    if (!status && !job->gave_up)
         status =
             s.status ? fail(t->err, s.status, "%s", s.error.message) : shared_topk_sort(&s.topk, t);
     shared_topk_free(&s.topk);

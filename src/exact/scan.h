@@ -31,6 +31,8 @@ typedef struct scan_job {
     annvil_neighbours *truth;
     uint8_t *equals_a_row; /* one flag for each query of the truth */
     bool sums_rows;
+    uint64_t max_admitted; /* the scan gives up once more rows entered the top k; 0 for no limit */
+    bool gave_up;
     uint64_t zero_rows, scored_pairs, prefix_rows, checksum; /* results */
 } scan_job;
 

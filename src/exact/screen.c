@@ -9,6 +9,10 @@
 #define MAX_NORM 0x1p40
 #define MAX_BIAS 0x1p100
 #define ABSOLUTE_MARGIN 0x1p-100
+#define FRAME_SAMPLE 512
+/* A vector this many times as far from the mean as the median one is left out of it. */
+#define OUTLIER_DISTANCE 8
+#define MAX_TRIMMINGS 8
 
 static double normaliser(const screen *s, double length) {
     return s->space->metric == ANNVIL_COSINE && length > 0 ? 1 / length : 1;
@@ -18,29 +22,54 @@ static double dot(const screen *s, const double *a, const double *b) {
     return s->space->kernels->sums[ANNVIL_F64].dot(a, b, s->dim);
 }
 
-/* Any mean and unit give a valid bound; these give a tight one. */
+typedef struct sampled_vector {
+    double square, peak; /* once it is centred */
+    size_t number;
+} sampled_vector;
+
+/* Takes the sample's mean, and sorts the sample by its distance from that. */
+static void centre_sample(const screen *s, const query_set *vectors, sampled_vector *sample,
+                          size_t count, double *scratch, double *restrict mean) {
+    memset(mean, 0, s->dim * sizeof *mean);
+    for (const sampled_vector *v = sample; v < sample + count; v++) {
+        const double *vector = query_at(vectors, v->number);
+        const double weight = normaliser(s, vectors->lengths[v->number]) / (double)count;
+        for (size_t i = 0; i < s->dim; i++)
+            mean[i] += vector[i] * weight;
+    }
+    for (sampled_vector *v = sample; v < sample + count; v++) {
+        memcpy(scratch, query_at(vectors, v->number), s->dim * sizeof *scratch);
+        const double factor = normaliser(s, vectors->lengths[v->number]);
+        const centred size = s->space->kernels->centre(scratch, mean, factor, 1, s->dim);
+        *v = (sampled_vector){size.square, size.peak, v->number};
+    }
+    qsort(sample, count, sizeof *sample, compare_double);
+}
+
+/* Any mean and unit give a valid bound; these give a tight one. One huge vector would drag the mean
+ * away from all the others, so the mean is trimmed. */
 static annvil_status fit_frame(const screen *s, const query_set *vectors, double *scratch, frame *f,
                                annvil_error *err) {
-    f->mean = alloc_zeroed(s->dim, sizeof *f->mean);
+    f->mean = alloc_aligned(s->dim, sizeof *f->mean);
     if (!f->mean)
         return fail_memory(err);
-    for (size_t v = 0; v < vectors->count; v++) {
-        const double *vector = query_at(vectors, v);
-        const double weight = normaliser(s, vectors->lengths[v]) / (double)vectors->count;
-        for (size_t i = 0; i < s->dim; i++)
-            f->mean[i] += vector[i] * weight;
+    sampled_vector sample[FRAME_SAMPLE] = {0};
+    size_t kept = min_u64(vectors->count, FRAME_SAMPLE);
+    for (size_t i = 0; i < kept; i++)
+        sample[i].number = i * vectors->count / kept;
+    sampled_vector median = {0};
+    for (size_t round = 0, count = 0; kept != count && round < MAX_TRIMMINGS; round++) {
+        count = kept;
+        centre_sample(s, vectors, sample, count, scratch, f->mean);
+        median = sample[count / 2];
+        while (median.square > 0 &&
+               sample[kept - 1].square > OUTLIER_DISTANCE * OUTLIER_DISTANCE * median.square)
+            kept--;
     }
     /* The floor stands in for whatever the squares lost to underflow. */
     f->mean_length = sqrt(dot(s, f->mean, f->mean)) + 1e-150;
-    double exponents = 0, counted = 0;
-    for (size_t v = 0; v < vectors->count; v += divide_up(vectors->count, 64)) {
-        memcpy(scratch, query_at(vectors, v), s->dim * sizeof *scratch);
-        const double factor = normaliser(s, vectors->lengths[v]);
-        const double peak = s->space->kernels->centre(scratch, f->mean, factor, 1, s->dim).peak;
-        exponents += peak > 0 ? logb(peak) : 0;
-        counted += peak > 0;
-    }
-    f->unit = exp2(-round(fmin(fmax(exponents / fmax(counted, 1), -400), 400)));
+    f->unit = median.peak > 0 ? exp2(-fmin(fmax(logb(median.peak), -400), 400)) : 1;
+    f->outlier_norm = OUTLIER_DISTANCE * sqrt(median.square) * f->unit;
     return ANNVIL_OK;
 }
 
@@ -62,6 +91,11 @@ void screen_centre_query(const screen *s, const query_set *queries, size_t query
     memcpy(vector, query_at(queries, query), s->dim * sizeof *vector);
     s->space->kernels->centre(vector, s->query_frame.mean, normaliser(s, queries->lengths[query]),
                               s->query_frame.unit, s->dim);
+}
+
+void screen_centre_row(const screen *s, double *row, double length) {
+    s->space->kernels->centre(row, s->row_frame.mean, normaliser(s, length), s->row_frame.unit,
+                              s->dim);
 }
 
 /* Centres and quantises a vector. False if the screen cannot bound its distances. */

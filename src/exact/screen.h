@@ -9,6 +9,7 @@
 typedef struct frame {
     double *mean;
     double mean_length, unit;
+    double outlier_norm; /* a centred and scaled vector beyond it is unlike the others */
 } frame;
 
 typedef struct screen {
@@ -28,6 +29,9 @@ void screen_free(screen *s);
 
 /* Encodes a prepared row, and leaves it centred. */
 row_terms screen_encode_row(const screen *s, double *row, double length, uint8_t *codes);
+
+/* Centres a prepared row as screen_encode_row does. */
+void screen_centre_row(const screen *s, double *row, double length);
 
 /* A row that does not reach this threshold is strictly farther from the query than `distance`. */
 float screen_threshold(const screen *s, size_t query, double distance);

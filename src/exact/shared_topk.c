@@ -17,8 +17,10 @@ static topk_heap heap_of(const scan_job *job, size_t query) {
     return (topk_heap){job->truth->ids + at, job->truth->distances + at, job->truth->k};
 }
 
-static void publish_worst(const shared_topk *topk, size_t query, double worst) {
-    atomic_store_explicit(&topk->states[query].worst, worst, memory_order_relaxed);
+static void publish_worst(const shared_topk *topk, size_t query, topk_heap heap) {
+    const double worst = heap.distances[0];
+    atomic_store_explicit(&topk->states[query].worst_row, heap.rows[0], memory_order_relaxed);
+    atomic_store_explicit(&topk->states[query].worst, worst, memory_order_release);
     atomic_store_explicit(&topk->thresholds[query],
                           screens_threshold(topk->job->screens, query, worst),
                           memory_order_relaxed);
@@ -34,7 +36,7 @@ bool shared_topk_init(shared_topk *topk, const scan_job *job) {
         return false;
     for (size_t query = 0; query < count; query++) {
         topk->states[query].lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-        publish_worst(topk, query, heap_of(job, query).distances[0]);
+        publish_worst(topk, query, heap_of(job, query));
         topk->by_length[query] = (query_by_length){job->queries->lengths[query], query};
     }
     qsort(topk->by_length, count, sizeof *topk->by_length, compare_double);
@@ -51,7 +53,7 @@ bool pending_init(pending_results *h, const shared_topk *topk) {
     const size_t count = topk->job->queries->count;
     const size_t capacity = pending_capacity(topk->job->truth->k, topk->job->plan->threads);
     *h = (pending_results){topk, capacity, alloc_huge(count * capacity, sizeof *h->results),
-                           alloc_zeroed(count, 1)};
+                           .counts = alloc_zeroed(count, 1)};
     return h->results && h->counts;
 }
 
@@ -70,9 +72,27 @@ void pending_flush(pending_results *h, size_t query) {
     pthread_mutex_lock(lock);
     for (size_t i = 0; i < h->counts[query]; i++)
         topk_push(heap, pending[i].distance, pending[i].row);
-    publish_worst(h->topk, query, heap.distances[0]);
+    publish_worst(h->topk, query, heap);
     pthread_mutex_unlock(lock);
     h->counts[query] = 0;
+}
+
+void pending_add_copies(pending_results *h, size_t query, double distance, uint64_t row,
+                        uint64_t first, const uint32_t *next_copy) {
+    query_state *state = &h->topk->states[query];
+    if (cannot_enter(state, distance, row))
+        return;
+    const topk_heap heap = heap_of(h->topk->job, query);
+    pthread_mutex_lock(&state->lock);
+    while (ranks_before(distance, row, heap.distances[0], heap.rows[0])) {
+        topk_replace_worst(heap, distance, row);
+        h->admitted++;
+        if (!next_copy[row - first])
+            break;
+        row = first + next_copy[row - first];
+    }
+    publish_worst(h->topk, query, heap);
+    pthread_mutex_unlock(&state->lock);
 }
 
 void shared_topk_mark_equal_queries(const shared_topk *topk, const double *row, double length) {

@@ -12,6 +12,7 @@
 typedef struct query_state {
     pthread_mutex_t lock;
     _Atomic double worst;
+    _Atomic uint64_t worst_row; /* written first, so it is never older than `worst` */
 } query_state;
 
 /* Equal vectors have equal lengths, so sorting by length finds the queries that a row may equal. */
@@ -39,6 +40,7 @@ typedef struct pending_results {
     size_t capacity;
     scored_row *results;
     uint8_t *counts;
+    uint64_t admitted; /* results that were no worse than their query's k-th at the time */
 } pending_results;
 
 size_t shared_topk_bytes_per_query(uint32_t k, unsigned threads);
@@ -50,6 +52,9 @@ bool pending_init(pending_results *h, const shared_topk *topk);
 void pending_free(pending_results *h);
 
 void pending_flush(pending_results *h, size_t query);
+/* Adds a row and its copies, which are chained in rising order by their offsets from `first`. */
+void pending_add_copies(pending_results *h, size_t query, double distance, uint64_t row,
+                        uint64_t first, const uint32_t *next_copy);
 
 /* Under these metrics a distance of 0 means equal vectors, so shared_topk_sort finds the queries
  * that equal a row. Under the others, every row goes through shared_topk_mark_equal_queries. */
@@ -65,9 +70,16 @@ static inline float shared_topk_threshold(const shared_topk *topk, size_t query)
     return atomic_load_explicit(&topk->thresholds[query], memory_order_relaxed);
 }
 
+static inline bool cannot_enter(const query_state *state, double distance, uint64_t row) {
+    const double worst = atomic_load_explicit(&state->worst, memory_order_acquire);
+    return !ranks_before(distance, row, worst,
+                         atomic_load_explicit(&state->worst_row, memory_order_relaxed));
+}
+
 static inline void pending_add(pending_results *h, size_t query, double distance, uint64_t row) {
-    if (distance > atomic_load_explicit(&h->topk->states[query].worst, memory_order_relaxed))
+    if (cannot_enter(&h->topk->states[query], distance, row))
         return;
+    h->admitted++;
     h->results[query * h->capacity + h->counts[query]++] = (scored_row){distance, row};
     if (h->counts[query] == h->capacity)
         pending_flush(h, query);

@@ -1,4 +1,5 @@
-/* One shard is open at a time, so their number is not limited by open files or by memory. */
+/* A reader has one shard open at a time, so their number is not limited by open files or by memory.
+ */
 #include "formats/shards.h"
 
 #include "base/arena.h"
@@ -40,12 +41,17 @@ static annvil_status switch_to(shard_source *s, size_t shard, annvil_error *err)
     return reopen(s, shard, &s->open, err);
 }
 
-static annvil_status open_shard(annvil_vectors *base, uint64_t row, annvil_vectors **opened,
-                                uint64_t *first, annvil_error *err) {
-    const shard_source *s = (const shard_source *)base;
+static size_t shard_of(const shard_source *s, uint64_t row) {
     size_t shard = 0;
     while (s->starts[shard + 1] <= row)
         shard++;
+    return shard;
+}
+
+static annvil_status open_shard(annvil_vectors *base, uint64_t row, annvil_vectors **opened,
+                                uint64_t *first, annvil_error *err) {
+    const shard_source *s = (const shard_source *)base;
+    const size_t shard = shard_of(s, row);
     *first = s->starts[shard];
     return reopen(s, shard, opened, err);
 }
@@ -62,6 +68,22 @@ static annvil_status read_rows(annvil_vectors *base, uint64_t first, size_t coun
         TRY(source_read(s->open, first + done - s->starts[shard], part,
                         (uint8_t *)rows + done * source_row_bytes(base), err));
     }
+    return ANNVIL_OK;
+}
+
+static void close_segment(annvil_vectors *base) {
+    annvil_vectors_close(((shard_source *)base)->open);
+}
+
+static annvil_status open_segment(annvil_vectors *base, uint64_t row, annvil_vectors **segment,
+                                  uint64_t *end, annvil_error *err) {
+    static const source_ops ops = {.read = read_rows, .close = close_segment};
+    const shard_source *s = (const shard_source *)base;
+    TRY(source_copy(base, sizeof *s, &ops, segment, err));
+    shard_source *copy = (shard_source *)*segment;
+    copy->open = NULL;
+    copy->open_shard = shard_of(s, row);
+    *end = min_u64(s->starts[copy->open_shard + 1], base->rows);
     return ANNVIL_OK;
 }
 
@@ -115,6 +137,7 @@ static annvil_status adopt_or_compare(annvil_vectors *all, const annvil_vectors 
                                       annvil_error *err) {
     if (all->dim == 0) {
         all->dim = shard->dim;
+        all->has_segments = true;
         all->dtype = shard->dtype;
         all->id_kind = shard->id_kind;
         all->id_remark = shard->id_remark;
@@ -122,6 +145,8 @@ static annvil_status adopt_or_compare(annvil_vectors *all, const annvil_vectors 
         memcpy(all->column, shard->column, sizeof all->column);
         memcpy(all->id_column, shard->id_column, sizeof all->id_column);
     }
+    /* Other formats' libraries may not open two files at once. */
+    all->has_segments &= shard->has_segments;
     if (shard->dim != all->dim || shard->dtype != all->dtype || shard->id_kind != all->id_kind)
         return fail(err, ANNVIL_E_MISMATCH,
                     "%s: has %u %s dimensions%s, and the shards before it have %u %s; all shards "
@@ -154,7 +179,8 @@ annvil_status shards_open(const char *path, const annvil_vectors_options *option
     static const source_ops ops = {.read = read_rows,
                                    .each_id_in = each_id_in,
                                    .close = close_source,
-                                   .open_shard = open_shard};
+                                   .open_shard = open_shard,
+                                   .open_segment = open_segment};
     TRY(source_new(sizeof(shard_source), &ops, path, source, t->err));
     shard_source *s = (shard_source *)*source;
     TRY(keep_options(s, options, t->err));

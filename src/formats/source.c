@@ -17,6 +17,16 @@ annvil_status source_new(size_t size, const source_ops *ops, const char *name,
     return (*source)->name ? ANNVIL_OK : fail_memory(err);
 }
 
+annvil_status source_copy(const annvil_vectors *source, size_t size, const source_ops *ops,
+                          annvil_vectors **copy, annvil_error *err) {
+    TRY(source_new(size, ops, source->name, copy, err));
+    memcpy(*copy + 1, source + 1, size - sizeof *source);
+    (*copy)->dtype = source->dtype;
+    (*copy)->rows = source->rows;
+    (*copy)->dim = source->dim;
+    return ANNVIL_OK;
+}
+
 annvil_status source_set_shape(annvil_vectors *source, uint64_t rows, uint64_t dim,
                                annvil_error *err) {
     source->is_empty = rows == 0;

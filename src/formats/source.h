@@ -25,6 +25,11 @@ typedef struct source_ops {
     /* Opens anew the shard that holds `row`, and gives its first row. NULL for one file. */
     annvil_status (*open_shard)(annvil_vectors *source, uint64_t row, annvil_vectors **shard,
                                 uint64_t *first, annvil_error *err);
+    /* With `has_segments`: a handle that borrows the source and numbers the rows as it does. It
+     * reads those from `row` to `*end`, while other such handles read theirs. Close it whether or
+     * not this succeeds. */
+    annvil_status (*open_segment)(annvil_vectors *source, uint64_t row, annvil_vectors **segment,
+                                  uint64_t *end, annvil_error *err);
 } source_ops;
 
 #define SOURCE_COLUMN_OPTIONS 4
@@ -52,6 +57,7 @@ struct annvil_vectors {
     bool is_prefix;       /* the user asked for the first rows alone */
     bool is_borrowed;     /* memory, whatever its name says */
     bool random_access;   /* any rows can be read, from many threads at once */
+    bool has_segments;    /* a stream whose parts can be read side by side */
     source_origin origin; /* set by annvil_vectors_open */
     id_kind id_kind;
     /* With IDS_UNCLEAR, why. With IDS_NONE, any columns that might have been meant. */
@@ -82,6 +88,9 @@ annvil_status open_with_member(const char *path, task *t, input_file *file, cons
 /* Allocates a format's zeroed struct of `size` bytes. */
 annvil_status source_new(size_t size, const source_ops *ops, const char *name,
                          annvil_vectors **source, annvil_error *err);
+/* For open_segment: allocates a copy of a format's struct, which owns only its name. */
+annvil_status source_copy(const annvil_vectors *source, size_t size, const source_ops *ops,
+                          annvil_vectors **copy, annvil_error *err);
 annvil_status source_set_shape(annvil_vectors *source, uint64_t rows, uint64_t dim,
                                annvil_error *err);
 

@@ -25,16 +25,35 @@ static annvil_status each_id_in(annvil_vectors *base, uint64_t first, uint64_t e
     return source_each_id_in(((range_source *)base)->parent, first, end, visitor, err);
 }
 
+static void close_segment(annvil_vectors *base) {
+    annvil_vectors_close(((range_source *)base)->parent);
+}
+
+static annvil_status open_segment(annvil_vectors *base, uint64_t row, annvil_vectors **segment,
+                                  uint64_t *end, annvil_error *err) {
+    static const source_ops ops = {.read = read_rows, .close = close_segment};
+    const range_source *s = (const range_source *)base;
+    TRY(source_copy(base, sizeof *s, &ops, segment, err));
+    range_source *copy = (range_source *)*segment;
+    TRY(s->parent->ops->open_segment(s->parent, s->first + row, &copy->parent, end, err));
+    *end = min_u64(*end - s->first, base->rows);
+    return ANNVIL_OK;
+}
+
 annvil_status source_range(annvil_vectors *source, uint64_t first, uint64_t count,
                            annvil_vectors **range, annvil_error *err) {
-    static const source_ops ops = {
-        .read = read_rows, .each_id_in = each_id_in, .row_in_file = row_in_file, .view = view};
+    static const source_ops ops = {.read = read_rows,
+                                   .each_id_in = each_id_in,
+                                   .row_in_file = row_in_file,
+                                   .view = view,
+                                   .open_segment = open_segment};
     TRY(source_new(sizeof(range_source), &ops, source->name, range, err));
     range_source *s = (range_source *)*range;
     s->parent = source;
     s->first = first;
     s->base.dtype = source->dtype;
     s->base.random_access = source->random_access;
+    s->base.has_segments = source->has_segments;
     s->base.column_major = source->column_major;
     s->base.is_borrowed = true;
     return source_set_shape(*range, count, source->dim, err);

@@ -7,16 +7,6 @@
 /* Such rounding can pick the second-best centroid, which is then hardly farther. */
 #define CENTROID_SLACK 1.05
 
-void scalar_decode_row(const scalar_codec *codec, const uint8_t *row, size_t dim,
-                       double *restrict vector) {
-    if (codec->bits == 8) /* a loop of its own, so that the common width is vectorised */
-        for (size_t i = 0; i < dim; i++)
-            vector[i] = codec->lowest[i] + row[i] * codec->step[i];
-    else
-        for (size_t i = 0; i < dim; i++)
-            vector[i] = scalar_decode(codec, row, i);
-}
-
 bool scalar_encodes(const scalar_codec *codec, const uint8_t *row, const double *vector,
                     size_t dim) {
     double error = 0, allowed = 0;

@@ -26,8 +26,6 @@ static inline double scalar_decode(const scalar_codec *codec, const uint8_t *row
     return codec->lowest[i] + code_at(row, codec->bits, i) * codec->step[i];
 }
 
-void scalar_decode_row(const scalar_codec *codec, const uint8_t *row, size_t dim,
-                       double *restrict vector);
 /* Whether `row` is what `vector` would be encoded as, give or take some rounding. */
 bool scalar_encodes(const scalar_codec *codec, const uint8_t *row, const double *vector,
                     size_t dim);

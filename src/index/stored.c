@@ -82,9 +82,14 @@ annvil_status scorer_init(row_scorer *scorer, const stored_rows *rows, annvil_er
                            .query = alloc_aligned(dim, sizeof *scorer->query),
                            .decoded = alloc_aligned(dim, sizeof *scorer->decoded),
                            .codes = alloc_aligned(dim, 1),
-                           .wide_codes = alloc_aligned(dim, sizeof *scorer->wide_codes)};
-    if (!scorer->query || !scorer->decoded || !scorer->codes || !scorer->wide_codes)
+                           .wide_codes = alloc_aligned(dim, sizeof *scorer->wide_codes),
+                           .code_query = alloc_zeroed(dim, sizeof *scorer->code_query),
+                           .steps = alloc_zeroed(dim, sizeof *scorer->steps)};
+    if (!scorer->query || !scorer->decoded || !scorer->codes || !scorer->wide_codes ||
+        !scorer->code_query || !scorer->steps)
         return fail_memory(err);
+    for (size_t i = 0; rows->codec.bits && i < rows->dim; i++)
+        scorer->steps[i] = (float)rows->codec.step[i];
     for (uint32_t code = 0; code < 256 && types[rows->type].needs_decoding && !rows->codec.bits;
          code++)
         scorer->small_floats[code] = small_float_decode(types[rows->type].format, code);
@@ -96,6 +101,8 @@ void scorer_free(row_scorer *scorer) {
     free(scorer->decoded);
     free(scorer->codes);
     free(scorer->wide_codes);
+    free(scorer->code_query);
+    free(scorer->steps);
 }
 
 static void cast_to_bits(row_scorer *scorer) {
@@ -163,6 +170,17 @@ static void scale_to_unit(row_scorer *scorer) {
     scorer->square = 1;
 }
 
+/* Folds the codec into the query, so that no row needs decoding. */
+static void fold_codec(row_scorer *scorer) {
+    const stored_rows *rows = scorer->rows;
+    const double *query = scorer->query;
+    for (size_t i = 0; i < rows->dim; i++)
+        scorer->code_query[i] = (float)(rows->metric == ANNVIL_L2 ? query[i] - rows->codec.lowest[i]
+                                                                  : query[i] * rows->codec.step[i]);
+    scorer->dot_with_lowest =
+        scorer->kernels->sums[ANNVIL_F64].dot(query, rows->codec.lowest, rows->dim);
+}
+
 void scorer_set_query(row_scorer *scorer, const void *query, annvil_dtype dtype, uint32_t dim) {
     const stored_rows *rows = scorer->rows;
     if (is_packed(rows, dtype, dim)) {
@@ -179,6 +197,8 @@ void scorer_set_query(row_scorer *scorer, const void *query, annvil_dtype dtype,
     if (rows->cast == CAST_UNIT && scorer->square > 0)
         scale_to_unit(scorer);
     scorer->length = sqrt(scorer->square);
+    if (rows->codec.bits)
+        fold_codec(scorer);
 }
 
 static float cosine_distance(double dot, double length, double row_square) {
@@ -220,10 +240,32 @@ static float float_distance(const row_scorer *scorer, annvil_dtype dtype, const 
     return distance_from_sums(scorer, sums);
 }
 
+static const uint8_t *unpacked(const row_scorer *scorer, const uint8_t *row) {
+    const size_t dim = scorer->rows->dim;
+    const unsigned bits = scorer->rows->codec.bits;
+    if (bits == 8)
+        return row;
+    scorer->kernels->index->unpack_codes(bits, row, dim / 4, scorer->codes);
+    for (size_t i = dim / 4 * 4; i < dim; i++)
+        scorer->codes[i] = (uint8_t)code_at(row, bits, i);
+    return scorer->codes;
+}
+
+static float code_distance(const row_scorer *scorer, const uint8_t *row) {
+    const stored_rows *rows = scorer->rows;
+    const bool by_dot = rows->metric == ANNVIL_IP;
+    const float sum = scorer->kernels->index->scalar_codes(
+        scorer->code_query, by_dot ? NULL : scorer->steps, unpacked(scorer, row), rows->dim);
+    return by_dot ? distance_from_sums(scorer, (sum_pair){.main = sum + scorer->dot_with_lowest})
+                  : sum;
+}
+
 float scorer_distance(const row_scorer *scorer, uint64_t position) {
     const stored_rows *rows = scorer->rows;
     const kernels *k = scorer->kernels;
     const uint8_t *row = stored_row(rows, position);
+    if (rows->codec.bits)
+        return code_distance(scorer, row);
     if (rows->type == STORED_BITS)
         return (float)k->hamming(scorer->codes, row, stored_plain_dim(rows));
     if (rows->type == STORED_I8)
@@ -232,11 +274,8 @@ float scorer_distance(const row_scorer *scorer, uint64_t position) {
         return byte_distance(scorer, k->unsigned_bytes(scorer->wide_codes, row, rows->dim));
     if (!types[rows->type].needs_decoding)
         return float_distance(scorer, types[rows->type].plain, row);
-    if (rows->codec.bits)
-        scalar_decode_row(&rows->codec, row, rows->dim, scorer->decoded);
-    else
-        for (size_t i = 0; i < rows->dim; i++)
-            scorer->decoded[i] = scorer->small_floats[row[i]];
+    for (size_t i = 0; i < rows->dim; i++)
+        scorer->decoded[i] = scorer->small_floats[row[i]];
     return float_distance(scorer, ANNVIL_F64, scorer->decoded);
 }
 

@@ -1,7 +1,8 @@
 /* The vectors that an index stores, and its own distance to them.
  *
  * A query is first cast as the rows were when they were added. Sums are exact integers or the
- * float64 of kernels.h, rounded to float32 once, so an index answers alike on every CPU. */
+ * float64 of kernels.h, rounded to float32 once, or for scalar codes float32 in one order, so an
+ * index answers alike on every CPU. */
 #pragma once
 
 #include "index/codes.h"
@@ -89,6 +90,10 @@ typedef struct row_scorer {
     double *query, *decoded;
     uint8_t *codes; /* the query as stored bytes or bits */
     int16_t *wide_codes;
+    /* For scalar codes, which are under L2 or ip: the two arrays that their kernel takes, and what
+     * the dot product gains from the codec's lowest values. */
+    float *code_query, *steps;
+    double dot_with_lowest;
     double square, length;
     double small_floats[256];
 } row_scorer;

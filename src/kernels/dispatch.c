@@ -7,7 +7,7 @@
 #include <sys/auxv.h>
 #endif
 
-static const kernels *available[4];
+static const kernels *available[5];
 
 static void detect(void) {
     size_t count = 0;
@@ -18,8 +18,11 @@ static void detect(void) {
         __builtin_cpu_supports("popcnt")) {
         available[count++] = &kernels_avx2;
         if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
-            __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512vnni"))
-            available[count++] = &kernels_avx512;
+            __builtin_cpu_supports("avx512vl")) {
+            available[count++] = &kernels_avx512bw;
+            if (__builtin_cpu_supports("avx512vnni"))
+                available[count++] = &kernels_avx512;
+        }
     }
 #elif defined(__aarch64__) && defined(__linux__)
     if (getauxval(AT_HWCAP) & HWCAP_ASIMDDP)
@@ -35,7 +38,7 @@ const kernels *const *kernels_available(void) {
 }
 
 annvil_status kernels_choose(const kernels **chosen, annvil_error *err) {
-    static const char *const narrowest_first[] = {"scalar", "neon", "avx2", "avx512"};
+    static const char *const narrowest_first[] = {"scalar", "neon", "avx2", "avx512bw", "avx512"};
     const char *cap = getenv("ANNVIL_ISA");
     if (!cap || !*cap)
         cap = "avx512";
@@ -47,5 +50,6 @@ annvil_status kernels_choose(const kernels **chosen, annvil_error *err) {
         if (strcasecmp(cap, narrowest_first[i]) == 0)
             return ANNVIL_OK;
     }
-    return fail(err, ANNVIL_E_USAGE, "ANNVIL_ISA is '%s'; use scalar, avx2, avx512 or neon", cap);
+    return fail(err, ANNVIL_E_USAGE,
+                "ANNVIL_ISA is '%s'; use scalar, avx2, avx512bw, avx512 or neon", cap);
 }

@@ -1,5 +1,6 @@
 /* The inner loops of the built-in indexes. Sums are exact integers, or float32 in one fixed order
- * with no fused multiply-add, so every table gives the same bits and builds the same index. */
+ * that is fused in all tables or in none, so every table gives the same bits and builds the same
+ * index. */
 #pragma once
 
 #include "base/scalars.h"
@@ -78,6 +79,11 @@ typedef uint32_t block_kernel(const block_scan *scan, const uint8_t *codes, cons
 
 typedef struct index_kernels {
     distance_kernel *distances[COMPARISON_COUNT];
+    /* The sum of (query - step x code)^2, or with NULL steps, of query x code. The floats are
+     * padded with zeros to a multiple of 8, and the codes are not. */
+    float (*scalar_codes)(const float *query, const float *steps, const uint8_t *codes, size_t dim);
+    /* Gives a byte to each code of 4 or 6 bits, for that many groups of four. */
+    void (*unpack_codes)(unsigned bits, const uint8_t *row, size_t groups, uint8_t *codes);
     /* The nearest codeword for each subspace, to within the last 8 bits of the distance. */
     void (*pq_encode)(const codebook *book, const float *vector, uint8_t *codes);
     /* Each codeword's dot product with its subspace of the query; returns the largest in size. */

@@ -1,6 +1,7 @@
 /* The index kernels, written once. The including file defines `floats` and `ints`, its registers
- * of FLOAT_WIDTH values, and: min_ints, min_lane, bits_at_most, dot_of_codes8, dot_of_codes4,
- * squares_of_bytes and sum_nibbles. index_scalar.c says what each does. */
+ * of FLOAT_WIDTH values, and: widen_bytes, fused_multiply_add, min_ints, min_lane, bits_at_most,
+ * dot_of_codes8, dot_of_codes4, squares_of_bytes and sum_nibbles. index_scalar.c says what each
+ * does. */
 #pragma once
 
 #include "kernels/index_kernels.h"
@@ -28,6 +29,16 @@ KERNEL_BODY floats float_term(comparison how, const float *query, const uint8_t 
     return how == COMPARE_FLOATS_BY_DOT ? q * x : (q - x) * (q - x);
 }
 
+KERNEL_BODY float fold_floats(floats sums[FLOAT_REGISTERS]) {
+    for (size_t count = FLOAT_REGISTERS / 2; count > 0; count /= 2)
+        for (size_t r = 0; r < count; r++)
+            sums[r] += sums[r + count];
+    float lane[4];
+    for (size_t j = 0; j < 4; j++)
+        lane[j] = FLOAT_WIDTH == 8 ? sums[0][j] + sums[0][(j + 4) % FLOAT_WIDTH] : sums[0][j];
+    return (lane[0] + lane[2]) + (lane[1] + lane[3]);
+}
+
 /* Element i goes to lane i mod 32, except that a last, shorter stretch goes to lane i mod 8. */
 KERNEL_BODY float sum_floats(comparison how, const float *query, const uint8_t *row, size_t dim) {
     floats sums[FLOAT_REGISTERS] = {0};
@@ -39,13 +50,59 @@ KERNEL_BODY float sum_floats(comparison how, const float *query, const uint8_t *
     for (; i < dim; i += 8)
         for (size_t r = 0; r * FLOAT_WIDTH < 8; r++)
             sums[r] += float_term(how, query, row, i + r * FLOAT_WIDTH);
-    for (size_t count = FLOAT_REGISTERS / 2; count > 0; count /= 2)
-        for (size_t r = 0; r < count; r++)
-            sums[r] += sums[r + count];
-    float lane[4];
-    for (size_t j = 0; j < 4; j++)
-        lane[j] = FLOAT_WIDTH == 8 ? sums[0][j] + sums[0][(j + 4) % FLOAT_WIDTH] : sums[0][j];
-    return (lane[0] + lane[2]) + (lane[1] + lane[3]);
+    return fold_floats(sums);
+}
+
+KERNEL_BODY floats add_code_term(floats sum, bool by_dot, const float *query, const float *steps,
+                                 const uint8_t *codes, size_t i) {
+    const floats x = __builtin_convertvector(widen_bytes(codes), floats);
+    const floats q = load_floats(query + i);
+    if (by_dot)
+        return fused_multiply_add(q, x, sum);
+    const floats difference = fused_multiply_add(-load_floats(steps + i), x, q);
+    return fused_multiply_add(difference, difference, sum);
+}
+
+/* In the order of sum_floats. */
+KERNEL_BODY float sum_codes(bool by_dot, const float *query, const float *steps,
+                            const uint8_t *codes, size_t dim) {
+    floats sums[FLOAT_REGISTERS] = {0};
+    size_t i = 0;
+    for (; i + FLOAT_LANES <= dim; i += FLOAT_LANES)
+#pragma GCC unroll 8
+        for (size_t r = 0, at = i; r < FLOAT_REGISTERS; r++, at += FLOAT_WIDTH)
+            sums[r] = add_code_term(sums[r], by_dot, query, steps, codes + at, at);
+    for (; i < dim; i += 8) {
+        uint8_t last[8] = {0};
+        for (size_t j = 0; i + 8 > dim && j < dim - i; j++)
+            last[j] = codes[i + j];
+        const uint8_t *eight = i + 8 > dim ? last : codes + i;
+        for (size_t r = 0; r * FLOAT_WIDTH < 8; r++)
+            sums[r] = add_code_term(sums[r], by_dot, query, steps, eight + r * FLOAT_WIDTH,
+                                    i + r * FLOAT_WIDTH);
+    }
+    return fold_floats(sums);
+}
+
+static float scalar_codes(const float *query, const float *steps, const uint8_t *codes,
+                          size_t dim) {
+    return steps ? sum_codes(false, query, steps, codes, dim)
+                 : sum_codes(true, query, NULL, codes, dim);
+}
+
+static void unpack_codes(unsigned bits, const uint8_t *restrict row, size_t groups,
+                         uint8_t *restrict codes) {
+    for (size_t i = 0; bits == 4 && i < 2 * groups; i++) {
+        codes[2 * i] = row[i] & 15;
+        codes[2 * i + 1] = row[i] >> 4;
+    }
+    for (size_t i = 0; bits == 6 && i < groups; i++) {
+        const uint8_t low = row[3 * i], middle = row[3 * i + 1], high = row[3 * i + 2];
+        codes[4 * i] = low & 63;
+        codes[4 * i + 1] = (uint8_t)(low >> 6 | (middle & 15) << 2);
+        codes[4 * i + 2] = (uint8_t)(middle >> 4 | (high & 3) << 4);
+        codes[4 * i + 3] = high >> 2;
+    }
 }
 
 KERNEL_BODY float distance_to_row(comparison how, const coded_query *q, const uint8_t *row,
@@ -211,6 +268,8 @@ static uint32_t scan_bytes(const block_scan *scan, const uint8_t *codes, const f
 
 #define INDEX_KERNELS                                \
     {.distances = {EACH_COMPARISON(LIST_DISTANCES)}, \
+     .scalar_codes = scalar_codes,                   \
+     .unpack_codes = unpack_codes,                   \
      .pq_encode = pq_encode,                         \
      .fill_table = fill_table,                       \
      .narrow_table = narrow_table,                   \

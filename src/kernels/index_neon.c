@@ -7,6 +7,14 @@
 typedef float32x4_t floats;
 typedef int32x4_t ints;
 
+KERNEL_BODY ints widen_bytes(const uint8_t *bytes) {
+    return (ints)vmovl_u16(vget_low_u16(vmovl_u8(vcreate_u8(load_uint(bytes, 4)))));
+}
+
+KERNEL_BODY floats fused_multiply_add(floats a, floats b, floats sum) {
+    return vfmaq_f32(sum, a, b);
+}
+
 KERNEL_BODY ints min_ints(ints a, ints b) {
     return vminq_s32(a, b);
 }

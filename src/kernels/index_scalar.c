@@ -5,6 +5,16 @@
 typedef float floats __attribute__((vector_size(16)));
 typedef int32_t ints __attribute__((vector_size(16)));
 
+KERNEL_BODY ints widen_bytes(const uint8_t *bytes) {
+    return (ints){bytes[0], bytes[1], bytes[2], bytes[3]};
+}
+
+KERNEL_BODY floats fused_multiply_add(floats a, floats b, floats sum) {
+    for (size_t lane = 0; lane < FLOAT_WIDTH; lane++)
+        sum[lane] = __builtin_fmaf(a[lane], b[lane], sum[lane]);
+    return sum;
+}
+
 KERNEL_BODY ints min_ints(ints a, ints b) {
     return (a & (a < b)) | (b & (a >= b));
 }

@@ -18,6 +18,14 @@ KERNEL_BODY __m256i load_unit(const void *bytes) {
     return _mm256_loadu_si256(bytes);
 }
 
+KERNEL_BODY ints widen_bytes(const uint8_t *bytes) {
+    return (ints)_mm256_cvtepu8_epi32(_mm_loadl_epi64((const void *)bytes));
+}
+
+KERNEL_BODY floats fused_multiply_add(floats a, floats b, floats sum) {
+    return _mm256_fmadd_ps(a, b, sum);
+}
+
 KERNEL_BODY ints min_ints(ints a, ints b) {
     return (ints)_mm256_min_epi32((__m256i)a, (__m256i)b);
 }

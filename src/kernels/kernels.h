@@ -75,6 +75,28 @@ typedef struct tile {
     const panel_terms *panel;
 } tile;
 
+/* The limits within which a tile that adds in 16 bits is exact; word_tile.h says why. */
+#define WORD_CODE_PEAK 90
+#define WORD_SPAN 128
+#define WORD_LANE_NORM 181
+
+/* Between a row r and a column c, the distance is
+ *   ((r.bias + c.bias) - 2 x (r.step x c.step) x the codes' dot) x (r.weight x c.weight),
+ * in float32 with no fused multiply-add, so every table gives the same bits. */
+typedef struct point_terms {
+    float step, bias, weight;
+    float limit; /* of the distances that are wanted */
+} point_terms;
+
+typedef struct distance_tile {
+    const tile_shape *shape;
+    size_t dim; /* padded */
+    const uint8_t *row_codes;
+    const point_terms *rows;
+    const int8_t *panel_codes; /* aligned to 32 bytes */
+    const float *steps, *biases, *weights;
+} distance_tile;
+
 #define MAX_FLOAT_QUERIES 30
 #define FLOAT_ROWS 4
 
@@ -115,6 +137,8 @@ typedef struct kernels {
     centred (*centre)(double *row, const double *mean, double factor, double unit, size_t dim);
     /* The smallest quantisation step whose codes the tile can multiply exactly. */
     double (*finest_step)(const double *row, size_t dim, double peak);
+    /* The same for the tiles of all tables. Every table gives the same bits. */
+    double (*common_step)(const double *row, size_t dim, double peak);
     /* code = round(row x inverse_step) + offset; returns the sum of squared roundings. */
     double (*quantise)(const double *row, double inverse_step, int offset, size_t dim,
                        uint8_t *codes);
@@ -122,6 +146,10 @@ typedef struct kernels {
      * float32, q.step x (r.step x codes' dot) - r.bias + q.norm x r.error + q.error x r.norm >=
      * q.threshold */
     void (*screen)(const tile *t, size_t tiles, uint64_t *passed);
+    /* For `tiles` x TILE_ROWS rows, writes panel_width distances each, and sets bit c of passed[r]
+     * where that of column c is at most the row's limit. */
+    void (*tile_distances)(const distance_tile *t, size_t tiles, float *distances,
+                           uint64_t *passed);
     /* The dot product of any bytes, not only codes. The row's are unsigned if the shape has a
      * row_offset. */
     int32_t (*byte_dot)(const int8_t *query, const uint8_t *row, size_t dim);
@@ -132,7 +160,7 @@ typedef struct kernels {
     void (*float_dots)(const float_tile *t, row_dots result[FLOAT_ROWS]);
 } kernels;
 
-extern const kernels kernels_scalar, kernels_avx2, kernels_avx512, kernels_neon;
+extern const kernels kernels_scalar, kernels_avx2, kernels_avx512bw, kernels_avx512, kernels_neon;
 
 /* The tables that this CPU can run, slowest first, then NULL. */
 const kernels *const *kernels_available(void);

@@ -53,7 +53,17 @@ KERNEL_BODY four_floats fold_to_four(floats v) {
     return v;
 }
 
-#include "kernels/float_loops.h"
+typedef int32x4_t ints;
+
+KERNEL_BODY floats to_floats(ints values) {
+    return vcvtq_f32_s32(values);
+}
+
+KERNEL_BODY uint64_t bits_at_least(floats values, floats limits) {
+    const uint32x4_t bit_of_lane = {1, 2, 4, 8};
+    return vaddvq_u32(vandq_u32(vcgeq_f32(values, limits), bit_of_lane));
+}
+
 #include "kernels/vector_loops.h"
 
 /* A macro, because the group within a row's register must be a constant. */
@@ -64,41 +74,24 @@ KERNEL_BODY four_floats fold_to_four(floats v) {
             dots[r][p] = vdotq_laneq_s32(dots[r][p], queries, rows[r], group); \
     }
 
-KERNEL_BODY void screen_tile(const tile *t, uint64_t *restrict passed) {
-    const int8_t *line = t->panel_codes + 4 * t->shape->panel_width; /* the starts are all zero */
-    int32x4_t dots[TILE_ROWS][PANEL_REGISTERS];
+KERNEL_BODY void multiply_tile(const uint8_t *codes, const int8_t *panel, size_t dim,
+                               ints dots[TILE_ROWS][PANEL_REGISTERS]) {
+    const int8_t *line = panel + PANEL_REGISTERS * sizeof(ints); /* the starts are all zero */
     for (size_t r = 0; r < TILE_ROWS; r++)
         for (size_t p = 0; p < PANEL_REGISTERS; p++)
             dots[r][p] = vdupq_n_s32(0);
-    for (size_t i = 0; i < t->dim; i += 16) {
+    for (size_t i = 0; i < dim; i += 16) {
         int8x16_t rows[TILE_ROWS];
         for (size_t r = 0; r < TILE_ROWS; r++)
-            rows[r] = vreinterpretq_s8_u8(vld1q_u8(t->row_codes + r * t->dim + i));
+            rows[r] = vreinterpretq_s8_u8(vld1q_u8(codes + r * dim + i));
         ADD_GROUP(0)
         ADD_GROUP(1)
         ADD_GROUP(2)
         ADD_GROUP(3)
     }
-
-    const panel_terms *q = t->panel;
-    const uint32x4_t bit_of_lane = {1, 2, 4, 8};
-#pragma GCC unroll 6
-    for (size_t r = 0; r < TILE_ROWS; r++) {
-        const row_terms x = t->rows[r];
-        uint64_t mask = 0;
-        for (size_t p = 0; p < PANEL_REGISTERS; p++) {
-            float32x4_t upper = vmulq_n_f32(vcvtq_f32_s32(dots[r][p]), x.step);
-            upper = vfmaq_f32(vdupq_n_f32(-x.bias), vld1q_f32(q->step + 4 * p), upper);
-            upper = vfmaq_n_f32(upper, vld1q_f32(q->norm + 4 * p), x.error);
-            upper = vfmaq_n_f32(upper, vld1q_f32(q->error + 4 * p), x.norm);
-            const uint32x4_t reaches = vcgeq_f32(upper, vld1q_f32(q->threshold + 4 * p));
-            mask |= (uint64_t)vaddvq_u32(vandq_u32(reaches, bit_of_lane)) << (4 * p);
-        }
-        passed[r] = mask;
-    }
 }
 
-DEFINE_SCREEN
+#include "kernels/tile_loops.h"
 
 static int32_t byte_dot(const int8_t *query, const uint8_t *row, size_t dim) {
     int32x4_t dots = vdupq_n_s32(0);

@@ -65,31 +65,49 @@ static double quantise(const double *row, double inverse_step, int offset, size_
 }
 
 /* Reads any shape of panel, so that it can check the other tiles on their own codes. */
-KERNEL_BODY void screen_tile(const tile *t, uint64_t *restrict passed) {
-    const size_t width = t->shape->panel_width, span = t->shape->span ? t->shape->span : t->dim;
-    for (size_t r = 0; r < TILE_ROWS; r++) {
-        const uint8_t *row = t->row_codes + r * t->dim;
-        int32_t dot[MAX_PANEL_WIDTH] = {0};
-        for (size_t i = 0; i < t->dim; i += 4) {
-            const int8_t *group = t->panel_codes + (i + 4 * (i / span + 1)) * width;
-            int8_t x[4];
-            for (size_t j = 0; j < 4; j++)
-                x[j] = (int8_t)(uint8_t)(row[i + j] - t->shape->row_offset);
-            for (size_t q = 0; q < width; q++, group += 4)
-                dot[q] += group[0] * x[0] + group[1] * x[1] + group[2] * x[2] + group[3] * x[3];
-        }
+KERNEL_BODY void multiply_row(const tile_shape *shape, const uint8_t *row, const int8_t *panel,
+                              size_t dim, int32_t *restrict dots) {
+    const size_t width = shape->panel_width, span = shape->span ? shape->span : dim;
+    memset(dots, 0, width * sizeof *dots);
+    for (size_t i = 0; i < dim; i += 4) {
+        const int8_t *group = panel + (i + 4 * (i / span + 1)) * width;
+        int8_t x[4];
+        for (size_t j = 0; j < 4; j++)
+            x[j] = (int8_t)(uint8_t)(row[i + j] - shape->row_offset);
+        for (size_t q = 0; q < width; q++, group += 4)
+            dots[q] += group[0] * x[0] + group[1] * x[1] + group[2] * x[2] + group[3] * x[3];
+    }
+}
+
+static void screen(const tile *t, size_t tiles, uint64_t *restrict passed) {
+    const panel_terms *p = t->panel;
+    for (size_t r = 0; r < tiles * TILE_ROWS; r++) {
+        int32_t dots[MAX_PANEL_WIDTH];
+        multiply_row(t->shape, t->row_codes + r * t->dim, t->panel_codes, t->dim, dots);
         const row_terms x = t->rows[r];
-        const panel_terms *p = t->panel;
         passed[r] = 0;
-        for (size_t q = 0; q < width; q++) {
-            const float upper = p->step[q] * (x.step * (float)dot[q]) - x.bias +
+        for (size_t q = 0; q < t->shape->panel_width; q++) {
+            const float upper = p->step[q] * (x.step * (float)dots[q]) - x.bias +
                                 p->norm[q] * x.error + p->error[q] * x.norm;
             passed[r] |= (uint64_t)(upper >= p->threshold[q]) << q;
         }
     }
 }
 
-DEFINE_SCREEN
+static void tile_distances(const distance_tile *t, size_t tiles, float *restrict distances,
+                           uint64_t *restrict passed) {
+    for (size_t r = 0; r < tiles * TILE_ROWS; r++) {
+        int32_t dots[MAX_PANEL_WIDTH];
+        multiply_row(t->shape, t->row_codes + r * t->dim, t->panel_codes, t->dim, dots);
+        const point_terms x = t->rows[r];
+        passed[r] = 0;
+        for (size_t c = 0; c < t->shape->panel_width; c++, distances++) {
+            const float product = t->steps[c] * (2 * x.step) * (float)dots[c];
+            *distances = ((t->biases[c] + x.bias) - product) * (t->weights[c] * x.weight);
+            passed[r] |= (uint64_t)(*distances <= x.limit) << c;
+        }
+    }
+}
 
 static int32_t byte_dot(const int8_t *query, const uint8_t *row, size_t dim) {
     int32_t dot = 0;

@@ -4,6 +4,8 @@
 
 #include "kernels/kernels.h"
 
+#include <math.h>
+
 /* Adding this leaves the nearest integer, ties to even, in the low bits of a double. */
 #define ROUNDING_SHIFT 0x1.8p52
 
@@ -57,23 +59,13 @@ typedef enum sum_kind { SUM_DOT, SUM_SQUARED_DISTANCE, SUM_WIDEN } sum_kind;
     [ANNVIL_##type] = {dot_##type, squared_distance_##type, dot_and_square_##type, widen_##type, \
                        narrow_##type}
 
-/* Defines the screen kernel as a loop over the including file's screen_tile. */
-#define DEFINE_SCREEN                                                       \
-    static void screen(const tile *first, size_t tiles, uint64_t *passed) { \
-        tile t = *first;                                                    \
-        for (; tiles > 0; tiles--, passed += TILE_ROWS) {                   \
-            screen_tile(&t, passed);                                        \
-            t.row_codes += TILE_ROWS * t.dim;                               \
-            t.rows += TILE_ROWS;                                            \
-        }                                                                   \
-    }
-
-#define COMMON_KERNELS                                                                  \
-    .sums = {SUMS_FOR(F64),  SUMS_FOR(F32), SUMS_FOR(F16),                              \
-             SUMS_FOR(BF16), SUMS_FOR(I8),  SUMS_FOR(U8)},                              \
-    .signed_bytes = signed_bytes, .unsigned_bytes = unsigned_bytes, .hamming = hamming, \
-    .centre = centre, .quantise = quantise, .screen = screen, .project = project,       \
-    .prefetching_sums = prefetching_sums, .byte_dot = byte_dot, .float_dots = float_dots
+#define COMMON_KERNELS                                                                    \
+    .sums = {SUMS_FOR(F64),  SUMS_FOR(F32), SUMS_FOR(F16),                                \
+             SUMS_FOR(BF16), SUMS_FOR(I8),  SUMS_FOR(U8)},                                \
+    .signed_bytes = signed_bytes, .unsigned_bytes = unsigned_bytes, .hamming = hamming,   \
+    .centre = centre, .quantise = quantise, .screen = screen, .project = project,         \
+    .prefetching_sums = prefetching_sums, .byte_dot = byte_dot, .float_dots = float_dots, \
+    .common_step = common_step, .tile_distances = tile_distances
 
 KERNEL_BODY void narrow_from(size_t first, annvil_dtype dtype, const void *row, size_t dim,
                              float *restrict narrow) {
@@ -81,6 +73,30 @@ KERNEL_BODY void narrow_from(size_t first, annvil_dtype dtype, const void *row, 
         narrow[i] = (float)scalar_at(row, dtype, i);
     for (size_t i = dim; i < padded_dim(dim); i++)
         narrow[i] = 0;
+}
+
+/* The first two dimensions of each group of four meet in one 16-bit lane, and the last two in
+ * another. */
+static inline double common_step(const double *row, size_t dim, double peak) {
+    typedef double group __attribute__((vector_size(32)));
+    double largest = 0;
+    for (size_t first = 0; first < dim; first += WORD_SPAN) {
+        group squares[LANES / 4] = {0};
+        for (size_t i = first; i < min_u64(dim, first + WORD_SPAN); i += LANES)
+#pragma GCC unroll 4
+            for (size_t g = 0; g < LANES / 4; g++) {
+                group x;
+                memcpy(&x, row + i + 4 * g, sizeof x);
+                squares[g] += x * x;
+            }
+        const group sums = (squares[0] + squares[1]) + (squares[2] + squares[3]);
+        const double low = sums[0] + sums[1], high = sums[2] + sums[3];
+        largest = low > largest ? low : largest;
+        largest = high > largest ? high : largest;
+    }
+    /* Rounding a lane's 64 codes adds at most sqrt(64) / 2 to its norm. */
+    const double by_lane = sqrt(largest) / (WORD_LANE_NORM - 4);
+    return by_lane > peak / WORD_CODE_PEAK ? by_lane : peak / WORD_CODE_PEAK;
 }
 
 KERNEL_BODY byte_sums sum_bytes(const int16_t *query, const void *row, size_t dim, bool is_signed) {

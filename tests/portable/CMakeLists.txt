@@ -13,7 +13,7 @@ file(GLOB exact_sources ${root}/src/exact/*.c)
 set(other_sources
     base/arena.c base/error.c base/memory.c base/scalars.c base/secrets.c base/task.c base/text.c
     base/threads.c base/files/cache.c base/files/output.c base/files/scratch.c base/files/watch.c
-    formats/gather.c formats/ids.c formats/neighbours/neighbours.c formats/source.c
+    formats/block_reader.c formats/gather.c formats/ids.c formats/neighbours/neighbours.c formats/source.c
     formats/source_checksum.c formats/source_memory.c formats/source_range.c
     filter/rows.c filter/spool.c filter/subset.c)
 list(TRANSFORM other_sources PREPEND ${root}/src/)
@@ -24,7 +24,8 @@ target_compile_options(oracle PUBLIC -pthread -ffunction-sections -fdata-section
 target_link_libraries(oracle PUBLIC -pthread -Wl,--gc-sections m)
 
 if(REQUIRED_ISA STREQUAL avx512)
-  set_source_files_properties(${kernel_dir}/avx512.c ${kernel_dir}/index_avx512.c
+  set_source_files_properties(${kernel_dir}/avx512bw.c ${kernel_dir}/avx512.c
+      ${kernel_dir}/index_avx512.c
       PROPERTIES COMPILE_OPTIONS
       "${avx2_flags};-Wno-psabi;-include;${PROJECT_SOURCE_DIR}/emulated_avx512.h")
   set_source_files_properties(${kernel_dir}/dispatch.c PROPERTIES COMPILE_OPTIONS

@@ -331,6 +331,36 @@ static void check_blocks(const kernels *k) {
     }
 }
 
+static void check_scalar_codes(const kernels *k, size_t dim, bool by_dot) {
+    const size_t padded = round_up(dim, 8);
+    float *query = before_guard(QUERY, padded * sizeof *query);
+    float *steps = before_guard(TABLE, padded * sizeof *steps);
+    uint8_t *codes = before_guard(ROWS, dim);
+    fill_vector(codes, UNSIGNED, dim, RANDOM);
+    double sum = 0, size = 0;
+    for (size_t i = 0; i < padded; i++) {
+        query[i] = i < dim ? draw_float(RANDOM) : 0;
+        steps[i] = i < dim ? draw_float(RANDOM) / 100 : 0;
+        const double q = query[i], code = i < dim ? codes[i] : 0, x = steps[i] * code;
+        sum += by_dot ? q * code : (q - x) * (q - x);
+        size += by_dot ? fabs(q * code) : (fabs(q) + fabs(x)) * (fabs(q) + fabs(x));
+    }
+    const float ours = k->index->scalar_codes(query, by_dot ? NULL : steps, codes, dim);
+    CHECK(fabs(ours - sum) <= float_error(dim) * size &&
+              ours == index_kernels_scalar.scalar_codes(query, by_dot ? NULL : steps, codes, dim),
+          "%s, %zu", k->isa, dim);
+}
+
+static void check_unpacking(const kernels *k, unsigned bits, size_t groups) {
+    uint8_t *row = before_guard(ROWS, groups * bits / 2), *codes = before_guard(OURS, 4 * groups);
+    fill_vector(row, UNSIGNED, groups * bits / 2, RANDOM);
+    k->index->unpack_codes(bits, row, groups, codes);
+    for (size_t bit = 0; bit < 4 * groups * bits; bit++)
+        CHECK((codes[bit / bits] >> bit % bits & 1) == (row[bit / 8] >> bit % 8 & 1) &&
+                  codes[bit / bits] >> bits == 0,
+              "%s, %u bits, %zu groups", k->isa, bits, groups);
+}
+
 static void check_kernels(const kernels *k) {
     CHECK(k->index, "%s has no index kernels", k->isa);
     for (comparison how = 0; how < COMPARISON_COUNT; how++)
@@ -342,6 +372,12 @@ static void check_kernels(const kernels *k) {
     }
     for (size_t count = 0; count <= 130; count++)
         check_narrowing(k, count);
+    for (size_t dim = 1; dim <= 130; dim++) {
+        check_scalar_codes(k, dim, false);
+        check_scalar_codes(k, dim, true);
+        check_unpacking(k, 4, dim);
+        check_unpacking(k, 6, dim);
+    }
     check_blocks(k);
 }
 

@@ -109,6 +109,10 @@ static void check_encoding(const kernels *k, size_t length) {
     const centred portable = kernels_scalar.centre(expected_wide, mean, 0.3, 4, dim);
     CHECK(ours.peak == portable.peak && near(ours.square, portable.square), "%s, %zu", k->isa, dim);
     CHECK(memcmp(wide, expected_wide, dim * sizeof *wide) == 0, "%s, %zu", k->isa, dim);
+    const double common = k->common_step(wide, dim, ours.peak);
+    CHECK(common == kernels_scalar.common_step(wide, dim, ours.peak) &&
+              common >= k->finest_step(wide, dim, ours.peak),
+          "%s, %zu", k->isa, dim);
     const double inverse = 1 / k->finest_step(wide, dim, ours.peak);
     for (int offset = 0; offset <= k->shape.row_offset;
          offset += k->shape.code_peak > 90 ? 128 : 90) {
@@ -130,6 +134,34 @@ static void encode_example(const kernels *k, size_t which, size_t dim, int offse
         peak = fmax(peak, fabs(wide[i]));
     }
     k->quantise(wide, 1 / k->finest_step(wide, dim, peak), offset, dim, codes);
+}
+
+/* Each row's limit is one of its own distances. */
+static void check_tile_distances(const kernels *k, const tile *t,
+                                 float dots[TILE_ROWS][MAX_PANEL_WIDTH]) {
+    const size_t width = k->shape.panel_width;
+    float terms[3][MAX_PANEL_WIDTH], expected[TILE_ROWS * MAX_PANEL_WIDTH],
+        distances[TILE_ROWS * MAX_PANEL_WIDTH];
+    point_terms x[TILE_ROWS];
+    for (size_t i = 0; i < 3 * width; i++)
+        terms[i % 3][i / 3] = (float)random_unit(&seed);
+    for (size_t r = 0; r < TILE_ROWS; r++) {
+        x[r] = (point_terms){(float)random_unit(&seed), (float)random_unit(&seed),
+                             (float)random_unit(&seed), 0};
+        for (size_t c = 0; c < width; c++)
+            expected[r * width + c] =
+                ((x[r].bias + terms[1][c]) - 2 * (x[r].step * terms[0][c]) * dots[r][c]) *
+                (x[r].weight * terms[2][c]);
+        x[r].limit = expected[r * width + random_below(&seed, width)];
+    }
+    uint64_t passed[TILE_ROWS];
+    k->tile_distances(&(distance_tile){t->shape, t->dim, t->row_codes, x, t->panel_codes, terms[0],
+                                       terms[1], terms[2]},
+                      1, distances, passed);
+    for (size_t i = 0; i < TILE_ROWS * width; i++)
+        CHECK(distances[i] == expected[i] &&
+                  (passed[i / width] >> i % width & 1) == (expected[i] <= x[i / width].limit),
+              "%s, %zu, pair %zu", k->isa, t->dim, i);
 }
 
 static void check_tile(const kernels *k, size_t dim) {
@@ -166,6 +198,7 @@ static void check_tile(const kernels *k, size_t dim) {
     for (size_t r = 0; r < TILE_ROWS && dim <= 1024; r++)
         x[r] = (row_terms){2, (float)(r + 2), (float)(r % 3), (float)(7 * r)};
     const tile t = {shape, dim, rows, x, panel, &q};
+    check_tile_distances(k, &t, dots);
     for (size_t r = 0; r < TILE_ROWS; r++) {
         const uint64_t too_high = random_bits(&seed), all = low_bits(width);
         for (size_t c = 0; c < width; c++) {
@@ -250,7 +283,7 @@ int main(int count, char **words) {
         mmap(NULL, REGION + 65536, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     guard_page = region + REGION;
     CHECK(region != MAP_FAILED && mprotect(guard_page, 65536, PROT_NONE) == 0, "no guard page");
-    static const char *const isas[] = {"scalar", "avx2", "avx512", "neon"};
+    static const char *const isas[] = {"scalar", "avx2", "avx512bw", "avx512", "neon"};
     static const size_t long_dims[] = {768, 784, 4099, LONGEST};
     for (size_t i = 0; i < COUNT_OF(isas); i++) {
         const kernels *const *k = kernels_available();

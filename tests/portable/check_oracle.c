@@ -2,6 +2,7 @@
  * instruction set that this CPU can run and under changing threads and memory budgets. */
 #include "awkward_data.h"
 #include "exact/sampled_threshold.h"
+#include "exact/topk.h"
 
 typedef struct scored {
     double distance;
@@ -40,7 +41,7 @@ static void check_against_naive(oracle_job job, matrix corpus, matrix queries, i
     for (const kernels *const *k = kernels_available(); *k; k++) {
         /* Half of the time, a budget so tight that the queries go in batches, with no prefix. */
         const uint64_t tight =
-            266000 + (query_count + 2) * job.k * 17 + 600 * padded_dim(corpus.vectors->dim);
+            266000 + (query_count + 2) * job.k * 17 + 1500 * padded_dim(corpus.vectors->dim);
         job.memory_bytes = random_below(&seed, 2) ? tight : 0;
         oracle_result result;
         run_oracle(&job, (*k)->isa, &result);
@@ -88,7 +89,7 @@ static void check_sampled_threshold(bool misleading) {
     const matrix queries = make_matrix(BELL, query_count, 4, ANNVIL_F32);
     float *values = corpus.data;
     for (size_t row = 0; row < rows && misleading; row++)
-        values[row * 4] += row == sampled_row(row / SAMPLE_STRIDE) ? 0 : 20;
+        values[row * 4] += row == sampled_row(row / MIN_SAMPLE_STRIDE, MIN_SAMPLE_STRIDE) ? 0 : 20;
     const oracle_job job = {
         .corpus = corpus.vectors, .queries = queries.vectors, .metric = ANNVIL_L2, .k = 40};
     check_against_naive(job, corpus, queries, -1 - misleading);
@@ -96,17 +97,57 @@ static void check_sampled_threshold(bool misleading) {
     free_matrix(queries);
 }
 
-/* Ever closer rows would each enter the heap in turn, were it not for the sampled threshold. */
-static void check_sampled_threshold_saves_work(void) {
-    const size_t rows = 20000, query_count = 64;
-    const matrix corpus = make_matrix(BELL, rows, 16, ANNVIL_F32);
-    const matrix queries = make_matrix(BELL, query_count, 16, ANNVIL_F32);
-    for (size_t row = 0; row < rows; row++)
-        ((float *)corpus.data)[row * 16] = (float)(rows - row) / 20;
-    const oracle_job job = {
-        .corpus = corpus.vectors, .queries = queries.vectors, .metric = ANNVIL_L2, .k = 100};
+typedef enum unkind_input {
+    SORTED,
+    SORTED_STREAM,
+    HUGE_QUERY,
+    COPIES,
+    LOUD_DIMENSION,
+    UNKIND_COUNT
+} unkind_input;
+
+static void make_unkind(unkind_input kind, matrix corpus, matrix queries) {
+    const size_t rows = corpus.vectors->rows, dim = corpus.vectors->dim;
+    float *x = corpus.data, *q = queries.data;
+    for (size_t row = 0; row < rows; row++) {
+        if (kind == SORTED || kind == SORTED_STREAM)
+            x[row * dim] = (float)(rows - row) / 20;
+        if (kind == COPIES && row % 2)
+            memset(x + row * dim, 0, dim * sizeof *x);
+        x[row * dim] *= kind == LOUD_DIMENSION ? 100 : 1;
+    }
+    for (size_t i = 0; i < queries.vectors->rows * dim; i++)
+        q[i] *= kind == HUGE_QUERY && i < dim            ? 1e6F
+                : kind == LOUD_DIMENSION && i % dim == 0 ? 100
+                                                         : 1;
+    corpus.vectors->random_access = kind != SORTED_STREAM;
+}
+
+/* Each of these would have a fifth of the pairs or more scored, were it not for the sampled
+ * threshold, the trimmed mean, the chains of copies or the float32 product. */
+static void check_no_cliff(unkind_input kind) {
+    const size_t rows = 12000, query_count = 64;
+    const uint32_t dim = kind == LOUD_DIMENSION ? 96 : 16;
+    const matrix corpus = make_matrix(BELL, rows, dim, ANNVIL_F32);
+    const matrix queries = make_matrix(BELL, query_count, dim, ANNVIL_F32);
+    make_unkind(kind, corpus, queries);
+    const oracle_job job = {.corpus = corpus.vectors,
+                            .queries = queries.vectors,
+                            .metric = ANNVIL_L2,
+                            .k = 10,
+                            .memory_bytes = kind == SORTED_STREAM ? 400000 : 0};
     oracle_result result;
-    CHECK(run_oracle(&job, "", &result) < rows * query_count / 10, "%" PRIu64, result.scored_pairs);
+    CHECK(run_oracle(&job, "", &result) < rows * query_count / (kind == SORTED_STREAM ? 5 : 12),
+          "input %d: %" PRIu64, kind, result.scored_pairs);
+    for (size_t query = 0; query < query_count; query += 21) {
+        size_t before_last = 0;
+        const size_t last = (query + 1) * job.k - 1;
+        for (size_t row = 0; row < rows; row++)
+            before_last +=
+                ranks_before(naive_distance(job.metric, queries, query, corpus, row), row,
+                             result.truth->distances[last], result.truth->ids[last]);
+        CHECK(before_last == job.k - 1, "input %d, query %zu", kind, query);
+    }
     oracle_result_free(&result);
     free_matrix(corpus);
     free_matrix(queries);
@@ -118,7 +159,8 @@ int main(void) {
         check_random_case(number);
     check_sampled_threshold(false);
     check_sampled_threshold(true);
-    check_sampled_threshold_saves_work();
+    for (unkind_input kind = 0; kind < UNKIND_COUNT; kind++)
+        check_no_cliff(kind);
     for (const kernels *const *k = kernels_available(); *k; k++)
         printf("%s: %d cases agree\n", (*k)->isa, CASES);
     return EXIT_SUCCESS;

@@ -1,6 +1,7 @@
 /* Stronger than right answers: no screen may drop any pair at its own exact distance. And since a
  * screen that let everything through would be right too, each must also prune. */
 #include "awkward_data.h"
+#include "exact/product_screen.h"
 
 typedef struct bound_case {
     awkward_case data;
@@ -33,15 +34,19 @@ static void check_floats(const bound_case *c, size_t row) {
 }
 
 static bool first_panel_passes(const bound_case *c, const panels *p, size_t row,
-                               const uint8_t *codes, const row_terms terms[TILE_ROWS]) {
+                               const uint8_t *codes, const row_terms terms[TILE_ROWS],
+                               const product_screen *product) {
     const size_t width = min_u64(p->shape->panel_width, p->query_count);
     panel_terms panel = {.threshold = {0}};
     uint64_t passed[TILE_ROWS];
     panel_terms_of(p, 0, &panel);
     for (size_t query = 0; query < width; query++)
         panel.threshold[query] = own_threshold(c, query, row);
-    c->space.kernels->screen(&(tile){p->shape, p->dim, codes, terms, panel_at(p, 0), &panel}, 1,
-                             passed);
+    const tile t = {p->shape, p->dim, codes, terms, panel_at(p, 0), &panel};
+    if (product)
+        product_screen_rows(product, &t, 0, 1, passed);
+    else
+        c->space.kernels->screen(&t, 1, passed);
     return (~passed[0] & low_bits(width)) == 0;
 }
 
@@ -52,7 +57,16 @@ static void check_codes(const bound_case *c, size_t row) {
     row_terms terms[TILE_ROWS] = {{0}}, prefix_terms[TILE_ROWS] = {{0}};
     double *vector = (double *)query_at(&c->rows, row);
     terms[0] = screen_encode_row(full, vector, c->rows.lengths[row], codes);
-    CHECK_PASSES(first_panel_passes(c, &full->panels, row, codes, terms), "codes");
+    CHECK_PASSES(first_panel_passes(c, &full->panels, row, codes, terms, NULL), "codes");
+    product_screen product;
+    CHECK(product_screen_init(&product, full, TILE_ROWS), "out of memory");
+    const exact_row stored = {(uint8_t *)c->data.corpus.data +
+                                  row * source_row_bytes(c->space.corpus),
+                              c->rows.lengths[row]};
+    product_screen_set_rows(&product, &stored, terms, 1);
+    product_screen_set_panel(&product, &c->queries, 0);
+    CHECK_PASSES(first_panel_passes(c, &full->panels, row, codes, terms, &product), "product");
+    product_screen_free(&product);
     CHECK(prefix->width == max_prefix_width(full->dim), "case %d", c->number);
     if (prefix->width) {
         for (size_t query = 0; query < c->queries.count; query++)
@@ -64,7 +78,8 @@ static void check_codes(const bound_case *c, size_t row) {
         prefix_stage_add(&stage, prefix, isinf(terms[0].bias) ? NULL : vector);
         prefix_stage_flush(&stage, prefix, full->panels.shape->row_offset, terms, prefix_terms,
                            codes);
-        CHECK_PASSES(first_panel_passes(c, &prefix->panels, row, codes, prefix_terms), "prefix");
+        CHECK_PASSES(first_panel_passes(c, &prefix->panels, row, codes, prefix_terms, NULL),
+                     "prefix");
         prefix_stage_free(&stage);
     }
     free(codes);

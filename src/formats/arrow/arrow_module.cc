@@ -144,6 +144,11 @@ uint64_t start_before(arrow_reader *reader, uint64_t row) {
     return *(std::ranges::upper_bound(reader->starts, row) - 1);
 }
 
+uint64_t start_after(arrow_reader *reader, uint64_t row) {
+    const auto next = std::ranges::upper_bound(reader->starts, row);
+    return next == reader->starts.end() ? UINT64_MAX : *next;
+}
+
 bool stream_columns(arrow_reader *reader, const int *columns, size_t column_count,
                     int64_t batch_rows, uint64_t first_row, ArrowArrayStream *stream,
                     annvil_error *err) {
@@ -169,6 +174,7 @@ extern "C" ANNVIL_API const arrow_module annvil_arrow_module = {
     .open_ipc = bridge::open_ipc,
     .schema = bridge::export_schema,
     .start_before = bridge::start_before,
+    .start_after = bridge::start_after,
     .stream = bridge::stream_columns,
     .close = bridge::close_reader,
     .split_csv = bridge::split_csv,

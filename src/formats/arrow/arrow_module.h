@@ -75,6 +75,8 @@ typedef struct arrow_module {
     bool (*schema)(arrow_reader *reader, struct ArrowSchema *schema, annvil_error *err);
     /* The last row, up to this one, at which a stream can start. */
     uint64_t (*start_before)(arrow_reader *reader, uint64_t row);
+    /* The first such row after this one, or UINT64_MAX. */
+    uint64_t (*start_after)(arrow_reader *reader, uint64_t row);
     /* Batches of some columns, in rising order, up to the next such row. Release the stream before
      * closing the reader. */
     bool (*stream)(arrow_reader *reader, const int *columns, size_t column_count,

@@ -89,6 +89,12 @@ typedef struct column_cursor {
     const uint64_t *lines; /* of the batch's rows, where the format has lines */
 } column_cursor;
 
+/* A cursor over the same columns that has not started. */
+static inline column_cursor cursor_like(const column_cursor *c) {
+    return (column_cursor){c->table,   c->column,       c->batch_rows,
+                           c->columns, c->column_count, .keeps_nan = c->keeps_nan};
+}
+
 static inline const int *cursor_columns(const column_cursor *c) {
     return c->columns ? c->columns : &c->column;
 }

@@ -93,10 +93,30 @@ static annvil_status each_id_in(annvil_vectors *base, uint64_t first, uint64_t e
     return table_each_id(&source->table, source->id_column, first, end, visitor, err);
 }
 
-static void close_source(annvil_vectors *base) {
+static void close_cursors(annvil_vectors *base) {
     table_source *source = (table_source *)base;
     vector_column_close(&source->cells);
     column_close(&source->dimensions);
+}
+
+static annvil_status open_segment(annvil_vectors *base, uint64_t row, annvil_vectors **segment,
+                                  uint64_t *end, annvil_error *err) {
+    static const source_ops ops = {.read = read_rows, .close = close_cursors};
+    const table_source *source = (const table_source *)base;
+    const vector_column *cells = &source->cells;
+    TRY(source_copy(base, sizeof *source, &ops, segment, err));
+    table_source *copy = (table_source *)*segment;
+    copy->cells =
+        (vector_column){cells->sample, cursor_like(&cells->cells), cursor_like(&cells->indices),
+                        .sizes = cursor_like(&cells->sizes)};
+    copy->dimensions = cursor_like(&source->dimensions);
+    *end = min_u64(source->table.arrow->start_after(source->table.reader, row), base->rows);
+    return ANNVIL_OK;
+}
+
+static void close_source(annvil_vectors *base) {
+    table_source *source = (table_source *)base;
+    close_cursors(base);
     table_close(&source->table);
     free(source->chosen.columns);
     free(source->chosen.dimensions);
@@ -194,8 +214,10 @@ static void name_columns(table_source *source, task *t) {
 }
 
 annvil_status table_source_open(const source_request *request, annvil_vectors **opened) {
-    static const source_ops ops = {
-        .read = read_rows, .each_id_in = each_id_in, .close = close_source};
+    static const source_ops ops = {.read = read_rows,
+                                   .each_id_in = each_id_in,
+                                   .close = close_source,
+                                   .open_segment = open_segment};
     annvil_error *err = request->task->err;
     TRY(source_new(sizeof(table_source), &ops, request->file->path, opened, err));
     table_source *source = (table_source *)*opened;
@@ -211,6 +233,7 @@ annvil_status table_source_open(const source_request *request, annvil_vectors **
     if (tab->unnamed)
         try_outer_columns(tab, &source->chosen, &ids);
     source->id_column = ids.column;
+    base->has_segments = tab->format->can_skip;
     base->id_kind = ids.kind;
     base->id_remark = ids.remark;
     base->ids_are_inferred = ids.is_inferred;
