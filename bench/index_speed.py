@@ -1,4 +1,4 @@
-"""annvil's hnsw, ivfpq and lsh against their peers, at equal recall@10 on one search thread.
+"""annvil's hnsw, ivfpq and lsh against their peers, at equal recall on one search thread.
 
 One `annvil bench` measures each family, and this script only divides its figures. annvil's own
 engines take one query a call, and a peer gets the better of that and a batch. Each record is kept
@@ -81,14 +81,15 @@ def plot(record: dict[str, Any], svg: Path) -> None:
         annvil("report", file.name, "--svg", svg)
 
 
-def bench_flags(family: str, data: DataSet, builds: int) -> list[str]:
-    flags = [f"--engine={engine}" for engine in FAMILIES[family]]
+def bench_flags(family: str, data: DataSet, builds: int, left_out: list[str]) -> list[str]:
+    flags = [f"--engine={engine}" for engine in FAMILIES[family] if engine not in left_out]
     if family == "hnsw":
         # Naming M keeps sketches out of the plain engine's own choice of builds.
         degrees = ",".join(("16", "32", "8")[:builds])
         settings = [f"hnsw.M={degrees}", f"hnsw-sketch.M={degrees}", "hnsw-sketch.sketch=1"]
         settings += FOR_BYTES if data.holds_bytes else ()
-        flags += [f"--set={setting}" for setting in settings]
+        flags += [f"--set={s}" for s in settings if s.partition(".")[0] not in left_out]
+        flags.append("-k10,100")
     if family == "lsh":
         flags.append(f"--max-queries={LSH_QUERIES}")
     return [*flags, f"--budget={builds * POINTS_PER_BUILD}", f"--python={sys.executable}"]
@@ -99,6 +100,8 @@ def main() -> None:
     parser.add_argument("--data", action="append", choices=DATA_SETS, help="default: all")
     parser.add_argument("--family", action="append", choices=FAMILIES, help="default: all")
     parser.add_argument("--builds", type=int, choices=(1, 2, 3), default=2, help="of each engine")
+    parser.add_argument("--seeds", type=int, default=3, help="times that each build is made")
+    parser.add_argument("--without", action="append", default=[], help="a peer to leave out")
     parser.add_argument("--saved", action="store_true", help="read the last run's records")
     args = parser.parse_args()
     help_faiss_choose_kernels()
@@ -107,13 +110,18 @@ def main() -> None:
         for family in args.family or FAMILIES:
             saved = cache_folder() / f"{family}-speed-{name}.json"
             if not args.saved:
-                flags = bench_flags(family, DATA_SETS[name].ready(), args.builds)
+                flags = bench_flags(family, DATA_SETS[name].ready(), args.builds, args.without)
+                flags.append(f"--seeds={args.seeds}")
                 annvil("bench", name, *flags, "-o", saved)
             print(f"\n{name}, from {saved}")
             record = json.loads(annvil("report", saved, "--json"))
             record["points"] = [p for p in record["points"] if p["load"] == "serial"]
-            report(family, record)
-            plot(record, saved.with_suffix(".svg"))
+            at_k = {k: [p for p in record["points"] if p["k"] == k] for k in (10, 100)}
+            for k, points in at_k.items():
+                if points:
+                    print(f" k = {k}")
+                    report(family, record | {"points": points})
+            plot(record | {"points": at_k[10]}, saved.with_suffix(".svg"))
             sys.stdout.flush()
 
 

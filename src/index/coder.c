@@ -3,6 +3,7 @@
 #include <math.h>
 
 #define DOT_LANES 16
+#define FIT_SPAN 1024
 #define MIN_PEAK 1e-30F
 #define MIDDLE_OF_NIBBLE 7.5F
 
@@ -89,9 +90,11 @@ static code_terms quantise8(const float *restrict values, size_t count, int8_t *
     return (code_terms){step, step * step * (float)square};
 }
 
-static float nibble_of(float value, float inverse_step) {
-    const float level = value * inverse_step + 8;
-    return (float)(int)(level < 0 ? 0 : level > 15 ? 15 : level);
+/* Clamping integers, not floats, lets the compiler vectorise it. */
+static int16_t nibble_of(float value, float inverse_step) {
+    const int16_t level = (int16_t)(value * inverse_step + 8),
+                  low = (int16_t)(level < 0 ? 0 : level);
+    return (int16_t)(low > 15 ? 15 : low);
 }
 
 typedef struct nibble_fit {
@@ -99,15 +102,19 @@ typedef struct nibble_fit {
 } nibble_fit;
 
 static nibble_fit fit_nibbles(const float *values, size_t dim, float inverse_step) {
-    nibble_fit fit = {0, 0};
-    for (size_t first = 0; first < dim; first += (size_t)2 * ROW_UNIT) {
-        float levels[2 * ROW_UNIT];
-        for (size_t i = 0; i < COUNT_OF(levels); i++)
-            levels[i] = nibble_of(values[first + i], inverse_step) - MIDDLE_OF_NIBBLE;
-        fit.dot += dot_floats(levels, values + first, COUNT_OF(levels));
-        fit.square += dot_floats(levels, levels, COUNT_OF(levels));
+    float dot = 0;
+    int32_t doubled_square = 0; /* twice a level is an integer */
+    for (size_t first = 0; first < dim; first += FIT_SPAN) {
+        const size_t count = min_u64(FIT_SPAN, dim - first);
+        float doubled[FIT_SPAN];
+        for (size_t i = 0; i < count; i++) {
+            const int16_t level = (int16_t)(2 * nibble_of(values[first + i], inverse_step) - 15);
+            doubled[i] = level;
+            doubled_square += level * level;
+        }
+        dot += dot_floats(doubled, values + first, count);
     }
-    return fit;
+    return (nibble_fit){dot / 2, (float)doubled_square / 4};
 }
 
 /* Tries clipping the peak by several amounts, and keeps the codes at the smallest angle to the row.

@@ -1,4 +1,4 @@
-#include "index/ivfpq/kmeans.h"
+#include "index/kmeans.h"
 
 annvil_status clustering_init(clustering *c, const float *points, size_t count, size_t dim,
                               size_t k, annvil_error *err) {

@@ -9,7 +9,7 @@
 #define TABLES "tables"
 #define HASHES "hashes"
 
-enum { DIRECTIONS = FIRST_ENGINE_SECTION, TERMS, SLOT_STARTS, MEMBERS };
+enum { DIRECTIONS = FIRST_ENGINE_SECTION, TERMS, SLOT_STARTS, MEMBERS, CODES };
 
 static annvil_status fit(setting *s, corpus_shape corpus, annvil_error *err) {
     (void)err;
@@ -28,7 +28,8 @@ static annvil_status save(const lsh_index *index, index_writer *w, annvil_error 
     TRY(section_write(w, TERMS, index->terms, hashes, sizeof *index->terms, err));
     TRY(section_write(w, SLOT_STARTS, index->slot_starts, index->tables * (index->slot_count + 1),
                       4, err));
-    return section_write(w, MEMBERS, index->members, index->tables * index->count, 4, err);
+    TRY(section_write(w, MEMBERS, index->members, index->tables * index->count, 4, err));
+    return section_write(w, CODES, index->codes.data, index->count, index->codes.stride, err);
 }
 
 static annvil_status build(build_corpus *corpus, setting *s, uint64_t seed, index_writer *writer) {
@@ -53,6 +54,10 @@ static annvil_status load(builtin_index *b, void *own) {
     TRY(section_view(reader, TERMS, hashes, sizeof *index->terms, (void *)&index->terms));
     TRY(section_load(reader, SLOT_STARTS, index->tables * starts, 4, (void *)&index->slot_starts));
     TRY(section_load(reader, MEMBERS, index->tables * h->count, 4, (void *)&index->members));
+    if (section_size(reader, CODES) && index->metric != ANNVIL_IP) {
+        index->codes = coded_layout(COMPARE_CODES8, h->dim);
+        TRY(section_load(reader, CODES, h->count, index->codes.stride, (void *)&index->codes.data));
+    }
     bool sound = all_below(index->members, index->tables * h->count, h->count);
     for (size_t table = 0; table < index->tables; table++)
         sound = sound && rises_to(index->slot_starts + table * starts, starts, h->count);

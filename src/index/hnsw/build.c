@@ -146,6 +146,7 @@ static annvil_status make_graph(graph_build *b, comparison how) {
     linker l = {.task = b->corpus->task,
                 .kernels = b->corpus->kernels,
                 .rows = b->index->codes,
+                .centring = b->coding,
                 .weights = b->weights,
                 .m = b->plan->m,
                 .ef_construction = b->plan->ef_construction,

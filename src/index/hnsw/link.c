@@ -4,6 +4,7 @@
 #include "index/hnsw/linker.h"
 
 #include "base/parallel_for.h"
+#include "index/hnsw/partition.h"
 
 /* The nodes of a batch do not see each other, so a batch is a small fraction of the graph so
  * far. */
@@ -11,6 +12,15 @@
 /* Later nodes may all be of one new region, so their batches start small again. */
 #define UPDATE_BATCH_DIVISOR 16
 #define NODES_PER_CHUNK 32
+/* With fewer nodes in all, or a smaller share of them linked, the lists are too short to fill the
+ * tile. */
+#define MIN_NODES_TO_PARTITION 4096
+#define PARTITION_FROM_DIVISOR 16
+/* A wider search than this is not worth a buffer for each node of a chunk. */
+#define MAX_EF_TO_PARTITION 2048
+/* A partition gives fewer candidates than a search. This factor on squared distances, DiskANN's
+ * alpha, keeps as many links, and so the recall at a given ef. */
+#define PARTITION_SLACK 1.06F
 
 typedef struct insertion {
     uint64_t path; /* the nodes that its descent ended at, level by level */
@@ -24,10 +34,13 @@ typedef struct batch {
     uint32_t first, count;
     insertion *insertions;
     const link_level *upper; /* the level that is being copied from level 0 */
+    partition partition;     /* in a build, once it has been opened */
+    uint32_t next_trial;     /* the node at which its probes are chosen again */
 } batch;
 
 /* Each kept node is compared with all that remain in one call. */
-size_t select_neighbours(const linker *l, link_scratch *w, size_t count, size_t max_count) {
+static size_t select_with_slack(const linker *l, link_scratch *w, size_t count, size_t max_count,
+                                float slack) {
     for (size_t kept = 1; kept < count && kept < max_count; kept++) {
         linker_set_query(l, &w->beam, w->nodes[kept - 1]);
         beam_distances(&w->beam, w->nodes + kept, count - kept, w->distances_to_kept + kept);
@@ -36,11 +49,15 @@ size_t select_neighbours(const linker *l, link_scratch *w, size_t count, size_t 
             const float distance = w->distances[i];
             w->nodes[left] = w->nodes[i];
             w->distances[left] = distance;
-            left += w->distances_to_kept[i] >= distance;
+            left += w->distances_to_kept[i] * slack >= distance;
         }
         count = left;
     }
     return min_u64(count, max_count);
+}
+
+size_t select_neighbours(const linker *l, link_scratch *w, size_t count, size_t max_count) {
+    return select_with_slack(l, w, count, max_count, 1);
 }
 
 static size_t load_list(const linker *l, link_scratch *w, uint32_t node) {
@@ -85,7 +102,29 @@ static int by_path(const void *left, const void *right) {
     return a->path != b->path ? compare_u64(&a->path, &b->path) : a->node > b->node ? 1 : -1;
 }
 
-static annvil_status choose_links(void *state, work_chunk s, annvil_error *err) {
+static void link_to_pool(const linker *l, link_scratch *w, uint32_t node, float slack) {
+    for (size_t i = 0; i < w->beam.count; i++) {
+        w->nodes[i] = pooled_node(w->beam.pool[i]);
+        w->distances[i] = ranked_distance(w->beam.pool[i]);
+    }
+    store_list(l, w, node, select_with_slack(l, w, w->beam.count, l->m, slack));
+}
+
+static annvil_status link_by_partition(void *state, work_chunk s, annvil_error *err) {
+    (void)err;
+    const batch *b = state;
+    uint32_t nodes[MAX_PARTITION_CHUNK] = {0};
+    for (uint64_t i = s.first; i < s.end; i++)
+        nodes[i - s.first] = b->insertions[i].node;
+    partition_search(&b->partition, s.thread, nodes, s.end - s.first);
+    for (size_t i = 0; i < s.end - s.first; i++) {
+        partition_fill_pool(&b->partition, s.thread, i, nodes[i]);
+        link_to_pool(b->linker, &b->linker->per_thread[s.thread], nodes[i], PARTITION_SLACK);
+    }
+    return ANNVIL_OK;
+}
+
+static annvil_status link_by_search(void *state, work_chunk s, annvil_error *err) {
     (void)err;
     const batch *b = state;
     const linker *l = b->linker;
@@ -93,11 +132,7 @@ static annvil_status choose_links(void *state, work_chunk s, annvil_error *err) 
     for (const insertion *a = b->insertions + s.first; a < b->insertions + s.end; a++) {
         linker_set_query(l, &w->beam, a->node);
         beam_search(&w->beam, &l->layers->levels[0], a->entry);
-        for (size_t i = 0; i < w->beam.count; i++) {
-            w->nodes[i] = pooled_node(w->beam.pool[i]);
-            w->distances[i] = ranked_distance(w->beam.pool[i]);
-        }
-        store_list(l, w, a->node, select_neighbours(l, w, w->beam.count, l->m));
+        link_to_pool(l, w, a->node, 1);
     }
     return ANNVIL_OK;
 }
@@ -163,12 +198,38 @@ static annvil_status run_step(batch *b, chunk_step *step, uint64_t count, uint64
 }
 
 static annvil_status insert_batch(batch *b) {
-    TRY(run_step(b, descend, b->count, NODES_PER_CHUNK));
+    const uint64_t threads = b->linker->task->threads;
+    for (uint32_t i = 0, node = b->first; b->partition.probes && i < b->count; i++, node++)
+        b->insertions[i] = (insertion){b->partition.list_of_node[node], .node = node};
+    if (!b->partition.probes)
+        TRY(run_step(b, descend, b->count, NODES_PER_CHUNK));
     /* Neighbours in this order visit much the same nodes, which then stay in the cache. */
     qsort(b->insertions, b->count, sizeof *b->insertions, by_path);
-    const uint64_t share = divide_up(b->count, 2 * (uint64_t)b->linker->task->threads);
-    TRY(run_step(b, choose_links, b->count, min_u64(share, NODES_PER_CHUNK)));
-    return run_step(b, add_reverse_links, b->linker->task->threads, 1);
+    const uint64_t rounds = divide_up(b->count, threads * MAX_PARTITION_CHUNK);
+    TRY(b->partition.probes
+            ? run_step(b, link_by_partition, b->count, divide_up(b->count, rounds * threads))
+            : run_step(b, link_by_search, b->count,
+                       min_u64(divide_up(b->count, 2 * threads), NODES_PER_CHUNK)));
+    return run_step(b, add_reverse_links, threads, 1);
+}
+
+static bool suits_a_partition(const linker *l) {
+    return l->rows.comparison != COMPARE_FLOATS && l->ef_construction <= MAX_EF_TO_PARTITION &&
+           l->layers->levels[0].count >= MIN_NODES_TO_PARTITION;
+}
+
+/* The probes are chosen again whenever the graph has doubled. */
+static annvil_status update_partition(batch *b) {
+    const linker *l = b->linker;
+    if (!suits_a_partition(l) || b->first < l->layers->levels[0].count / PARTITION_FROM_DIVISOR)
+        return ANNVIL_OK;
+    if (!b->partition.linker)
+        TRY(partition_open(&b->partition, l));
+    partition_show(&b->partition, b->first);
+    if (b->first < b->next_trial)
+        return ANNVIL_OK;
+    b->next_trial = 2 * b->first;
+    return choose_probes(&b->partition);
 }
 
 static annvil_status insert_all(batch *b) {
@@ -179,6 +240,7 @@ static annvil_status insert_all(batch *b) {
         for (; b->first < b->upper->count; b->first += b->count) {
             b->count =
                 (uint32_t)min_u64(divide_up(b->first, BATCH_DIVISOR), b->upper->count - b->first);
+            TRY(update_partition(b));
             TRY(insert_batch(b));
         }
         if (level > 0)
@@ -232,6 +294,7 @@ annvil_status link_nodes(linker *l) {
         memset(level->links, 0xff, (size_t)level->count * level->degree * sizeof *level->links);
     if (!status)
         status = insert_all(&b);
+    partition_close(&b.partition);
     if (!status && l->fills_lists)
         status = fill_lists(l);
     linker_close(l);

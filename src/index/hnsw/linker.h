@@ -14,6 +14,7 @@ typedef struct linker {
     task *task;
     const kernels *kernels;
     coded_rows rows;      /* of the nodes */
+    centring centring;    /* of a build, for rows of bytes, which are not centred */
     const float *weights; /* see `beam`; may be NULL */
     uint32_t m, ef_construction;
     bool fills_lists;

@@ -1,7 +1,7 @@
 /* Encodes rows as they stream by, then distributes the codes into their lists. */
 #include "index/ivfpq/ivfpq.h"
 
-#include "index/ivfpq/kmeans.h"
+#include "index/ivfpq/nearest.h"
 
 #include <math.h>
 

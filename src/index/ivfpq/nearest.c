@@ -1,7 +1,7 @@
 /* The oracle's tiled screen, with the centroids as its queries. It drops a centroid only if that is
  * provably farther than the best so far, and float32 decides among the rest, so every instruction
  * set finds the same centroid. */
-#include "index/ivfpq/kmeans.h"
+#include "index/ivfpq/nearest.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 /* Learns the centroids from a sample, and then the codewords from that sample's residuals. */
 #include "index/ivfpq/ivfpq.h"
 
-#include "index/ivfpq/kmeans.h"
+#include "index/ivfpq/nearest.h"
 
 #define POINTS_PER_CENTROID 64
 #define MAX_SAMPLE_BYTES ((size_t)1 << 30)

@@ -7,6 +7,7 @@
 /* Measured in typical lengths of a centred row. A hash then gives about one bit, as a plane's side
  * does. */
 #define CELL_WIDTH 2.5
+#define MIN_DIMS_FOR_CODES 64
 
 typedef struct table_build {
     lsh_index *index;
@@ -52,6 +53,11 @@ static void hash_block(void *state, const centred_block *block) {
         const float lifted = index->metric == ANNVIL_IP
                                  ? sqrtf(fmaxf(b->max_square - dot_floats(vector, vector, dim), 0))
                                  : 0;
+        const centring *c = &b->corpus->centring;
+        if (index->codes.data)
+            encode_row(c, COMPARE_CODES8, vector,
+                       zero_row_bias(c, block->lengths[row - block->rows.first]),
+                       (uint8_t *)index->codes.data + row * index->codes.stride);
         lsh_project(index, b->corpus->kernels, vector, projections);
         for (size_t table = 0, hash = 0; table < index->tables; table++) {
             uint64_t key = 0;
@@ -81,6 +87,12 @@ static annvil_status fill_table(void *state, work_chunk s, annvil_error *err) {
     return ANNVIL_OK;
 }
 
+/* Rows of bytes are as small as their codes, and an inner product has no triangle inequality. */
+static bool gains_by_codes(const build_corpus *c) {
+    return c->centring.metric != ANNVIL_IP && !dtype_is_byte(c->dtype) &&
+           c->centring.dim >= MIN_DIMS_FOR_CODES;
+}
+
 annvil_status lsh_build(lsh_index *index, uint32_t tables, uint32_t hashes, uint64_t seed,
                         build_corpus *corpus) {
     const uint64_t rows = corpus->source->rows;
@@ -88,12 +100,17 @@ annvil_status lsh_build(lsh_index *index, uint32_t tables, uint32_t hashes, uint
     *index = lsh_shape(&corpus->centring, rows, tables, hashes);
     index->slot_starts = alloc_zeroed(tables * (index->slot_count + 1), sizeof(uint32_t));
     index->members = alloc_aligned(tables * rows, sizeof(uint32_t));
+    if (gains_by_codes(corpus)) {
+        index->codes = coded_layout(COMPARE_CODES8, corpus->centring.dim);
+        index->codes.data = alloc_huge(rows, index->codes.stride);
+    }
     table_build b = {.index = index,
                      .corpus = corpus,
                      .slots = alloc_aligned(tables * rows, sizeof *b.slots),
                      .projections = alloc_aligned((size_t)t->threads * tables * LSH_MAX_HASHES,
                                                   sizeof *b.projections)};
-    annvil_status status = index->slot_starts && index->members && b.slots && b.projections
+    annvil_status status = index->slot_starts && index->members && b.slots && b.projections &&
+                                   (index->codes.data || !index->codes.stride)
                                ? draw_hashes(&b, mix_bits(seed))
                                : fail_memory(t->err);
     if (!status)
@@ -108,6 +125,7 @@ annvil_status lsh_build(lsh_index *index, uint32_t tables, uint32_t hashes, uint
 
 void lsh_free(lsh_index *index) {
     free((void *)index->directions.data);
+    free((void *)index->codes.data);
     free(index->terms);
     free(index->slot_starts);
     free(index->members);

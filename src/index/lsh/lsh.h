@@ -22,6 +22,7 @@ typedef struct lsh_index {
     lsh_hash *terms;
     uint32_t *slot_starts; /* slot_count + 1 for each table */
     uint32_t *members;     /* every row, once for each table */
+    coded_rows codes; /* of the rows, which spare most of them an exact score; may have no data */
 } lsh_index;
 
 /* Sets all but the arrays. */
@@ -51,7 +52,8 @@ typedef struct lsh_searcher {
     const lsh_index *index;
     const centring *centring;
     const exact_scorer *exact;
-    size_t probes; /* over all tables */
+    size_t probes;     /* over all tables */
+    query_coder coder; /* if the index has codes */
     float *centred, *projections;
     lsh_cell *cells;
     struct lsh_probe *generated;

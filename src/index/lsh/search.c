@@ -2,7 +2,10 @@
  * move to fall into them, whichever table they are in. */
 #include "index/lsh/lsh.h"
 
+#include <math.h>
+
 #define SCORED_AT_ONCE 1024
+#define SCREENED_AT_ONCE 16
 
 /* The query's bucket with a set of its cells moved. `next` is past the last one that is. */
 typedef struct lsh_probe {
@@ -26,12 +29,15 @@ annvil_status lsh_searcher_init(lsh_searcher *s, const lsh_index *index, const c
                        .generated = alloc_aligned(index->tables + 2 * probes, sizeof *s->generated),
                        .queue = alloc_aligned(index->tables + probes, sizeof *s->queue),
                        .candidates = bitset_new(index->count)};
+    if (index->codes.data)
+        TRY(query_coder_init(&s->coder, c, COMPARE_CODES8, err));
     return s->centred && s->projections && s->cells && s->generated && s->queue && s->candidates
                ? ANNVIL_OK
                : fail_memory(err);
 }
 
 void lsh_searcher_free(lsh_searcher *s) {
+    query_coder_free(&s->coder);
     free(s->centred);
     free(s->projections);
     free(s->cells);
@@ -101,6 +107,49 @@ static void open_bucket(const lsh_searcher *s, lsh_probe probe) {
         bitset_add(s->candidates, min_u64(members[i], last_row));
 }
 
+static const uint8_t *codes_of(const lsh_searcher *s, uint32_t row) {
+    return s->index->codes.data + row * s->index->codes.stride;
+}
+
+/* Each code is within half a step of its value, so by the triangle inequality this is true of every
+ * row within `radius` of the query. The small terms cover the rounding of float32. */
+static bool may_be_within(const lsh_searcher *s, uint32_t row, double estimate, double radius,
+                          double error_per_step) {
+    code_terms x;
+    memcpy(&x, codes_of(s, row) + s->index->codes.width, sizeof x);
+    const double reach = radius + error_per_step * (x.step + s->coder.query.step) + 1e-17;
+    return !(estimate > reach * reach + 1e-5 * (x.bias + s->coder.query.bias));
+}
+
+/* Gives the same results as exact_push_rows. */
+static void push_screened(const lsh_searcher *s, const uint32_t *rows, size_t count,
+                          topk_heap best) {
+    const coded_rows *codes = &s->index->codes;
+    const double error_per_step = 0.505 * sqrt((double)codes->width);
+    const double rounding = s->index->metric == ANNVIL_COSINE ? 1e-10 : 0;
+    for (size_t first = 0; first < count; first += SCREENED_AT_ONCE) {
+        const size_t size = min_u64(SCREENED_AT_ONCE, count - first);
+        for (size_t i = first + size; i < min_u64(first + 2 * size, count); i++)
+            prefetch_bytes(codes_of(s, rows[i]), codes->stride);
+        float estimates[SCREENED_AT_ONCE];
+        s->exact->kernels->index->distances[COMPARE_CODES8](&s->coder.query, codes, rows + first,
+                                                            size, estimates);
+        const double radius = sqrt(best.distances[0] / s->coder.units.scale + rounding);
+        for (size_t i = 0; i < size; i++)
+            if (may_be_within(s, rows[first + i], estimates[i], radius, error_per_step))
+                topk_push(best, exact_score(s->exact, rows[first + i]), rows[first + i]);
+    }
+    s->exact->counts->codes += count;
+}
+
+/* A zero query is at one cosine distance from every row, and its estimates have no scale. */
+static void push_rows(const lsh_searcher *s, const uint32_t *rows, size_t count, topk_heap best) {
+    if (s->index->codes.data && s->coder.units.scale > 0)
+        push_screened(s, rows, count, best);
+    else
+        exact_push_rows(s->exact, rows, count, best);
+}
+
 /* Scores the candidates in row order, which is also their order in memory, and empties the set. */
 static void score_candidates(const lsh_searcher *s, topk_heap best) {
     uint32_t rows[SCORED_AT_ONCE + 64];
@@ -112,14 +161,16 @@ static void score_candidates(const lsh_searcher *s, topk_heap best) {
         }
         s->candidates[word] = 0;
         if (count >= SCORED_AT_ONCE) {
-            exact_push_rows(s->exact, rows, count, best);
+            push_rows(s, rows, count, best);
             count = 0;
         }
     }
-    exact_push_rows(s->exact, rows, count, best);
+    push_rows(s, rows, count, best);
 }
 
 void lsh_search(lsh_searcher *s, topk_heap best) {
+    if (s->index->codes.data)
+        query_coder_set(&s->coder, s->exact);
     centre_query(s->centring, s->exact, s->centred);
     lsh_project(s->index, s->exact->kernels, s->centred, s->projections);
     s->generated_count = s->queue_count = 0;
