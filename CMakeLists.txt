@@ -4,6 +4,7 @@ project(annvil VERSION 0.2.0 LANGUAGES C
 
 option(ANNVIL_TESTS "Build the C tests, which need cmocka" OFF)
 option(ANNVIL_FUZZ "Build the fuzz targets for libFuzzer, which needs clang" OFF)
+option(ANNVIL_ALL_MODULES "Fail where a module's library is missing, as a wheel must" OFF)
 option(ANNVIL_WERROR "Treat compiler warnings as errors" OFF)
 set(ANNVIL_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 if(NOT CMAKE_BUILD_TYPE)

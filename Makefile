@@ -6,15 +6,24 @@ CONFIGURE = cmake -S . -G Ninja --log-level=WARNING -DANNVIL_TESTS=ON $(CMAKE_FL
 SANITIZED = -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS=-O1 -DCMAKE_C_FLAGS_DEBUG=-g1 \
     -DCMAKE_CXX_FLAGS_DEBUG=-g1
 
-.PHONY: all demo test sanitize sanitize-threads lint format bench-data bench clean servers
+.PHONY: all demo wheel test-wheel test sanitize sanitize-threads lint format bench-data bench clean servers
 .NOTPARALLEL:
 
 all: packages-build .venv/requirements/build.txt
 	@$(CONFIGURE) -B build
 	@cmake --build build --target annvil_cli modules
 
-demo: packages-demo all
-	build/annvil demo $(FASHION_MNIST)
+demo:
+	@mkdir -p build
+	@echo "Building annvil, which takes a minute or two. The log is build/make.log."
+	@$(MAKE) all >build/make.log 2>&1 || { tail -n 20 build/make.log; exit 1; }
+	@build/annvil demo $(FASHION_MNIST)
+
+wheel: packages-wheel .venv/requirements/wheel.txt
+	scripts/build-wheel
+
+test-wheel: wheel
+	scripts/test-wheel
 
 test: packages-test servers all .venv/requirements/test.txt .venv/requirements/stores.txt
 	cmake --build build
@@ -33,11 +42,12 @@ sanitize: packages-test servers .venv/requirements/build.txt .venv/requirements/
 	    $(ONLY:%=tests/python/test_%.py)
 
 # Between them, these start every kind of thread that the library has.
-THREADED_TESTS = disturbed.py parts.py \
+THREADED_TESTS = disturbed.py parts.py parallel_reading.py \
     truth.py::test_names_the_first_bad_row \
     filtered_truth.py::test_a_row_needs_all_of_the_querys_tags \
     tables.py::test_reading_ids_leaves_the_batches_of_vectors_small \
     build.py::test_threads_that_share_out_many_blocks_give_one_file \
+    build.py::test_a_graph_from_a_partition_is_as_good_as_hnswlibs_and_the_same_everywhere[ip-False] \
     sketches.py::test_free_places_are_filled_from_two_links_away \
     churn.py::test_threads_change_no_update \
     conformance.py::test_threads_and_instruction_sets_change_no_answer \
@@ -69,8 +79,9 @@ bench: packages-bench servers all bench-data .venv/requirements/bench.txt \
     .venv/requirements/stores.txt
 	cmake --build build --target kernel_peak
 	build/kernel_peak
-	for script in truth_speed.py 'truth_speed.py --avx2' few_queries.py truth_memory.py \
-	    parquet_speed.py search_speed.py check_speed.py index_speed.py explain_speed.py \
+	for script in truth_speed.py 'truth_speed.py --avx2' few_queries.py cliffs.py \
+	    truth_memory.py parquet_speed.py search_speed.py scalar_codes_speed.py \
+	    check_speed.py build_speed.py index_speed.py explain_speed.py \
 	    filter_speed.py database_truth.py store_speed.py churn_speed.py compress_speed.py \
 	    tune_speed.py projection_error.py level_engines.py paper_page.py scale.py; do \
 	    env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE -u OPENBLAS_NUM_THREADS \

@@ -50,6 +50,10 @@ const command audit_command = {
     .operands = "INDEX | STORE | DATABASE",
     .summary = "Measure an index's recall against exact search, and its recall-speed curve.",
     .example = "annvil audit docs.usearch --corpus docs.parquet --queries queries.parquet",
+    .more_examples = {"annvil audit chroma_db --queries questions.txt --model "
+                      "sentence-transformers/all-MiniLM-L6-v2",
+                      "annvil audit docs.faiss --corpus docs.parquet --sample-queries 100"},
+    .main_options = {OPT_QUERIES, OPT_MODEL, OPT_CORPUS, OPT_K, OPT_HTML},
     .min_operands = 1,
     .max_operands = 1,
     .options =

@@ -257,6 +257,7 @@ const command bench_command = {
     .summary = "Compare engines on a data set, each with the same budget of configurations.",
     .example = "annvil bench --corpus docs.parquet --queries queries.parquet --metric cosine "
                "--html report.html",
+    .main_options = {OPT_CORPUS, OPT_QUERIES, OPT_METRIC, OPT_ENGINE, OPT_HTML},
     .max_operands = MAX_OPERANDS,
     .options =
         (const option_use[]){

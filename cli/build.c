@@ -35,6 +35,7 @@ const command build_command = {
     .operands = "ENGINE CORPUS",
     .summary = "Build and save an index: hnsw, ivfpq, lsh or flat.",
     .example = "annvil build hnsw docs.parquet --metric cosine --set M=32 -o docs.annvil",
+    .main_options = {OPT_OUTPUT, OPT_METRIC, OPT_SET, OPT_FORMAT, OPT_SEED},
     .min_operands = 2,
     .max_operands = 2,
     .options =
@@ -51,6 +52,7 @@ const command build_command = {
             {.id = OPT_COLUMN},
             {.id = OPT_ID_COLUMN},
             {.id = OPT_THREADS},
+            {.id = OPT_VERBOSE},
             {.id = OPT_JSON},
             {.id = OPT_QUIET},
             {.id = OPT_END}},

@@ -21,6 +21,8 @@ const command check_command = {
     .operands = "[LOCK | FOLDER]",
     .summary = "Verify a lock file or jammi cache, measure again, and hold every recall floor.",
     .example = "annvil check annvil.lock.json --index rebuilt.usearch --junit recall.xml",
+    .more_examples = {"annvil check"},
+    .main_options = {OPT_INDEX, OPT_MARKDOWN, OPT_JUNIT, OPT_HISTORY, OPT_PROMETHEUS},
     .max_operands = 1,
     .options =
         (const option_use[]){

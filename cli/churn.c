@@ -43,6 +43,7 @@ const command churn_command = {
     .operands = "ENGINE",
     .summary = "Insert and delete rows in a new index, and measure how its recall holds.",
     .example = "annvil churn hnsw --corpus docs.parquet --queries queries.parquet --metric cosine",
+    .main_options = {OPT_CORPUS, OPT_QUERIES, OPT_METRIC, OPT_REPLACE, OPT_ROUNDS},
     .min_operands = 1,
     .max_operands = 1,
     .options =
@@ -72,6 +73,7 @@ const command churn_command = {
             {.id = OPT_THREADS, .help = TIMED_THREADS_HELP},
             {.id = OPT_SEED, .help = "the seed of the changes and the builds (0)"},
             {.id = OPT_OUTPUT},
+            {.id = OPT_VERBOSE},
             {.id = OPT_JSON},
             {.id = OPT_MARKDOWN},
             {.id = OPT_HTML},

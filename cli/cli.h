@@ -110,6 +110,7 @@ typedef enum option_id {
     OPT_PLAN,
     OPT_ANN_BENCHMARKS,
     OPT_MIRROR,
+    OPT_VERBOSE,
     OPT_QUIET,
     OPTION_COUNT
 } option_id;
@@ -122,6 +123,8 @@ typedef struct flag {
 
 extern const flag flags[OPTION_COUNT];
 
+#define SCREEN_WIDTH 100
+#define MAX_MAIN_OPTIONS 5
 #define MAX_OPERANDS 64
 #define MAX_REPEATS 64
 #define MAX_OUTPUTS 16
@@ -153,6 +156,8 @@ typedef struct option_use {
 
 typedef struct command {
     const char *name, *operands, *summary, *example;
+    const char *more_examples[3];
+    option_id main_options[MAX_MAIN_OPTIONS]; /* which help lists first */
     size_t min_operands, max_operands;
     const option_use *options; /* ends with OPT_END */
     void (*more_help)(void);   /* may be NULL */
@@ -200,9 +205,10 @@ extern const command *const commands[]; /* ends with NULL */
     INPUT_OPTIONS, {.id = OPT_K, .help = "one or several; each k gets its own search (1,10,100)"}, \
         {.id = OPT_SET}, MEASURE_OPTIONS
 
-#define REPORT_OPTIONS                                                           \
-    {.id = OPT_JSON}, {.id = OPT_MARKDOWN}, {.id = OPT_HTML}, {.id = OPT_CSV}, { \
-        .id = OPT_SVG                                                            \
+#define REPORT_OPTIONS                                                             \
+    {.id = OPT_VERBOSE}, {.id = OPT_JSON}, {.id = OPT_MARKDOWN}, {.id = OPT_HTML}, \
+        {.id = OPT_CSV}, {                                                         \
+        .id = OPT_SVG                                                              \
     }
 
 #define TIMED_THREADS_HELP "threads to use (all; timed runs use 1)"
@@ -264,6 +270,10 @@ const char *likely_command(const char *word);
 void console_begin(arguments *args, const char *command_line);
 /* Dies by the signal that interrupted the run, if one did. */
 int console_end(int exit_code);
+/* Ends the line. The text starts at `column`, and its further lines at `indent`. */
+void print_folded(FILE *out, const char *text, int column, int indent);
+/* To standard error. */
+void print_message(const char *prefix, const char *text);
 void declare_output(arguments *args, const char *path);
 void note(const arguments *args, const char *format, ...) __attribute__((format(printf, 2, 3)));
 /* Prints the error, if there is one, and gives its exit code. */
@@ -293,6 +303,14 @@ int truth_on_dask(const arguments *args);
 /* ---- build.c ---- */
 
 void print_engines(void);
+
+/* ---- demo_vectors.c ---- */
+
+#define DEMO_CORPUS "corpus.fbin"
+#define DEMO_QUERIES "queries.fbin"
+
+/* Writes both files in the current folder. False on failure, with the reason in errno. */
+bool write_demo_vectors(void);
 
 /* ---- plan.c ---- */
 

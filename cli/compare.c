@@ -25,6 +25,7 @@ const command compare_command = {
             {.id = OPT_TOLERANCE},
             {.id = OPT_SPEED_TOLERANCE},
             {.id = OPT_QRELS, .help = "insist that both were measured with these labels"},
+            {.id = OPT_VERBOSE},
             {.id = OPT_JSON},
             {.id = OPT_MARKDOWN, .help = "write Markdown for a pull-request comment"},
             {.id = OPT_JUNIT},

@@ -49,6 +49,7 @@ const command compress_command = {
     .operands = "CORPUS",
     .summary = "Show what storing fewer bits or dimensions costs in recall, with no index.",
     .example = "annvil compress docs.parquet --queries queries.parquet --metric cosine",
+    .main_options = {OPT_QUERIES, OPT_METRIC, OPT_TARGET, OPT_SET, OPT_QRELS},
     .min_operands = 1,
     .max_operands = 1,
     .options =
@@ -76,6 +77,7 @@ const command compress_command = {
             {.id = OPT_THREADS},
             {.id = OPT_SEED, .help = "the seed of the rows that train the codecs (0)"},
             {.id = OPT_OUTPUT},
+            {.id = OPT_VERBOSE},
             {.id = OPT_JSON},
             {.id = OPT_MARKDOWN},
             {.id = OPT_HTML},

@@ -12,6 +12,8 @@
 #include <unistd.h>
 
 #define BAR_WIDTH 30
+#define MAX_STEP_BACK 0.05
+#define SECONDS_FOR_A_PACE 2.0
 #define SECONDS_BETWEEN_BARS 0.2
 #define SECONDS_BETWEEN_LOG_LINES 5.0
 
@@ -19,6 +21,8 @@ static volatile sig_atomic_t caught_signal;
 static struct {
     bool is_terminal, bar_showing;
     double last_shown;
+    /* Where the current stage was first seen, from which its pace is taken. */
+    double stage_start, stage_start_fraction, last_fraction;
 } progress;
 
 static double now(void) {
@@ -38,29 +42,78 @@ static void clear_bar(void) {
     progress.bar_showing = false;
 }
 
+/* A new stage starts its count again. A benchmark's engines are stages that share one count. */
+static void follow_stage(double fraction) {
+    if (fraction == 0 || fraction < progress.last_fraction - MAX_STEP_BACK) {
+        progress.stage_start = now();
+        progress.stage_start_fraction = fraction;
+    }
+    progress.last_fraction = fraction;
+}
+
+/* Empty until the stage has shown its pace. */
+static void describe_time_left(double fraction, char *text, size_t size) {
+    const double taken = now() - progress.stage_start,
+                 done = fraction - progress.stage_start_fraction;
+    *text = '\0';
+    if (taken < SECONDS_FOR_A_PACE || done <= 0)
+        return;
+    const double left = taken * (1 - fraction) / done;
+    if (left < 90)
+        snprintf(text, size, ", about %.0f s left", left + 0.5);
+    else if (left < 90 * 60)
+        snprintf(text, size, ", about %.0f min left", left / 60);
+    else
+        snprintf(text, size, ", about %.1f h left", left / 3600);
+}
+
 static int show_progress(void *user, const char *stage, uint64_t done, uint64_t total) {
     const arguments *args = user;
     const double wait = progress.is_terminal ? SECONDS_BETWEEN_BARS : SECONDS_BETWEEN_LOG_LINES;
+    const double fraction = total ? (double)done / (double)total : 0;
+    follow_stage(fraction);
     if (args->values[OPT_QUIET] || now() < progress.last_shown + wait)
         return caught_signal;
     progress.last_shown = now();
-    const double fraction = total ? (double)done / (double)total : 0;
+    char left[40];
+    describe_time_left(fraction, left, sizeof left);
     if (progress.is_terminal) {
         char bar[BAR_WIDTH + 1] = "";
         for (int i = 0; i < BAR_WIDTH; i++)
             bar[i] = i < fraction * BAR_WIDTH ? '#' : '.';
-        fprintf(stderr, "\r%-14s [%s] %3.0f%%\033[K", stage, bar, 100 * fraction);
+        fprintf(stderr, "\r%-14.20s [%s] %3.0f%%%s\033[K", stage, bar, 100 * fraction, left);
         progress.bar_showing = true;
     } else {
-        fprintf(stderr, "annvil: %s, %.0f%%\n", stage, 100 * fraction);
+        fprintf(stderr, "annvil: %s, %.0f%%%s\n", stage, 100 * fraction, left);
     }
     return caught_signal;
 }
 
+void print_folded(FILE *out, const char *text, int column, int indent) {
+    for (bool is_first = true; *text; is_first = false) {
+        const int length = (int)strcspn(text, " ");
+        if (!is_first && column + 1 + length > SCREEN_WIDTH)
+            column = fprintf(out, "\n%*s", indent, "") - 1;
+        else if (!is_first)
+            column += fprintf(out, " ");
+        column += fprintf(out, "%.*s", length, text);
+        text += length + (text[length] == ' ');
+    }
+    fputc('\n', out);
+}
+
+/* In a log, a message stays on one line, where grep finds it. */
+void print_message(const char *prefix, const char *text) {
+    clear_bar();
+    if (isatty(STDERR_FILENO))
+        print_folded(stderr, text, fprintf(stderr, "%s", prefix), 2);
+    else
+        fprintf(stderr, "%s%s\n", prefix, text);
+}
+
 static void show_warning(void *user, const char *sentence) {
     (void)user;
-    clear_bar();
-    fprintf(stderr, "annvil: warning: %s\n", sentence);
+    print_message("annvil: warning: ", sentence);
 }
 
 static void show_note(void *args, const char *sentence) {
@@ -81,7 +134,7 @@ void console_begin(arguments *args, const char *command_line) {
     }
     signal(SIGXFSZ, SIG_IGN); /* a write past the size limit then fails, and is cleaned up */
     progress.is_terminal = is_capable_terminal(STDERR_FILENO);
-    progress.last_shown = now();
+    progress.last_shown = progress.stage_start = now();
     args->context = (annvil_context){.size = sizeof args->context,
                                      .threads = (uint32_t)args->numbers[OPT_THREADS],
                                      .progress = show_progress,
@@ -117,21 +170,19 @@ void declare_output(arguments *args, const char *path) {
 void note(const arguments *args, const char *format, ...) {
     if (args->values[OPT_QUIET])
         return;
-    clear_bar();
     va_list list;
     va_start(list, format);
     char line[2 * PATH_MAX];
     vsnprintf(line, sizeof line, format, list);
     va_end(list);
     annvil_hide_passwords(line);
-    fprintf(stderr, "%s\n", line);
+    print_message("", line);
 }
 
 int exit_code_of(annvil_status status, const annvil_error *err) {
     if (status == ANNVIL_OK)
         return EXIT_SUCCESS;
-    clear_bar();
-    fprintf(stderr, "annvil: %s\n", err->message);
+    print_message("annvil: ", err->message);
     return status == ANNVIL_E_USAGE ? EXIT_USAGE : EXIT_CANNOT_MEASURE;
 }
 
@@ -163,12 +214,18 @@ void declare_reports(arguments *args, const char *record_path) {
     declare_output_folder(args, args->values[OPT_FIGURES], probe_paths[1]);
 }
 
+static bool is_set(const char *variable) {
+    const char *value = getenv(variable);
+    return value && *value;
+}
+
 static annvil_report_format report_for_stdout(const arguments *args) {
-    const char *no_colour = getenv("NO_COLOR");
     if (args->values[OPT_JSON])
         return ANNVIL_REPORT_JSON;
-    return is_capable_terminal(STDOUT_FILENO) && !(no_colour && *no_colour) ? ANNVIL_REPORT_TERMINAL
-                                                                            : ANNVIL_REPORT_TEXT;
+    const bool has_colour = is_capable_terminal(STDOUT_FILENO) && !is_set("NO_COLOR");
+    if (args->values[OPT_VERBOSE] || is_set("ANNVIL_VERBOSE"))
+        return has_colour ? ANNVIL_REPORT_TERMINAL : ANNVIL_REPORT_TEXT;
+    return has_colour ? ANNVIL_REPORT_BRIEF_TERMINAL : ANNVIL_REPORT_BRIEF;
 }
 
 static bool is_regular_file(const char *path) {

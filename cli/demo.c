@@ -11,37 +11,40 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define DEBIAN_FOLDER "/usr/share/datasets/fashion-mnist"
 #define TRAINING_IMAGES "train-images-idx3-ubyte.gz"
 #define TEST_IMAGES "t10k-images-idx3-ubyte.gz"
 #define DATA_LINK "fashion-mnist"
-#define MEASURED_ON " --corpus corpus.npy --queries queries.npy -k 10"
+#define MEASURED_ON " --queries " DEMO_QUERIES " -k 10"
 #define MAX_WORDS 24
 
 typedef struct step {
     const char *comment;
     const command *command;
     const char *words;
+    int exit_code;
 } step;
 
-static const step script[] = {
+static const step conversion[] = {
     {"The training images are the corpus, and the first 1,000 test images the queries.",
-     &data_convert_command, DATA_LINK "/" TRAINING_IMAGES " corpus.npy"},
-    {NULL, &data_convert_command, DATA_LINK "/" TEST_IMAGES " queries.npy --first 1000"},
-    {"HNSW walks a graph. A larger ef keeps more candidates.", &build_command,
-     "hnsw corpus.npy --metric l2 -o hnsw.annvil"},
-    {NULL, &audit_command, "hnsw.annvil" MEASURED_ON},
-    {"IVF-PQ scans compressed clusters. A larger nprobe scans more of them.", &build_command,
-     "ivfpq corpus.npy --metric l2 -o ivfpq.annvil"},
-    {NULL, &audit_command, "ivfpq.annvil" MEASURED_ON},
-    {"LSH looks into hash buckets. More probes open more of them.", &build_command,
-     "lsh corpus.npy --metric l2 -o lsh.annvil"},
-    {NULL, &audit_command, "lsh.annvil" MEASURED_ON},
-    {"Freeze the setting that you would ship: its recall, less a margin, becomes a floor.",
-     &freeze_command, "hnsw.annvil" MEASURED_ON " --set ef=32"},
-    {"In CI, this exits with 1 below the floor, and with 3 if a file has changed.", &check_command,
-     "annvil.lock.json"},
-};
+     &data_convert_command, .words = DATA_LINK "/" TRAINING_IMAGES " " DEMO_CORPUS " --quiet"},
+    {NULL, &data_convert_command,
+     .words = DATA_LINK "/" TEST_IMAGES " " DEMO_QUERIES " --first 1000 --quiet"},
+    {0}};
+
+static const step script[] = {
+    {"An index to measure. Yours might be a file of faiss, or a folder of Chroma.", &build_command,
+     .words = "hnsw " DEMO_CORPUS " --metric l2 --set M=8 --set ef=12 -o docs.annvil"},
+    {"How many of the true neighbours does it find?", &audit_command,
+     .words = "docs.annvil" MEASURED_ON},
+    {"Why not all of them?", &explain_command, .words = "docs.annvil" MEASURED_ON},
+    {"What is the cheapest setting that is enough?", &tune_command,
+     .words = "docs.annvil" MEASURED_ON " --target 0.95"},
+    {"Make a gate: the recall at ef=48, less a margin, becomes a floor.", &freeze_command,
+     .words = "docs.annvil" MEASURED_ON " --set ef=48"},
+    {"Later, someone saves memory with fewer links.", &build_command,
+     .words = "hnsw " DEMO_CORPUS " --metric l2 --set M=2 --set ef_construction=8 -o small.annvil"},
+    {"The gate fails, with exit code 1.", &check_command, "--index small.annvil", EXIT_MISSED},
+    {0}};
 
 static int cannot(const char *what, const char *path) {
     fprintf(stderr, "annvil: %s: cannot %s: %s\n", path, what, strerror(errno));
@@ -55,8 +58,8 @@ static int find_data(const char *folder, char absolute[PATH_MAX]) {
         snprintf(path, sizeof path, "%s/%s", folder, names[i]);
         if (access(path, R_OK) != 0) {
             fprintf(stderr,
-                    "annvil: %s: %s; install Debian's package dataset-fashion-mnist, or name the "
-                    "folder that holds Fashion-MNIST's .gz files\n",
+                    "annvil: %s: %s; name the folder that holds Fashion-MNIST's .gz files, which "
+                    "Debian's package dataset-fashion-mnist has, or no folder at all\n",
                     path, strerror(errno));
             return EXIT_CANNOT_MEASURE;
         }
@@ -96,7 +99,7 @@ static int run_step(const step *s, const arguments *demo) {
     if (demo->values[OPT_THREADS])
         snprintf(threads, sizeof threads, " --threads %u", (unsigned)demo->numbers[OPT_THREADS]);
     snprintf(text, sizeof text, "%s%s%s", s->words, threads,
-             demo->values[OPT_QUIET] ? " --quiet" : "");
+             demo->values[OPT_QUIET] && !strstr(s->words, "--quiet") ? " --quiet" : "");
     snprintf(line, sizeof line, "annvil %s %s", s->command->name, text);
     if (s->comment)
         printf("\n# %s", s->comment);
@@ -116,17 +119,34 @@ static int run_step(const step *s, const arguments *demo) {
     return s->command->run(&args);
 }
 
-static int run_script(const arguments *args, const char *data, const char *folder) {
-    if (chdir(folder) != 0 || symlink(data, DATA_LINK) != 0)
-        return cannot("hold a link to the images", folder);
-    printf("# Working in %s, where " DATA_LINK " links to %s.\n", folder, data);
-    int exit_code = EXIT_SUCCESS;
-    for (size_t i = 0; i < sizeof script / sizeof *script && !exit_code; i++)
-        exit_code = run_step(&script[i], args);
+static int run_steps(const step *steps, const arguments *args) {
+    for (const step *s = steps; s->command; s++) {
+        const int exit_code = run_step(s, args);
+        if (exit_code != s->exit_code && exit_code != EXIT_SUCCESS)
+            return exit_code;
+    }
+    return EXIT_SUCCESS;
+}
+
+/* `images` is NULL for generated vectors. */
+static int prepare_data(const arguments *args, const char *images) {
+    if (images)
+        return symlink(images, DATA_LINK) == 0 ? run_steps(conversion, args)
+                                               : cannot("be linked to", images);
+    printf("# Made up 20,000 clustered vectors in " DEMO_CORPUS ", and 1,000 more in " DEMO_QUERIES
+           ".\n");
+    return write_demo_vectors() ? EXIT_SUCCESS : cannot("be written", DEMO_CORPUS);
+}
+
+static int run_script(const arguments *args, const char *images, const char *folder) {
+    int exit_code = chdir(folder) == 0 ? prepare_data(args, images) : cannot("be entered", folder);
     if (!exit_code)
-        puts(args->values[OPT_OUTPUT]
-                 ? "\n# The files are kept, and each command can be run again there."
-                 : "\n# To keep the files next time: annvil demo -o FOLDER");
+        exit_code = run_steps(script, args);
+    if (!exit_code)
+        puts("\n# Now try your own index file or store, with vectors or with questions as text:\n"
+             "  annvil audit docs.faiss --corpus docs.parquet --queries queries.parquet\n"
+             "  annvil audit chroma_db --queries questions.txt --model "
+             "sentence-transformers/all-MiniLM-L6-v2");
     return exit_code;
 }
 
@@ -134,7 +154,7 @@ static int run(arguments *args) {
     const char *kept = args->values[OPT_OUTPUT];
     char data[PATH_MAX], folder[PATH_MAX];
     annvil_scratch *scratch = NULL;
-    int exit_code = find_data(args->operands[0] ? args->operands[0] : DEBIAN_FOLDER, data);
+    int exit_code = args->operands[0] ? find_data(args->operands[0], data) : EXIT_SUCCESS;
     if (!exit_code)
         exit_code = kept ? make_kept_folder(kept, folder) : make_temporary_folder(&scratch, folder);
     if (exit_code)
@@ -146,7 +166,7 @@ static int run(arguments *args) {
     sigemptyset(&closed_pipe);
     sigaddset(&closed_pipe, SIGPIPE);
     sigprocmask(SIG_BLOCK, &closed_pipe, &before);
-    exit_code = run_script(args, data, folder);
+    exit_code = run_script(args, args->operands[0] ? data : NULL, folder);
     annvil_scratch_close(scratch);
     sigprocmask(SIG_SETMASK, &before, NULL);
     return exit_code;
@@ -155,8 +175,9 @@ static int run(arguments *args) {
 const command demo_command = {
     .name = "demo",
     .operands = "[FASHION_MNIST_FOLDER]",
-    .summary = "Build, audit, freeze and check indexes over Fashion-MNIST, showing each command.",
+    .summary = "Audit, explain, tune and gate an index over generated data, showing each command.",
     .example = "annvil demo -o demo-files",
+    .more_examples = {"annvil demo /usr/share/datasets/fashion-mnist"},
     .max_operands = 1,
     .options = (const option_use[]){{.id = OPT_OUTPUT,
                                      .value = "FOLDER",

@@ -14,6 +14,9 @@ const command explain_command = {
     .summary = "Say where an index's lost recall goes, and measure what recovers it.",
     .example =
         "annvil explain docs.faiss --corpus docs.parquet --queries queries.parquet --by lang",
+    .more_examples = {"annvil explain chroma_db --queries questions.txt --model "
+                      "sentence-transformers/all-MiniLM-L6-v2"},
+    .main_options = {OPT_QUERIES, OPT_MODEL, OPT_CORPUS, OPT_SET, OPT_BY},
     .min_operands = 1,
     .max_operands = 1,
     .options =

@@ -147,5 +147,6 @@ const flag flags[OPTION_COUNT] = {
                             "write ann-benchmarks' result files"},
     [OPT_MIRROR] = {"--mirror", NULL, "URL",
                     "download from here ($ANNVIL_MIRROR, or the owners' sites)"},
+    [OPT_VERBOSE] = {"--verbose", "-v", NULL, "print the whole report, and not only its answer"},
     [OPT_QUIET] = {"--quiet", "-q", NULL, "no progress; warnings and errors still show"},
 };

@@ -21,6 +21,7 @@ const command freeze_command = {
     .operands = "INDEX",
     .summary = "Audit an index, then write its hashes, versions and recall floors to a lock file.",
     .example = "annvil freeze docs.usearch --corpus docs.parquet --queries queries.parquet",
+    .main_options = {OPT_QUERIES, OPT_MODEL, OPT_CORPUS, OPT_FLOOR, OPT_LIVE},
     .min_operands = 1,
     .max_operands = 1,
     .options = (const option_use[]){AUDIT_OPTIONS,

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#define HELP_COLUMN 27
 #define PURPOSE "measures the recall that an approximate nearest-neighbour index gives up"
 #define EXIT_CODES "0 measured, 1 a floor or target was missed, 2 wrong usage, 3 could not measure"
 
@@ -16,29 +17,56 @@ static const char *value_of(const option_use *use) {
 }
 
 void print_overview(FILE *out) {
-    fputs("annvil " PURPOSE ".\n\nUsage: annvil COMMAND [options]\n\n", out);
-    for (const command *const *cmd = commands; *cmd; cmd++)
-        fprintf(out, "  %-13s %s\n", (*cmd)->name, (*cmd)->summary);
-    fputs("\n'annvil COMMAND --help' lists a command's options.\n"
+    fputs("annvil " PURPOSE ".\n\n"
+          "Start with:\n"
+          "  annvil demo\n"
+          "  annvil audit docs.usearch --corpus docs.parquet --queries queries.parquet\n\n"
+          "Usage: annvil COMMAND [options]\n\n",
+          out);
+    for (const command *const *cmd = commands; *cmd; cmd++) {
+        const int column = fprintf(out, "  %-13s ", (*cmd)->name);
+        print_folded(out, (*cmd)->summary, column, column);
+    }
+    fputs("\n'annvil COMMAND --help' gives a command's examples and options.\n"
           "'annvil help --man' prints the man page.\n"
           "'annvil help --completion SHELL' prints the completion for bash, zsh or fish.\n"
           "Exit codes: " EXIT_CODES ".\n",
           out);
 }
 
+static void print_option(const option_use *use) {
+    const flag *f = &flags[use->id];
+    const int column = printf("  %s %-*s ", f->name, 23 - (int)strlen(f->name), value_of(use));
+    print_folded(stdout, help_of(use), column, HELP_COLUMN);
+}
+
+static bool is_main_option(const command *cmd, option_id id) {
+    for (size_t i = 0; i < MAX_MAIN_OPTIONS; i++)
+        if (cmd->main_options[i] == id)
+            return true;
+    return false;
+}
+
 void print_help(const command *cmd) {
-    printf("Usage: annvil %s%s%s", cmd->name, *cmd->operands ? " " : "", cmd->operands);
+    printf("%s\n\nExamples:\n  %s\n", cmd->summary, cmd->example);
+    for (const char *const *example = cmd->more_examples; *example; example++)
+        printf("  %s\n", *example);
+    printf("\nUsage: annvil %s%s%s", cmd->name, *cmd->operands ? " " : "", cmd->operands);
     for (const option_use *use = cmd->options; use->id; use++)
         if (use->required)
             printf(" %s %s", flags[use->id].name, value_of(use));
-    printf(" [options]\n\n%s\n\nOptions, with defaults in brackets:\n", cmd->summary);
-    for (const option_use *use = cmd->options; use->id; use++) {
-        const flag *f = &flags[use->id];
-        printf("  %s %-*s %s\n", f->name, 23 - (int)strlen(f->name), value_of(use), help_of(use));
-    }
+    printf(" [options]\n\n%s, with defaults in brackets:\n",
+           *cmd->main_options ? "Main options" : "Options");
+    for (size_t i = 0; i < MAX_MAIN_OPTIONS; i++)
+        for (const option_use *use = cmd->options; use->id; use++)
+            if (use->id == cmd->main_options[i])
+                print_option(use);
+    fputs(*cmd->main_options ? "\nOther options:\n" : "", stdout);
+    for (const option_use *use = cmd->options; use->id; use++)
+        if (!is_main_option(cmd, use->id))
+            print_option(use);
     if (cmd->more_help)
         cmd->more_help();
-    printf("\nExample:\n  %s\n", cmd->example);
 }
 
 /* `before` and `after` are roff's own. */
@@ -74,8 +102,9 @@ void print_man_page(void) {
         put_roff(".PP\nExample: \\fB", (*cmd)->example, "\\fR\n");
     }
     fputs(".SH EXIT STATUS\n" EXIT_CODES ".\n.SH ENVIRONMENT\n"
-          ".TP\n.B ANNVIL_ISA\ncaps the kernels: scalar, avx2, avx512 or neon\n"
+          ".TP\n.B ANNVIL_ISA\ncaps the kernels: scalar, avx2, avx512bw, avx512 or neon\n"
           ".TP\n.B ANNVIL_PYTHON\nthe Python that runs other libraries\n"
+          ".TP\n.B ANNVIL_VERBOSE\nprints whole reports, as \\-\\-verbose does\n"
           ".TP\n.B ANNVIL_MIRROR\nserves the standard data sets\n"
           ".TP\n.B ANNVIL_STALL_SECONDS\nhow long a download may stay silent\n"
           ".TP\n.B XDG_CACHE_HOME\nholds those sets, cached truths, and the runs of bench\n"

@@ -11,6 +11,7 @@ const command report_command = {
     .operands = "RECORD... | HISTORY",
     .summary = "Show saved records again, or write them in other formats. Several merge into one.",
     .example = "annvil report hnsw.json faiss.json --html report.html",
+    .main_options = {OPT_VERBOSE, OPT_HTML, OPT_MARKDOWN, OPT_CSV, OPT_OUTPUT},
     .min_operands = 1,
     .max_operands = MAX_OPERANDS,
     .options = (const option_use[]){REPORT_OPTIONS,

@@ -47,6 +47,7 @@ const command search_command = {
     .operands = "INDEX QUERIES",
     .summary = "Write an index's own answers, as its stored keys.",
     .example = "annvil search docs.usearch queries.parquet -k 10 --set ef=128 -o found.npy",
+    .main_options = {OPT_K, OPT_SET, OPT_OUTPUT, OPT_IDS, OPT_METRIC},
     .min_operands = 2,
     .max_operands = 2,
     .options =

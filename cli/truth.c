@@ -118,6 +118,7 @@ const command truth_command = {
     .operands = "CORPUS QUERIES | DATASET",
     .summary = "Find each query's exact nearest neighbours, as row numbers from 0, or verify them.",
     .example = "annvil truth docs.parquet queries.parquet --metric cosine -k 100 -o truth.ivecs",
+    .main_options = {OPT_METRIC, OPT_K, OPT_OUTPUT, OPT_VERIFY, OPT_WHERE},
     .min_operands = 1,
     .max_operands = 2,
     .options =
@@ -148,6 +149,7 @@ const command truth_command = {
             {.id = OPT_MEMORY},
             {.id = OPT_THREADS},
             {.id = OPT_SEED},
+            {.id = OPT_VERBOSE, .help = "with --verify: print the whole report"},
             {.id = OPT_JSON, .help = "with --verify: print the JSON record"},
             {.id = OPT_MARKDOWN, .help = "with --verify: write Markdown"},
             {.id = OPT_QUIET},

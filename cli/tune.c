@@ -27,6 +27,9 @@ const command tune_command = {
     .summary = "Find the cheapest search setting, or the cheapest build, that meets a target.",
     .example =
         "annvil tune docs.usearch --corpus docs.parquet --queries queries.parquet --target 0.95",
+    .more_examples = {"annvil tune ivfpq --corpus docs.parquet --queries queries.parquet --metric "
+                      "l2 --target 0.5 \\\n      --minimize memory --budget 2"},
+    .main_options = {OPT_TARGET, OPT_QUERIES, OPT_MODEL, OPT_CORPUS, OPT_MINIMIZE},
     .min_operands = 1,
     .max_operands = MAX_OPERANDS,
     .options =

@@ -25,6 +25,8 @@ foreach(pair formats/array/hdf5:hdf5 formats/array/zip:libzip datasets/curl:libc
     list(APPEND plain_modules annvil_${name})
     target_link_libraries(annvil_${name} PRIVATE PkgConfig::MODULE_${name})
     set_target_properties(annvil_${name} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+  elseif(ANNVIL_ALL_MODULES)
+    message(FATAL_ERROR "${package} was not found.")
   else()
     message(WARNING "${package} was not found, so this annvil will lack its ${name} module.")
   endif()

@@ -668,9 +668,11 @@ typedef enum annvil_report_format {
     ANNVIL_REPORT_TERMINAL = 4, /* the text, with colour and bars */
     ANNVIL_REPORT_HTML = 5,
     ANNVIL_REPORT_CSV = 6,
-    ANNVIL_REPORT_SVG = 7,   /* recall against speed */
-    ANNVIL_REPORT_LATEX = 8, /* a benchmark's tables, for booktabs */
-    ANNVIL_REPORT_PLAN = 9   /* the YAML that repeats a benchmark */
+    ANNVIL_REPORT_SVG = 7,    /* recall against speed */
+    ANNVIL_REPORT_LATEX = 8,  /* a benchmark's tables, for booktabs */
+    ANNVIL_REPORT_PLAN = 9,   /* the YAML that repeats a benchmark */
+    ANNVIL_REPORT_BRIEF = 10, /* the answer, one table and the next command, within 100 columns */
+    ANNVIL_REPORT_BRIEF_TERMINAL = 11 /* the same, with colour */
 } annvil_report_format;
 
 /* Reads saved records, whose `paths` end with NULL. Those of the same data become one record with

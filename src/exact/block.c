@@ -292,7 +292,7 @@ static annvil_status search_by_codes(block *b, annvil_error *err) {
                     all == 0 || prefix_was_faster(s, (double)pairs / (double)all));
         b->prefix_rows += b->count;
     } else if (b->uses_codes) {
-        review_turn(&b->codes_backoff, 4 * b->saved_by_product <= 3 * all);
+        review_turn(&b->codes_backoff, 2 * b->saved_by_product <= all);
     }
     b->rows_seen += b->count;
     return ANNVIL_OK;

@@ -1,5 +1,5 @@
 /* annvil's own index file: this header, then sections that start on multiples of 64 bytes.
- * docs/index-file.md says what each engine keeps in them. */
+ * docs/builtin.md says what each engine keeps in them. */
 #pragma once
 
 #include "base/files/input.h"

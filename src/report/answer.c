@@ -1,6 +1,9 @@
 /* The sentence that a report opens with. */
 #include "report/page.h"
 
+#define MIN_GAIN_TO_MENTION 0.002
+#define MIN_SPEEDUP_TO_MENTION 1.2
+
 static label name_of(const view *v, const timed_point *e) {
     return label_of("%s%s", engine_label(v->record, e->measured->engine).text,
                     codes_label(e->measured).text);
@@ -92,18 +95,55 @@ static const char *index_name(const index_info *index) {
                : file;
 }
 
-static const char *audit_answer(const annvil_record *r, const point_group *g, arena *a) {
+const timed_point *audited_point(const point_group *g) {
     const timed_point *shown = most_accurate(g, ANY_ENGINE);
     for (size_t i = 0; i < g->count; i++)
         shown = g->points[i].measured->at_default ? &g->points[i] : shown;
-    return arena_format(
-        a, "%s has a recall@%u of %s%.4f at %s (%s), where %s answers %s QPS on %s.%s",
-        index_name(r->index), g->under.k, recall_bound(r), shown->recall,
-        shown->measured->at_default ? "its default setting" : "the best setting measured",
-        setting_label(&shown->measured->search).text,
-        searched_by_reader(r, "") ? "annvil's reader" : r->index->library,
-        amount_label(shown->qps).text, timing_label(g->under).text,
-        relevance_sentence(shown->measured).text);
+    return shown;
+}
+
+double next_target(const timed_point *e) {
+    return !reaches(e, 0.95) ? 0.95 : !reaches(e, 0.99) ? 0.99 : 0;
+}
+
+/* Rounded down, so that it claims no target that was missed; a bound is rounded up. */
+static label percent_label(const annvil_record *r, double recall) {
+    const double tenths =
+        *recall_bound(r) ? ceil(1000 * recall - 1e-6) : floor(1000 * recall + 1e-6);
+    return label_of("%s%g%%", recall_bound(r), tenths / 10);
+}
+
+/* The setting to weigh against that one: the fastest that reaches the next target, or else the most
+ * accurate; or, where little is left to gain, the fastest that still reaches 0.95. */
+static label alternative_clause(const annvil_record *r, const point_group *g,
+                                const timed_point *own) {
+    const double target = next_target(own);
+    const timed_point *other = fastest_at(g, ANY_ENGINE, target > 0 ? target : 0.95);
+    other = other ? other : most_accurate(g, ANY_ENGINE);
+    const bool is_better = target > 0 && other->recall >= own->recall + MIN_GAIN_TO_MENTION;
+    if (!is_better && (target > 0 || other->recall >= own->recall ||
+                       other->qps < MIN_SPEEDUP_TO_MENTION * own->qps))
+        return (label){""};
+    return label_of("; %s %sgives %s at %.*f times the latency",
+                    label_cut(setting_label(&other->measured->search).text, 128).text,
+                    is_better ? "" : "still ", percent_label(r, other->recall).text,
+                    own->qps < other->qps ? 2 : 1, own->qps / other->qps);
+}
+
+static const char *audit_answer(const annvil_record *r, const point_group *g, arena *a) {
+    const timed_point *own = audited_point(g);
+    const params *search = &own->measured->search;
+    const label opening =
+        !search->count ? (label){""}
+        : own->measured->at_default
+            ? label_of("At its own setting (%s), ", setting_label(search).text)
+        : g->count > 1 ? label_of("At the best setting measured (%s), ", setting_label(search).text)
+                       : label_of("At %s, ", setting_label(search).text);
+    return arena_format(a, "%s%s finds %s of the true %s%s.%s", opening.text, index_name(r->index),
+                        percent_label(r, own->recall).text,
+                        g->under.k == 1 ? "nearest neighbours"
+                                        : label_of("%u nearest", g->under.k).text,
+                        alternative_clause(r, g, own).text, relevance_sentence(own->measured).text);
 }
 
 static const char *check_answer(const annvil_record *r, arena *a) {
@@ -112,8 +152,12 @@ static const char *check_answer(const annvil_record *r, arena *a) {
         if (!limit->passed)
             return arena_format(a, "%s fails: %s.", index_name(r->index),
                                 limit_sentence(limit).text);
-    return arena_format(a, "%s %s %zu of its %zu recall floor%s%s.", index_name(r->index),
-                        missed ? "misses" : "holds", missed ? missed : count, count, plural(count),
+    if (count == 1)
+        return arena_format(a, "%s %s its recall floor%s.", index_name(r->index),
+                            missed ? "misses" : "holds",
+                            *recall_bound(r) ? ", by an upper bound" : "");
+    return arena_format(a, "%s %s %zu of its %zu recall floors%s.", index_name(r->index),
+                        missed ? "misses" : "holds", missed ? missed : count, count,
                         *recall_bound(r) ? ", by upper bounds" : "");
 }
 
@@ -151,11 +195,23 @@ void write_sample_caveat(page *p) {
 
 void write_answer(page *p, const view *v) {
     const char *remark = " Recall is against stored codes, and leaves out what quantising lost.";
-    if (p->format != ANNVIL_REPORT_HTML)
+    if (p->format != ANNVIL_REPORT_HTML && !p->is_brief)
         write_sample_caveat(p);
-    page_line(p, TONE_ANSWER, "%s%s", text_or(plain_answer(v, &p->arena), ""),
+    const gate_info *gate =
+        p->is_brief && v->record->kind & (OF_CHECK | OF_SCORE) ? v->record->gate : NULL;
+    page_line(p,
+              !gate          ? TONE_ANSWER
+              : gate->passed ? TONE_GOOD
+                             : TONE_BAD,
+              "%s%s%s",
+              !gate          ? ""
+              : gate->passed ? "PASS: "
+                             : "FAIL: ",
+              text_or(plain_answer(v, &p->arena), ""),
               v->record->data.against_stored ? remark : "");
     const label warning = caveats_label(v);
     if (*warning.text && p->format != ANNVIL_REPORT_HTML)
         page_line(p, TONE_PLAIN, "Read with care: %s.", warning.text);
+    if (p->is_brief && p->sample_caveat)
+        page_line(p, TONE_PLAIN, "%s", p->sample_caveat);
 }

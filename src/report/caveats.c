@@ -94,7 +94,7 @@ void write_caveats(page *p, const view *v) {
     const caveats count = count_caveats(v);
     if (count.failures)
         write_failures(p, v->record);
-    if (count.faulty) {
+    if (p->is_brief ? count.gravely_faulty : count.faulty) {
         page_line(p, TONE_HEADING, "Faults in the answers");
         page_columns(p, "<engine|points|repeated ids|short lists|unknown ids");
         for (size_t engine = 0; engine < v->ranked.engine_count; engine++)
@@ -102,7 +102,7 @@ void write_caveats(page *p, const view *v) {
         page_end_table(p);
         page_line(p, TONE_PLAIN, "Each figure is the most at any one point. All count as misses.");
     }
-    if (count.noisy) {
+    if (count.noisy && !p->is_brief) { /* the answer counts them */
         page_line(p, TONE_HEADING, "Noise");
         page_line(p, TONE_PLAIN,
                   "The machine was noisy during %zu of %zu points. Their recall stands; for their "

@@ -53,7 +53,11 @@ static void write_header(page *p, const view *v) {
     else if (warnings)
         fprintf(p->out, "<a class=\"notice\" href=\"#warnings\">%zu warning%s</a>\n", warnings,
                 plural(warnings));
-    fputs("</header>\n", p->out);
+    fputs("<div class=\"next\">", p->out);
+    if (v->record->kind == OF_TUNE && !v->record->tune->minimize && v->record->tune->apply)
+        page_code(p, v->record->tune->apply);
+    write_next_step(p, v);
+    fputs("</div>\n</header>\n", p->out);
 }
 
 /* Always on one line, so that the style can hide a section that stays empty. */

@@ -130,6 +130,20 @@ static void write_sample_fact(page *p, const sample_info *sample) {
                      : "");
 }
 
+static void write_prefix_fact(page *p, const index_info *index) {
+    if (index->prefix_dim)
+        page_fact(p, "prefix",
+                  "it holds the first %" PRIu64 " of %" PRIu64
+                  " dimensions, and each query is cut to those",
+                  index->prefix_dim, index->dim);
+}
+
+static void write_incomplete_fact(page *p, const annvil_record *r) {
+    if (r->incomplete)
+        page_fact(p, "INCOMPLETE", "%zu of %" PRIu64 " points were measured: %s", r->points.count,
+                  r->incomplete->planned_points, text_or(r->incomplete->reason, "?"));
+}
+
 void write_index_facts(page *p, const annvil_record *r) {
     const server_facts *server = r->index->server;
     const filter_info *filter = r->data.filter;
@@ -138,11 +152,7 @@ void write_index_facts(page *p, const annvil_record *r) {
         return;
     }
     write_index_fact(p, r->index, &point_at(r, 0)->build);
-    if (r->index->prefix_dim)
-        page_fact(p, "prefix",
-                  "it holds the first %" PRIu64 " of %" PRIu64
-                  " dimensions, and each query is cut to those",
-                  r->index->prefix_dim, r->index->dim);
+    write_prefix_fact(p, r->index);
     write_truth_facts(p, r);
     if (r->data.distinct_ids)
         page_fact(p, "keys", "recall is over %s ids, each ranked by the nearest of its rows",
@@ -165,7 +175,31 @@ void write_index_facts(page *p, const annvil_record *r) {
         write_policy_facts(p, server->row_security);
     write_searcher_fact(p, r);
     write_agreement_fact(p, r->points);
-    if (r->incomplete)
-        page_fact(p, "INCOMPLETE", "%zu of %" PRIu64 " points were measured: %s", r->points.count,
-                  r->incomplete->planned_points, text_or(r->incomplete->reason, "?"));
+    write_incomplete_fact(p, r);
+}
+
+void write_brief_index_facts(page *p, const annvil_record *r) {
+    const server_facts *server = r->index->server;
+    const store_info *store = r->index->store;
+    const filter_info *filter = r->data.filter;
+    if (r->tune && r->tune->minimize)
+        return;
+    page_line(p, TONE_PLAIN, "Measured on %s against exact %s search of %s rows%s.",
+              queries_label(&r->data).text, r->data.metric, count_label(r->data.rows).text,
+              searched_by_reader(r, "")
+                  ? label_of("; speeds are annvil's, not %s's", r->index->library).text
+                  : "");
+    write_prefix_fact(p, r->index);
+    if (text_equal(r->data.query_source, "spans"))
+        write_model_fact(p, &r->data);
+    if (filter && (!server || filter->where || filter->label))
+        write_filter_fact(p, filter);
+    if (store &&
+        (store->unindexed_rows.value > 0 || (store->uses_index.known && !store->uses_index.value)))
+        write_store_facts(p, r->index);
+    if (server)
+        write_table_facts(p, server);
+    if (server && server->row_security)
+        write_policy_facts(p, server->row_security);
+    write_incomplete_fact(p, r);
 }

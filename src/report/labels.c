@@ -2,10 +2,6 @@
 
 #include <stdarg.h>
 
-static bool continues_character(char byte) {
-    return ((unsigned char)byte & 0xc0) == 0x80;
-}
-
 label label_of(const char *format, ...) {
     label l;
     va_list arguments;

@@ -14,6 +14,10 @@ label label_of(const char *format, ...) PRINTF_LIKE(1);
 label label_cut(const char *text, size_t characters);
 size_t text_width(const char *text);
 
+static inline bool continues_character(char byte) {
+    return ((unsigned char)byte & 0xc0) == 0x80;
+}
+
 label value_label(param_value value);
 /* "ef=64 rerank=4", or "as built" if there are none. */
 label setting_label(const params *setting);

@@ -23,16 +23,20 @@ typedef struct wrapping {
 
 static const char *const latex_comment[] = {"% ", ""};
 
-static void put_wrapped(const page *p, const wrapping *w, const char *text) {
+static const char *const *marks_of(const page *p, const wrapping *w) {
     const char *const *marks = p->format == ANNVIL_REPORT_MARKDOWN   ? w->markdown
                                : p->format == ANNVIL_REPORT_HTML     ? w->html
                                : p->format == ANNVIL_REPORT_TERMINAL ? w->terminal
                                                                      : w->text;
-    if (p->format == ANNVIL_REPORT_LATEX) /* whose prose is the author's to write */
-        marks = latex_comment;
-    fputs(marks[0], p->out);
-    page_text(p, text ? text : "");
+    return p->format == ANNVIL_REPORT_LATEX ? latex_comment : marks; /* its prose is the author's */
+}
+
+static void put_wrapped(page *p, const wrapping *w, const char *text, size_t column) {
+    const char *const *marks = marks_of(p, w);
+    fputs(marks[0] + (p->is_brief && !p->has_text && *marks[0] == '\n'), p->out);
+    put_folded(p, text_or(text, ""), column);
     fprintf(p->out, "%s\n", marks[1]);
+    p->has_text = true;
 }
 
 void page_line(page *p, tone t, const char *format, ...) {
@@ -55,18 +59,21 @@ void page_line(page *p, tone t, const char *format, ...) {
     if (p->format == ANNVIL_REPORT_LATEX && t == TONE_HEADING)
         p->caption = text;
     else
-        put_wrapped(p, &tones[t], text);
+        put_wrapped(p, &tones[t], text, 0);
 }
 
-void page_code(const page *p, const char *text) {
+void page_code(page *p, const char *text) {
     static const wrapping code = {{"  ", ""}, {"  ", ""}, {"\n> ", ""}, {"<pre>", "</pre>"}};
-    put_wrapped(p, &code, text);
+    if (p->is_brief && strncmp(text, "annvil ", strlen("annvil ")) == 0)
+        put_folded_command(p, text);
+    else
+        put_wrapped(p, &code, text, 2);
 }
 
-void page_item(const page *p, const char *text) {
+void page_item(page *p, const char *text) {
     static const wrapping item = {
         {"  - ", ""}, {"  - ", ""}, {"\n- ", ""}, {"<p class=\"item\">", "</p>"}};
-    put_wrapped(p, &item, text);
+    put_wrapped(p, &item, text, 4);
 }
 
 void page_fact(page *p, const char *name, const char *format, ...) {
@@ -78,7 +85,7 @@ void page_fact(page *p, const char *name, const char *format, ...) {
             name);
     va_list arguments;
     va_start(arguments, format);
-    put_wrapped(p, &value, format_text(p, format, arguments));
+    put_wrapped(p, &value, format_text(p, format, arguments), max_u64(strlen(name), 7) + 1);
     va_end(arguments);
 }
 
@@ -140,28 +147,6 @@ static void write_html_table(const page *p) {
     fputs("</tbody></table></div>\n", p->out);
 }
 
-static void write_text_table(const page *p) {
-    size_t widths[MAX_COLUMNS] = {0};
-    for (size_t i = 0; i < p->cells.count; i++)
-        widths[i % p->columns] = max_u64(widths[i % p->columns], text_width(p->cells.items[i]));
-    int owed = 0; /* padding is held back until text follows it */
-    for (size_t i = 0; i < p->cells.count; i++) {
-        const size_t column = i % p->columns;
-        const int padding = (int)(widths[column] - text_width(p->cells.items[i]));
-        owed += 2 + (p->left_aligned[column] ? 0 : padding);
-        if (*p->cells.items[i]) {
-            fprintf(p->out, "%*s", owed, "");
-            page_text(p, p->cells.items[i]);
-            owed = 0;
-        }
-        owed += p->left_aligned[column] ? padding : 0;
-        if (column + 1 == p->columns) {
-            fputc('\n', p->out);
-            owed = 0;
-        }
-    }
-}
-
 #define GROWTH_NOTE "* The growth of its process's memory, since the engine does not give its size."
 
 static void write_latex_table(const page *p) {
@@ -181,11 +166,13 @@ static void write_latex_table(const page *p) {
 }
 
 void page_end_table(page *p) {
-    if (!p->arena.failed)
+    const bool is_text = p->format == ANNVIL_REPORT_TEXT || p->format == ANNVIL_REPORT_TERMINAL;
+    if (!p->arena.failed && is_text)
+        write_text_table(p);
+    else if (!p->arena.failed)
         (p->format == ANNVIL_REPORT_MARKDOWN ? write_markdown_table
          : p->format == ANNVIL_REPORT_HTML   ? write_html_table
-         : p->format == ANNVIL_REPORT_LATEX  ? write_latex_table
-                                             : write_text_table)(p);
+                                             : write_latex_table)(p);
     if (p->shows_growth && p->format != ANNVIL_REPORT_LATEX)
         page_line(p, TONE_PLAIN, GROWTH_NOTE);
     p->cells.count = p->columns = 0;

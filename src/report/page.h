@@ -5,12 +5,15 @@
 #include "report/labels.h"
 
 #define MAX_COLUMNS 12
+#define SCREEN_WIDTH 100
 /* In units of the fourth decimal: what keeping twelve digits in a record may have changed. */
 #define SAVING_ERROR 1e-7
 
 typedef struct page {
     FILE *out;
     annvil_report_format format;
+    bool is_brief; /* one screen of text, folded at SCREEN_WIDTH */
+    bool has_text;
     arena arena; /* for whatever the report needs; `failed` tells that memory ran out */
     const char *recall_remark; /* of the record, for each heading over recall figures */
     const char *recall_bound, *sample_caveat; /* likewise, as in labels.h */
@@ -28,9 +31,9 @@ typedef enum tone { TONE_PLAIN, TONE_HEADING, TONE_GOOD, TONE_BAD, TONE_ANSWER }
 void page_text(const page *p, const char *text);
 void page_line(page *p, tone t, const char *format, ...) PRINTF_LIKE(3);
 /* An item of a list. */
-void page_item(const page *p, const char *text);
+void page_item(page *p, const char *text);
 /* A line to copy. */
-void page_code(const page *p, const char *text);
+void page_code(page *p, const char *text);
 /* A labelled fact. */
 void page_fact(page *p, const char *label, const char *format, ...) PRINTF_LIKE(3);
 
@@ -42,6 +45,14 @@ void page_warnings(page *p, text_list warnings);
 void page_columns(page *p, const char *titles);
 void page_cells(page *p, const char *format, ...) PRINTF_LIKE(2);
 void page_end_table(page *p);
+
+/* ---- screen.c: plain text, which a brief page folds to the screen's width ---- */
+
+/* The text starts at `column`, and so do its further lines. */
+void put_folded(page *p, const char *text, size_t column);
+/* The same for a shell's command, which is folded only between its words. */
+void put_folded_command(page *p, const char *command);
+void write_text_table(page *p);
 
 /* ---- Parts that documents share ---- */
 
@@ -86,6 +97,12 @@ void quote_cells(page *p, label query, double recall, const query_quotes *quotes
 void write_model_fact(page *p, const data_info *data);
 
 void write_answer(page *p, const view *v);
+/* The command to run next, on the same inputs. Nothing if there is no plain choice. */
+void write_next_step(page *p, const view *v);
+/* The point that an audit's answer is about: the index's own setting, or else its best. */
+const timed_point *audited_point(const point_group *g);
+/* The lowest usual target that the point does not reach, or 0. */
+double next_target(const timed_point *e);
 /* Nothing, unless the queries were sampled. */
 void write_sample_caveat(page *p);
 
@@ -93,6 +110,8 @@ void write_best(page *p, const view *v, const point_group *g);
 void write_text_plot(page *p, const view *v, const point_group *g);
 /* Those two, the front and the latencies, as each group needs them. */
 void write_rankings(page *p, const view *v);
+/* Each engine's fastest point at the leading target, or else its most accurate. */
+void write_brief_ranking(page *p, const view *v, const point_group *g);
 void write_build_costs(page *p, const view *v);
 /* "2 failed configurations, 1 noisy point", or empty. */
 label caveats_label(const view *v);
@@ -101,6 +120,8 @@ void write_caveats(page *p, const view *v);
 void write_machine_fact(page *p, const annvil_record *r);
 void write_bench_facts(page *p, const annvil_record *r);
 void write_index_facts(page *p, const annvil_record *r);
+/* Only those that change what the figures mean. */
+void write_brief_index_facts(page *p, const annvil_record *r);
 /* What follows the rankings. */
 void write_bench_details(page *p, const view *v);
 void write_index_details(page *p, const view *v);
@@ -197,9 +218,14 @@ void write_selectivities(page *p, const annvil_record *r);
 /* ---- Documents ---- */
 
 void write_document(page *p, const view *v);
+void write_brief(page *p, const view *v);
+/* One table of the points at that k. */
+void write_brief_points(page *p, measurement_list points, uint32_t k);
 void write_audit(page *p, measurement_list points);
 size_t count_missed_floors(const gate_info *gate);
 void write_freeze(page *p, const gate_info *gate);
+void write_brief_freeze(page *p, const annvil_record *r);
+void write_brief_check(page *p, const annvil_record *r);
 void write_check(page *p, const annvil_record *r);
 void write_bench(page *p, const view *v);
 void write_score(page *p, const annvil_record *r);

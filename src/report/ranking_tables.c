@@ -173,6 +173,30 @@ void write_rankings(page *p, const view *v) {
     }
 }
 
+static void brief_row(page *p, const view *v, const timed_point *e) {
+    engine_cell(p, v, e->engine);
+    recall_cell(p, e->recall);
+    speed_cells(p, e->measured);
+    size_cell(p, e->measured);
+    amount_cell(p, e->measured->build_seconds, 1);
+    page_cells(p, "%s", configuration_label(e->measured).text);
+}
+
+void write_brief_ranking(page *p, const view *v, const point_group *g) {
+    const double target = leading_target(g);
+    page_line(p, TONE_HEADING,
+              "Each engine's fastest at a recall@%u of %g%s, or else its most accurate", g->under.k,
+              target, p->recall_remark);
+    page_columns(p, "<engine|recall|QPS|spread|index MB|build s|<setting");
+    const size_t count = rank_engines(&v->ranked, g, target, v->by_speed);
+    for (size_t i = 0; i < count; i++)
+        brief_row(p, v, v->by_speed[i]);
+    for (size_t engine = 0; engine < v->ranked.engine_count; engine++)
+        if (!fastest_at(g, engine, target) && most_accurate(g, engine))
+            brief_row(p, v, most_accurate(g, engine));
+    page_end_table(p);
+}
+
 void write_build_costs(page *p, const view *v) {
     static const char *const calls[] = {
         [CALLS_SINGLE] = "single", [CALLS_BATCHED] = "batched", [CALLS_UNKNOWN] = "-"};

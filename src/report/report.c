@@ -30,12 +30,13 @@ static annvil_status check_format(const annvil_record *r, annvil_report_format f
                                   annvil_error *err) {
     const bool has_plot = r->kind & (OF_AUDIT | OF_FREEZE | OF_CHECK | OF_BENCH | OF_CHURN |
                                      OF_HISTORY | OF_COMPRESS);
-    if ((unsigned)format > ANNVIL_REPORT_PLAN)
+    if ((unsigned)format > ANNVIL_REPORT_BRIEF_TERMINAL)
         return fail(err, ANNVIL_E_USAGE, "unknown report format %u", (unsigned)format);
     if (format == ANNVIL_REPORT_JUNIT && !(r->kind & (OF_CHECK | OF_COMPARE)))
         return fail(err, ANNVIL_E_USAGE,
                     "only a check or a comparison can be written as JUnit XML");
-    if (format >= ANNVIL_REPORT_LATEX && !(r->kind & (OF_BENCH | OF_SUMMARY)))
+    if ((format == ANNVIL_REPORT_LATEX || format == ANNVIL_REPORT_PLAN) &&
+        !(r->kind & (OF_BENCH | OF_SUMMARY)))
         return fail(err, ANNVIL_E_USAGE, "only a benchmark has a plan, or tables for LaTeX");
     bool has_plan = r->kind == OF_SUMMARY || r->plan.count;
     FOR_EACH (part, r->data_sets)
@@ -62,7 +63,10 @@ static annvil_status render_views(const annvil_record *r, view_list views,
     const view *v = views.items;
     size_t size;
     page p = {.out = open_memstream(text, &size),
-              .format = format,
+              .format = format == ANNVIL_REPORT_BRIEF            ? ANNVIL_REPORT_TEXT
+                        : format == ANNVIL_REPORT_BRIEF_TERMINAL ? ANNVIL_REPORT_TERMINAL
+                                                                 : format,
+              .is_brief = format >= ANNVIL_REPORT_BRIEF,
               .recall_remark = recall_remark(v->record),
               .recall_bound = recall_bound(v->record),
               .sample_caveat = sample_caveat(v->record)};
@@ -90,6 +94,8 @@ static annvil_status render_views(const annvil_record *r, view_list views,
         write_selectivity_svg(p.out, v->record);
     else if (format == ANNVIL_REPORT_SVG)
         write_svg(&p, v);
+    else if (p.is_brief)
+        write_brief(&p, v);
     else if (v->record->kind & OF_FACTS)
         write_fact_sheet(&p, v->record);
     else

@@ -127,7 +127,7 @@ static void make_unkind(unkind_input kind, matrix corpus, matrix queries) {
  * threshold, the trimmed mean, the chains of copies or the float32 product. */
 static void check_no_cliff(unkind_input kind) {
     const size_t rows = 12000, query_count = 64;
-    const uint32_t dim = kind == LOUD_DIMENSION ? 96 : 16;
+    const uint32_t dim = kind == LOUD_DIMENSION ? 256 : 16;
     const matrix corpus = make_matrix(BELL, rows, dim, ANNVIL_F32);
     const matrix queries = make_matrix(BELL, query_count, dim, ANNVIL_F32);
     make_unkind(kind, corpus, queries);

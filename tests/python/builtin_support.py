@@ -40,7 +40,7 @@ HEADER = np.dtype(
 SECTIONS = {
     "hnsw": ["links", "row_of_node", "next_twin", "codes", "sketches"],
     "ivfpq": ["centroids", "words", "first_blocks", "codes", "biases", "row_of_slot"],
-    "lsh": ["directions", "terms", "slot_starts", "members"],
+    "lsh": ["directions", "terms", "slot_starts", "members", "codes"],
     "flat": [],
 }
 NO_LINK = 2**32 - 1

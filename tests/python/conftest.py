@@ -58,6 +58,17 @@ def _with_an_empty_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("ANNVIL_PYTHON", sys.executable)
 
 
+@pytest.fixture(autouse=True)
+def _with_whole_reports(monkeypatch):
+    monkeypatch.setenv("ANNVIL_VERBOSE", "1")
+
+
+@pytest.fixture
+def brief(_with_whole_reports, monkeypatch):
+    """Commands print what they do by default."""
+    monkeypatch.delenv("ANNVIL_VERBOSE")
+
+
 @pytest.fixture
 def no_libraries(_with_an_empty_cache, monkeypatch):
     """No Python worker starts, which spares a test the fresh builds of `explain`."""

@@ -20,7 +20,7 @@ TEST_DATA = (
     Path(os.environ["ANNVIL_TEST_DATA"]).resolve() if os.environ.get("ANNVIL_TEST_DATA") else None
 )
 NOT_ERRORS = ("annvil: reading ", "annvil: warning:", "annvil: shard ")
-ISAS = ["scalar", "avx2", "avx512", "neon"]
+ISAS = ["scalar", "avx2", "avx512bw", "avx512", "neon"]
 
 needs_test_data = pytest.mark.skipif(
     TEST_DATA is None, reason="ANNVIL_TEST_DATA does not name the folder of outside test data"
@@ -60,7 +60,11 @@ def refused(*words, saying, code=3):
     before = sorted(Path().rglob("*"))
     done = annvil(*words, code=code)
     errors = [line for line in done.stderr.splitlines() if not line.startswith(NOT_ERRORS)]
-    errors = [line for line in errors if not re.fullmatch(r"annvil: [a-z ]+, \d+%", line)]
+    errors = [
+        line
+        for line in errors
+        if not re.fullmatch(r"annvil: [a-z ]+, \d+%(, about .* left)?", line)
+    ]
     assert len(errors) == 1, done.stderr
     for part in saying:
         assert part in errors[0]

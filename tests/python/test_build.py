@@ -61,7 +61,7 @@ def test_a_seed_gives_one_file_on_any_threads_and_instruction_set(recipe, metric
 
     save(clustered(700, 37))
     first = built(7, 1, ISAS[0])
-    for threads, isa in zip([2, 5, 1], ISAS[1:], strict=True):
+    for threads, isa in zip([2, 5, 3, 1], ISAS[1:], strict=True):
         assert built(7, threads, isa) == first
     body = IndexFile().header["body_crc"]
     built(8, 2, "")
@@ -308,3 +308,57 @@ def test_an_ivfpq_build_never_holds_the_corpus():
     Path("i.annvil").unlink()
     assert int(peak) * 1024 < size / 3
     assert kept > size
+
+
+def blobs(rows, seed):
+    centres = np.random.default_rng(9).standard_normal((60, 20))
+    random = np.random.default_rng(seed)
+    return (
+        centres[random.integers(60, size=rows)] + 0.5 * random.standard_normal((rows, 20))
+    ).astype("f4")
+
+
+@pytest.mark.parametrize(("metric", "as_bytes"), [("l2", True), ("cosine", False), ("ip", False)])
+def test_a_graph_from_a_partition_is_as_good_as_hnswlibs_and_the_same_everywhere(metric, as_bytes):
+    corpus, queries = (
+        np.rint(20 * x + 128) if as_bytes else x for x in (blobs(6000, 0), blobs(200, 1))
+    )
+    np.save("corpus.npy", corpus)
+    np.save("queries.npy", queries)
+    for threads, isa in ((1, "scalar"), (3, "")):
+        path = f"{threads}.annvil"
+        build(
+            "hnsw M=8 ef_construction=100",
+            "--threads",
+            threads,
+            metric=metric,
+            path=path,
+            ANNVIL_ISA=isa,
+        )
+    assert Path("1.annvil").read_bytes() == Path("3.annvil").read_bytes()
+    peer = hnswlib.Index(metric, corpus.shape[1])
+    peer.init_index(len(corpus), M=8, ef_construction=100)
+    peer.add_items(corpus, num_threads=1)
+    peer.set_ef(16)
+    right = exact(corpus, queries, metric, 10)
+    ours = recall(search("1.annvil", "queries.npy", "--set", "ef=16"), right)
+    assert ours >= recall(peer.knn_query(queries, 10)[0], right) - 0.015
+
+
+@pytest.mark.parametrize("metric", ["l2", "cosine"])
+def test_the_codes_of_lsh_change_no_answer(metric):
+    corpus, queries = clustered(900, 70), clustered(30, 70, seed=1)
+    corpus[::3] = corpus[1::3] * np.float32(1 + 1e-6)
+    corpus[5] = queries[5] = 0
+    queries[6] = corpus[6]
+    np.save("corpus.npy", corpus)
+    np.save("queries.npy", queries)
+    build("lsh", metric=metric)
+    rows, own = search_with_distances("i.annvil", "queries.npy")
+    index = IndexFile()
+    assert index.section("codes").size > 0
+    index.header["sections"][index.names.index("codes")] = 0
+    index.save()
+    plain_rows, plain = search_with_distances("i.annvil", "queries.npy")
+    assert (rows == plain_rows).all()
+    assert (own == plain).all()

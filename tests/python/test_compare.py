@@ -534,12 +534,15 @@ def test_the_documented_workflow(tmp_path, head, code):
     workflow = yaml.safe_load(re.search("```yaml\n(.*?)```", DOC.read_text(), re.DOTALL)[1])
     codes = []
     for step in workflow["jobs"]["compare"]["steps"]:
-        if "run" in step and not step["run"].startswith("gh "):
+        if "with" in step and "base" in step["with"]:  # test_action.py runs the action itself
+            records = f"{step['with']['base']} {step['with']['head']}"
+            step = {"run": f"annvil compare {records} --markdown summary.md"}
+        if "run" in step:
             given = {name: known[value] for name, value in step.get("env", {}).items()}
             # Runs this short, beside other tests, have no steady speed.
             script = re.sub(r"(--speed-tolerance) 0\.\d+", r"\1 1", step["run"])
             codes.append(subprocess.run(["bash", "-ec", script], env=env | given).returncode)
-    assert codes == [0, code, 0]
+    assert codes == [0, code]
     assert ("**FAIL" if code else "**PASS") in Path("summary.md").read_text()
 
 

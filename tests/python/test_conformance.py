@@ -127,7 +127,7 @@ def test_audit_reports_the_recall_of_the_searchs_answers(made):
 
 def test_threads_and_instruction_sets_change_no_answer(made):
     rows, own = answers(made, *made.efforts[0], "--threads", 1, ANNVIL_ISA=ISAS[0])
-    for threads, isa in zip([2, 3, 5], ISAS[1:], strict=True):
+    for threads, isa in zip([2, 3, 4, 5], ISAS[1:], strict=True):
         other = answers(made, *made.efforts[0], "--threads", threads, ANNVIL_ISA=isa)
         assert (other[0] == rows).all()
         assert (other[1] == own).all()

@@ -37,14 +37,15 @@ def assert_tidy():
     assert sorted(Path().rglob("*")) == sorted([Path("temporary"), DATA, TRAINING, TEST])
 
 
-def test_it_shows_three_curves_and_a_gate_and_leaves_nothing():
-    output = annvil("demo", DATA).stdout
-    commands = shown_commands(output)
-    assert [words[1] for words in commands if words[0] == "build"] == ["hnsw", "ivfpq", "lsh"]
-    assert [words[0] for words in commands[-2:]] == ["freeze", "check"]
-    audits = [part for part in output.split("$ annvil ") if part.startswith("audit")]
-    for audit, knob in zip(audits, ["ef=", "nprobe=", "probes="], strict=True):
-        assert audit.partition("Recall against speed")[2].count(knob) >= 3
+@pytest.mark.release_build
+def test_it_tells_its_story_in_under_100_lines_and_leaves_nothing(brief):
+    output = annvil("demo").stdout
+    story = ["build", "audit", "explain", "tune", "freeze", "build", "check"]
+    assert [words[0] for words in shown_commands(output)] == story
+    for verdict in ("At its own setting (ef=12)", "main cause is effort", "\nMet: ", "\nFAIL: "):
+        assert verdict in output
+    assert len(output.splitlines()) < 95
+    assert max(map(len, output.splitlines())) <= 100
     assert_tidy()
 
 
@@ -52,11 +53,11 @@ def test_it_shows_three_curves_and_a_gate_and_leaves_nothing():
 def test_the_commands_run_again_in_a_kept_folder(queries, monkeypatch):
     output = annvil("demo", DATA, "-o", "kept", "--threads", 2, "--quiet").stdout
     monkeypatch.chdir("kept")
-    assert (np.load("queries.npy") == queries[:1000]).all()
+    assert (np.fromfile("queries.fbin", "<f4", offset=8) == queries[:1000].ravel()).all()
     lock = Path("annvil.lock.json").read_text()
     for words in shown_commands(output):
-        assert words[-3:] == ["--threads", "2", "--quiet"]
-        annvil(*words)
+        assert {"--threads", "--quiet"} <= set(words)
+        annvil(*words, code=1 if words[0] == "check" else 0)
     assert Path("annvil.lock.json").read_text() == lock
 
 

@@ -2,7 +2,8 @@
 
 A page's blocks run in order, in one folder, so a new example needs at most a file in `samples`.
 A block whose first line is a comment with a file's name is saved under that name, for later ones.
-Only commands that match NOT_QUICK are left out, and annvil still parses those that are its own.
+Commands that match NOT_QUICK are left out, as is --model outside TEXT_PAGES, and annvil still
+parses those that are its own.
 """
 
 import json
@@ -40,10 +41,11 @@ from support import (
     write_parquet,
     write_vecs,
 )
+from test_text_queries import MINILM, WORDS, embedded_rows, write_model
 
 pytestmark = pytest.mark.release_build
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.DOTALL | re.MULTILINE)
 FILE_NAME = re.compile(r"(?:#!.*\n)?# ([\w-]+\.\w+)\n")
 NOT_QUICK = {
@@ -51,7 +53,6 @@ NOT_QUICK = {
     "needs Slurm": r"\bsbatch ",
     "names a server": r"://|\b(pgvector|redis)\b",
     "downloads, or takes a whole data set": r"^annvil (data fetch|demo)\b",
-    "downloads a model": r" --model ",
     "is abridged": r" (\.\.\.|…)",
 }
 # Benchmarks are cut to one configuration for each engine, and a busy machine is no regression.
@@ -61,6 +62,7 @@ ADDED_FLAGS = {
     r"^annvil bench (?!.*--runs)": "--runs 1",
     r"^annvil compare (?!.*--speed-tolerance)": "--speed-tolerance 1",
 }
+TEXT_PAGES = ("README.md", "walkthrough.md", "queries.md")
 ROWS, DIM, QUERIES = 400, 8, 20
 
 
@@ -126,7 +128,7 @@ def samples(tmp_path_factory):
 
 
 @pytest.fixture
-def reader(samples, package, tmp_path, monkeypatch):
+def reader(samples, package, brief, tmp_path, monkeypatch):
     """A folder with the samples, and a shell that finds annvil and this Python."""
     shutil.copytree(samples, ".", dirs_exist_ok=True)
     folders = [ANNVIL.parent, Path(sys.executable).parent, os.environ["PATH"]]
@@ -153,9 +155,12 @@ def assert_parses(line):
 
 def run_shell(text):
     script = []
+    has_model = Path(MINILM).is_dir()
     for line in text.replace("\\\n", " ").splitlines():
         command = re.sub(r"(^|\s)#.*", "", line).strip()
-        if any(re.search(rule, command) for rule in NOT_QUICK.values()):
+        if any(re.search(rule, command) for rule in NOT_QUICK.values()) or (
+            " --model " in command and not has_model
+        ):
             if command.startswith("annvil "):
                 assert_parses(command)
         else:
@@ -220,12 +225,23 @@ RUNNERS = {
 }
 
 
+def add_texts():
+    """A store of texts, questions for it, and the model in a folder that has the model's name."""
+    texts, rows, _ = embedded_rows()
+    shutil.rmtree("chroma_db")
+    chroma_support.make("chroma_db", range(len(rows)), rows, "cosine", texts=texts, ef_search=10)
+    Path("questions.txt").write_text("".join(f"{a} or {b}\n" for a in WORDS[:8] for b in WORDS))
+    write_model(MINILM)
+
+
 def name_of(page):
     return page.name
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if BLOCK.search(p.read_text())], ids=name_of)
 def test_a_pages_examples_run(page, reader):
+    if page.name in TEXT_PAGES:
+        add_texts()
     for language, text in BLOCK.findall(page.read_text()):
         assert language in RUNNERS, f"mark this block as one of {list(RUNNERS)}:\n{text}"
         if named := FILE_NAME.match(text):
@@ -247,11 +263,12 @@ def test_the_helps_examples_run(reader):
         mkdir parts
         annvil truth docs.parquet queries.parquet --metric cosine -k 10 --shard 0/1 -o parts/0.part
     """)
-    examples = [text.partition("Example:\n")[2] for text in helps()]
+    examples = [text.partition("Examples:\n")[2].partition("\nUsage:")[0] for text in helps()]
     assert len(examples) >= 19
     for example in examples:
         assert example.startswith("  annvil ")
         run_shell(example)
+    assert max(len(line) for text in helps() for line in text.splitlines()) <= 100
 
 
 def prose(page):
@@ -294,4 +311,4 @@ def test_every_link_leads_somewhere_and_the_readme_lists_every_page():
             assert target.exists(), f"{page.name}: {path}"
             assert not anchor or anchor in anchors(target), f"{page.name}: {path}#{anchor}"
     for page in PAGES[1:]:
-        assert f"](docs/{page.name})" in PAGES[0].read_text()
+        assert f"]({page.relative_to(ROOT)})" in PAGES[0].read_text()

@@ -45,8 +45,6 @@ def target(way, checkout):
         for words in (["init", "-q"], ["add", "."], [*author, "commit", "-qm", "test"]):
             run("git", *words, cwd=checkout)
         return [f"git+{checkout.as_uri()}"]
-    if way == "folder":
-        return [checkout]
     # This makes an sdist and then the wheel from that, so it proves both.
     dist = checkout.parent / "dist"
     run(sys.executable, "-m", "build", "--no-isolation", "--outdir", dist, checkout)
@@ -54,7 +52,8 @@ def target(way, checkout):
     return [*dist.glob("*.whl"), OLD_PYARROW]
 
 
-@pytest.mark.parametrize("way", ["folder", "wheel", "git"])
+# pip builds a git URL as it does a folder, once it has cloned it.
+@pytest.mark.parametrize("way", ["wheel", "git"])
 def test_an_installed_package_audits(way, shipped, tmp_path, monkeypatch, compiler_cache):
     checkout, environment = tmp_path / "checkout", tmp_path / "environment"
     copy_checkout(checkout)

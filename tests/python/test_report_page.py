@@ -171,3 +171,15 @@ def test_an_audit(show, shipped):
     expect(page.locator("#speed .mark").first).to_be_visible()
     expect(page.locator("#details")).to_contain_text("Recall at the default setting")
     assert_fits(page)
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_the_first_screen_has_the_answer_what_to_do_and_the_plot(show, shipped, scheme):
+    annvil("audit", *shipped.inputs, "--html", "r.html")
+    for device in ({"viewport": {"width": 1366, "height": 768}}, PHONE):
+        page = show(color_scheme=scheme, **device)
+        expect(page.locator("h1")).to_contain_text("At its own setting")
+        expect(page.locator(".next pre")).to_contain_text("annvil explain index.usearch")
+        for part in ("h1", ".next pre", "#speed svg"):
+            expect(page.locator(part).first).to_be_in_viewport(ratio=0.5)
+        assert_fits(page)

@@ -1,16 +1,7 @@
 #include "commands/check/check.h"
 
 #include "base/files/output.h"
-
-static void put_quoted(FILE *out, const char *word) {
-    static const char plain[] =
-        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,/:@";
-    const char *quote = word[strspn(word, plain)] ? "'" : "";
-    fprintf(out, " %s", quote);
-    for (const char *c = word; *c; c++)
-        fprintf(out, "%s%c", *c == '\'' ? "'\\'" : "", *c);
-    fputs(quote, out);
-}
+#include "base/quoting.h"
 
 const char *explain_command_line(annvil_audit_options inputs, const recall_floor *floor, arena *a) {
     char *line = NULL;
@@ -28,7 +19,7 @@ const char *explain_command_line(annvil_audit_options inputs, const recall_floor
             for (const char *c = field->key; *c; c++)
                 fputc(*c == '_' ? '-' : *c, out);
         }
-        put_quoted(out, value);
+        fprintf(out, " %s", shell_quoted(a, value));
     }
     if (inputs.truth_as)
         fprintf(out, " --truth-as %s", id_meaning_name((annvil_id_meaning)inputs.truth_as));

@@ -2,6 +2,7 @@
 #include "report/page.h"
 
 #define BAR_CELLS 20
+#define MIN_TIES_TO_SHOW 0.005
 
 static void bar_cell(page *p, double recall) {
     static const char block[] = "\xe2\x96\x88";
@@ -114,6 +115,41 @@ const measurement *write_points(page *p, measurement_list points, bool at_defaul
                   " or more.",
                   fewest_timed);
     return typical;
+}
+
+void write_brief_points(page *p, measurement_list points, uint32_t k) {
+    const measurement **chosen =
+        (const measurement **)arena_alloc(&p->arena, points.count, sizeof(measurement *));
+    size_t count = 0;
+    bool has_short_lists = false, has_ties = false;
+    FOR_EACH (m, points)
+        if (chosen && m->k == k) {
+            chosen[count++] = m;
+            has_short_lists |= m->short_lists.value > 0;
+            has_ties |= m->recall_with_ties.value > m->recall + MIN_TIES_TO_SHOW;
+        }
+    if (count == 0)
+        return;
+    qsort((void *)chosen, count, sizeof(measurement *), by_k_then_setting);
+    fputc('\n', p->out);
+    page_columns(p, label_of("<setting|recall@%u|95%% interval%s%s|QPS|p99 ms|<", k,
+                             has_ties ? "|with ties" : "", has_short_lists ? "|short lists" : "")
+                        .text);
+    for (const measurement **at = chosen; at < chosen + count; at++) {
+        const measurement *m = *at;
+        page_cells(p, "%s%s", setting_label(&m->search).text, runs_as_label(m).text);
+        recall_cell(p, m->recall);
+        page_cells(p, "%s", interval_label(m->recall_interval).text);
+        if (has_ties)
+            recall_cell(p, m->recall_with_ties.value);
+        if (has_short_lists)
+            page_cells(p, "%.1f%%", 100 * m->short_lists.value);
+        amount_cell(p, m->qps, 1);
+        figure_cell(p, m->latency_ms.p99, 1, 3);
+        page_cells(p, "%s%s%s", m->at_default ? "its own setting" : "",
+                   m->at_default && m->noisy ? ", " : "", m->noisy ? "noisy timing" : "");
+    }
+    page_end_table(p);
 }
 
 void write_audit(page *p, measurement_list points) {

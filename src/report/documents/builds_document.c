@@ -173,10 +173,12 @@ static void write_build_code(page *p, const char *code) {
 
 void write_builds(page *p, const annvil_record *r) {
     const tune_info *tune = r->tune;
-    if (tune->builds.count)
+    if (tune->builds.count && !(p->is_brief && tune->projection))
         write_trials(p, r);
-    write_points(p, r->points, false, "The winner, on the other queries");
-    write_relevance(p, r);
+    if (!p->is_brief) {
+        write_points(p, r->points, false, "The winner, on the other queries");
+        write_relevance(p, r);
+    }
     if (tune->projection)
         write_projection(p, r);
     if (r->choice)

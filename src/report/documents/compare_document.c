@@ -259,16 +259,22 @@ void write_comparison(page *p, const annvil_record *r) {
     const size_t worst_pair = worst_of(r, RECALLS), worst_speed = worst_of(r, SPEEDS);
     const recall_pair *pair = worst_pair < r->pairs.count ? &r->pairs.items[worst_pair] : NULL;
     const speed_pair *speed = worst_speed < r->speeds.count ? &r->speeds.items[worst_speed] : NULL;
-    if (is_comment(p)) {
-        fputs("## annvil compare\n", p->out);
+    if (is_comment(p) || p->is_brief) {
+        fputs(p->is_brief ? "" : "## annvil compare\n", p->out);
         write_verdict(p, r);
         fputc('\n', p->out);
         write_summary(p, r, pair, speed);
     }
-    write_source(p, "old", &r->old, &r->data);
-    write_source(p, "new", &r->new, &r->data);
+    if (!p->is_brief) {
+        write_source(p, "old", &r->old, &r->data);
+        write_source(p, "new", &r->new, &r->data);
+    }
     write_by_verdict(p, r, RECALLS, "Change in recall",
                      "<point|old|new|change|95% interval|p|queries worse|better|<verdict");
+    if (p->is_brief) {
+        write_sample_caveat(p);
+        return;
+    }
     if (pair && pair->ndcg)
         write_ndcg(p, r);
     if (pair && pair->worse_queries.count)

@@ -91,9 +91,10 @@ void write_compression(page *p, const annvil_record *r) {
     const data_info *data = &r->data;
     double reranks[MAX_RERANK_COLUMNS] = {1};
     const size_t count = common_reranks(r, reranks);
-    page_fact(p, "truth", "exact %s for %s over %s x %" PRIu64 " from %s",
-              text_or(data->metric, "?"), queries_label(data).text, count_label(data->rows).text,
-              data->dim, text_or(data->corpus, "?"));
+    if (!p->is_brief)
+        page_fact(p, "truth", "exact %s for %s over %s x %" PRIu64 " from %s",
+                  text_or(data->metric, "?"), queries_label(data).text,
+                  count_label(data->rows).text, data->dim, text_or(data->corpus, "?"));
     write_model_fact(p, data);
     if (data->qrels)
         write_labels_fact(p, data->qrels);
@@ -110,6 +111,8 @@ void write_compression(page *p, const annvil_record *r) {
     page_line(p, TONE_PLAIN,
               "Re-ranking needs the original vectors too. 'never' means not within %s candidates.",
               count_label((uint64_t)r->compress->max_rerank * r->compress->k).text);
+    if (p->is_brief) /* the answer has faiss's recipe */
+        return;
     write_recipes(p, r, r->choice);
     write_recipes(p, r, r->compress->reranked_choice);
 }

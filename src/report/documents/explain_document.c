@@ -33,6 +33,13 @@ static double loss_of(const measurement *m, int which) {
     return m->loss ? m->loss->to[which] : 0;
 }
 
+static int chief_cause(const measurement *m) {
+    int chief = 0;
+    for (int which = 1; which < CAUSES; which++)
+        chief = loss_of(m, which) > loss_of(m, chief) ? which : chief;
+    return chief;
+}
+
 static bool is_futile(const measurement *remedy) {
     return text_equal(remedy->remedy, REMEDY_FUTILE_REBUILD) ||
            text_equal(remedy->remedy, REMEDY_FUTILE_RETRAIN);
@@ -157,9 +164,7 @@ const char *explain_answer(const annvil_record *r, arena *a) {
     const measurement *m = point_at(r, x->point);
     const label opening = label_of("Recall@%u is %s%.4f (%s)", m->k, recall_bound(r), m->recall,
                                    setting_label(&m->search).text);
-    int chief = 0;
-    for (int which = 1; which < CAUSES; which++)
-        chief = loss_of(m, which) > loss_of(m, chief) ? which : chief;
+    const int chief = chief_cause(m);
     if (loss_of(m, chief) == 0) {
         const char *hidden =
             text_or(sentence_of(x, "lost_rows"), sentence_of(x, "quantiser_metric"));
@@ -247,8 +252,11 @@ static void write_advice(page *p, const explain_info *x, const measurement *m) {
     const label remedies = label_of("Measured remedies, best first; now it answers %s QPS",
                                     amount_label(m->qps.value).text);
     heading = remedies.text;
+    /* The answer names the best remedy, unless a finding takes its place. */
+    const bool is_told = p->is_brief && x->remedies.count == 1 && x->findings.count == 0 &&
+                         setting_for(x, chief_cause(m));
     FOR_EACH (remedy, x->remedies)
-        if (!is_futile(remedy))
+        if (!is_futile(remedy) && !is_told)
             write_item(p, &heading, remedy_sentence(remedy, m).text);
     heading = "Measured, and no remedy";
     FOR_EACH (remedy, x->remedies)
@@ -344,13 +352,15 @@ static void write_groups(page *p, const query_groups *by) {
 void write_explanation(page *p, const annvil_record *r) {
     const explain_info *x = r->explain;
     FOR_EACH (m, r->points) {
-        write_losses(p, m);
-        if (m == point_at(r, x->point))
+        const bool is_main = m == point_at(r, x->point);
+        if (is_main || !p->is_brief)
+            write_losses(p, m);
+        if (is_main)
             write_advice(p, x, m);
     }
-    if (x->health)
+    if (x->health && !p->is_brief)
         write_health(p, x->health);
-    if (x->hardest.count)
+    if (x->hardest.count && !p->is_brief)
         write_hardest(p, x);
     if (x->by && x->by->groups.count)
         write_groups(p, x->by);

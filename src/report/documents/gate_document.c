@@ -43,16 +43,24 @@ label ndcg_limit_label(const recall_floor *f) {
 }
 
 static void write_limits(page *p, limit_list limits) {
-    if (!limits.count)
-        return;
-    page_line(p, TONE_HEADING, "Rows, which may change under this lock");
+    if (limits.count && !p->is_brief)
+        page_line(p, TONE_HEADING, "Rows, which may change under this lock");
     FOR_EACH (limit, limits)
-        page_item(
-            p, label_of("%s%s.", limit->passed ? "" : "FAILED: ", limit_sentence(limit).text).text);
+        if (!p->is_brief || !limit->passed)
+            page_item(p,
+                      label_of("%s%s.", limit->passed ? "" : "FAILED: ", limit_sentence(limit).text)
+                          .text);
 }
 
-void write_freeze(page *p, const gate_info *gate) {
-    write_limits(p, gate->limits);
+static void write_freeze_verdict(page *p, const gate_info *gate) {
+    if (gate->passed)
+        page_line(p, TONE_GOOD, "Froze %zu floor%s%s in %s", gate->floors.count,
+                  plural(gate->floors.count), p->recall_remark, gate->lock);
+    else
+        page_line(p, TONE_BAD, "Did not write %s; pass --accept if this gate is meant", gate->lock);
+}
+
+static void write_objections(page *p, const gate_info *gate) {
     if (gate->lowered.count) {
         page_line(p, TONE_HEADING, "Floors that go down");
         page_columns(p, "<setting|k|old floor|new floor");
@@ -64,13 +72,36 @@ void write_freeze(page *p, const gate_info *gate) {
     }
     FOR_EACH (objection, gate->objections)
         page_line(p, TONE_HEADING, "%s", *objection);
+}
+
+void write_freeze(page *p, const gate_info *gate) {
+    write_limits(p, gate->limits);
+    write_objections(p, gate);
     if (p->format != ANNVIL_REPORT_HTML)
         write_sample_caveat(p);
-    if (gate->passed)
-        page_line(p, TONE_GOOD, "Froze %zu floor%s%s in %s", gate->floors.count,
-                  plural(gate->floors.count), p->recall_remark, gate->lock);
-    else
-        page_line(p, TONE_BAD, "Did not write %s; pass --accept if this gate is meant", gate->lock);
+    write_freeze_verdict(p, gate);
+}
+
+static label floor_setting_label(const annvil_record *r, const recall_floor *f) {
+    const measurement *m = point_at(r, f->point);
+    return label_of("%s%s%s", setting_label(&m->search).text, runs_as_label(m).text,
+                    f->at_default ? ", the default" : "");
+}
+
+void write_brief_freeze(page *p, const annvil_record *r) {
+    write_freeze_verdict(p, r->gate);
+    if (p->sample_caveat)
+        page_line(p, TONE_PLAIN, "%s", p->sample_caveat);
+    write_brief_index_facts(p, r);
+    write_objections(p, r->gate);
+    if (r->gate->lowered.count)
+        return;
+    fputc('\n', p->out);
+    page_columns(p, "<setting|k|recall|floor");
+    FOR_EACH (f, r->gate->floors)
+        page_cells(p, "%s|%u|%s%.4f|%.4f", floor_setting_label(r, f).text, f->k, p->recall_bound,
+                   point_at(r, f->point)->recall, f->floor);
+    page_end_table(p);
 }
 
 static void write_reference(page *p, const reference_info *reference) {
@@ -97,13 +128,9 @@ static void write_reference(page *p, const reference_info *reference) {
     page_end_table(p);
 }
 
-void write_check(page *p, const annvil_record *r) {
+static void write_floors(page *p, const annvil_record *r) {
     const gate_info *gate = r->gate;
-    const size_t count = gate->floors.count, missed = count_missed_floors(gate);
-    const bool named = count && gate->floors.items->name;
-    page_fact(p, "lock", "%s: %" PRIu64 " hash%s verified%s", gate->lock, gate->hashes_verified,
-              gate->hashes_verified == 1 ? "" : "es",
-              gate->rebuilt_index ? "; the index is a rebuilt one" : "");
+    const bool named = gate->floors.count && gate->floors.items->name;
     page_line(p, TONE_HEADING, "Recall against its floors%s", p->recall_remark);
     page_columns(p, named ? "<name" : "");
     page_columns(p, "<setting|k|observed|floor|frozen|QPS (not gated)|<result");
@@ -111,9 +138,8 @@ void write_check(page *p, const annvil_record *r) {
         const measurement *m = point_at(r, f->point);
         if (named)
             page_cells(p, "%s", text_or(f->name, ""));
-        page_cells(p, "%s%s%s|%u|%s%.5f|%.5f", setting_label(&m->search).text,
-                   runs_as_label(m).text, f->at_default ? ", the default" : "", f->k,
-                   p->recall_bound, f->observed, f->floor);
+        page_cells(p, "%s|%u|%s%.5f|%.5f", floor_setting_label(r, f).text, f->k, p->recall_bound,
+                   f->observed, f->floor);
         page_cells(p, "%s%.5f|%s|%s", p->recall_bound, f->measured.value,
                    rounded_label(m->qps.value).text,
                    f->passed             ? "ok"
@@ -121,20 +147,38 @@ void write_check(page *p, const annvil_record *r) {
                                          : "LOSES nDCG");
     }
     page_end_table(p);
-    const uint32_t threads = point_at(r, 0)->threads;
-    page_line(p, TONE_PLAIN,
-              "QPS is rough: one run on %u thread%s. 'annvil audit' times with care.", threads,
-              plural(threads));
-    write_relevance(p, r);
+}
+
+static void write_other_limits(page *p, const gate_info *gate) {
     FOR_EACH (f, gate->floors)
         if (f->ndcg_loss.known)
             page_item(p, label_of("%sAt %s %s.", floor_holds_ndcg(f) ? "" : "FAILED: ",
                                   setting_label(&f->search).text, ndcg_limit_label(f).text)
                              .text);
     write_limits(p, gate->limits);
+}
+
+void write_brief_check(page *p, const annvil_record *r) {
+    write_floors(p, r);
+    write_other_limits(p, r->gate);
+}
+
+void write_check(page *p, const annvil_record *r) {
+    const gate_info *gate = r->gate;
+    const size_t count = gate->floors.count, missed = count_missed_floors(gate);
+    page_fact(p, "lock", "%s: %" PRIu64 " hash%s verified%s", gate->lock, gate->hashes_verified,
+              gate->hashes_verified == 1 ? "" : "es",
+              gate->rebuilt_index ? "; the index is a rebuilt one" : "");
+    write_floors(p, r);
+    const uint32_t threads = point_at(r, 0)->threads;
+    page_line(p, TONE_PLAIN,
+              "QPS is rough: one run on %u thread%s. 'annvil audit' times with care.", threads,
+              plural(threads));
+    write_relevance(p, r);
+    write_other_limits(p, gate);
     if (r->reference)
         write_reference(p, r->reference);
-    if (gate->explain_command) {
+    if (gate->explain_command && p->format != ANNVIL_REPORT_HTML) {
         page_line(p, TONE_HEADING, "To see why, run");
         page_code(p, gate->explain_command);
     }

@@ -53,15 +53,20 @@ static void write_faults(page *p, uint32_t k, const fault_counts *faults) {
 
 void write_score(page *p, const annvil_record *r) {
     const measurement *deepest = point_at(r, 0);
-    write_score_facts(p, r->results, &r->data);
+    if (!p->is_brief)
+        write_score_facts(p, r->results, &r->data);
     write_figures(p, r->points);
     FOR_EACH (m, r->points)
         deepest = m->k > deepest->k ? m : deepest;
-    if (deepest->faults)
-        write_faults(p, deepest->k, deepest->faults);
-    write_worst_queries(p, deepest);
-    write_relevance(p, r);
-    if (deepest->relevance && p->format != ANNVIL_REPORT_HTML)
+    const fault_counts *faults = deepest->faults;
+    if (faults && (!p->is_brief || faults->repeated_ids || faults->short_lists ||
+                   faults->unknown_ids.value > 0))
+        write_faults(p, deepest->k, faults);
+    if (!p->is_brief) {
+        write_worst_queries(p, deepest);
+        write_relevance(p, r);
+    }
+    if (deepest->relevance && p->format != ANNVIL_REPORT_HTML && !p->is_brief)
         page_line(p, TONE_PLAIN, "%s", relevance_sentence(deepest).text + 1);
     if (!r->gate)
         return;
@@ -95,22 +100,32 @@ static void write_wrong_queries(page *p, const verify_info *verify) {
                   count_label(count - WRONG_QUERIES_SHOWN).text);
 }
 
-void write_verify(page *p, const annvil_record *r) {
+static void write_verify_verdict(page *p, const annvil_record *r) {
     const verify_info *verify = r->verify;
     const char *fits = verify->fits ? verify->fits->sentence : NULL;
-    page_fact(p, "truth", "%s: %u %s for each query", verify->path, verify->k,
-              entries_label(verify->entries));
-    write_search_fact(p, "vectors", &r->data);
+    if (!verify->wrong)
+        page_line(p, TONE_GOOD, "PASS: every query agrees with exact search, up to ties");
+    else
+        page_line(p, TONE_BAD, "FAIL: %s is wrong for %s of %s queries%s%s", verify->path,
+                  count_label(verify->wrong).text, count_label(r->data.queries).text,
+                  fits ? ": " : "", text_or(fits, ""));
+}
+
+void write_verify(page *p, const annvil_record *r) {
+    const verify_info *verify = r->verify;
+    if (p->is_brief) {
+        write_verify_verdict(p, r);
+    } else {
+        page_fact(p, "truth", "%s: %u %s for each query", verify->path, verify->k,
+                  entries_label(verify->entries));
+        write_search_fact(p, "vectors", &r->data);
+    }
     page_fact(p, "queries",
               "%s identical, %s differ in exact ties, %s in float32 near-ties (tolerance %g)",
               count_label(verify->identical).text, count_label(verify->ties).text,
               count_label(verify->near_ties).text, verify->tolerance);
-    if (!verify->wrong) {
-        page_line(p, TONE_GOOD, "PASS: every query agrees with exact search, up to ties");
-        return;
-    }
-    write_wrong_queries(p, verify);
-    page_line(p, TONE_BAD, "FAIL: %s is wrong for %s of %s queries%s%s", verify->path,
-              count_label(verify->wrong).text, count_label(r->data.queries).text, fits ? ": " : "",
-              text_or(fits, ""));
+    if (verify->wrong)
+        write_wrong_queries(p, verify);
+    if (!p->is_brief)
+        write_verify_verdict(p, r);
 }

@@ -55,15 +55,19 @@ static void write_group(page *p, const view *v, const point_group *g) {
     page_end_table(p);
 }
 
+static void write_care_line(page *p, const view *v) {
+    const label warning = caveats_label(v);
+    if (*warning.text)
+        page_line(p, TONE_PLAIN, "Read %s with care: %s.", data_label(v->record).text,
+                  warning.text);
+}
+
 void write_standings(page *p, const view *v) {
     const ranked_points *s = &v->ranked;
     for (const point_group *g = s->groups; g < s->groups + s->group_count; g++)
         if (suits_a_paper(s, g))
             write_group(p, v, g);
-    const label warning = caveats_label(v);
-    if (*warning.text)
-        page_line(p, TONE_PLAIN, "Read %s with care: %s.", data_label(v->record).text,
-                  warning.text);
+    write_care_line(p, v);
 }
 
 static standing *standing_of(page *p, standing_list *all, const char *engine) {
@@ -135,14 +139,13 @@ void write_summary_answer(page *p, view_list views) {
 
 void write_data_sets(page *p, view_list views) {
     const bool is_markdown = p->format == ANNVIL_REPORT_MARKDOWN;
-    if (is_markdown) {
-        fputs("## annvil summary\n", p->out);
+    fputs(is_markdown ? "## annvil summary\n" : "", p->out);
+    if (is_markdown || p->is_brief)
         write_summary_answer(p, views);
-    }
     FOR_EACH (v, views)
-        write_standings(p, v);
-    if (views.count > 1)
+        (p->is_brief ? write_care_line : write_standings)(p, v);
+    if (views.count > 1 || p->is_brief)
         write_ratios(p, views);
-    if (!is_markdown)
+    if (!is_markdown && !p->is_brief)
         write_summary_answer(p, views);
 }

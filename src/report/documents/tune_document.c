@@ -89,10 +89,14 @@ void write_how_to_apply(page *p, const annvil_record *r) {
 
 void write_tuning(page *p, const annvil_record *r) {
     const tune_info *tune = r->tune;
-    write_points(p, r->points, false, "Settings that were timed");
-    write_relevance(p, r);
-    page_line(p, TONE_PLAIN, "Chosen for timing from %zu trial%s.", tune->trials.count,
-              plural(tune->trials.count));
+    if (p->is_brief && !point_at(r, 0)->loss) {
+        write_brief_points(p, r->points, tune->k);
+    } else if (!p->is_brief) {
+        write_points(p, r->points, false, "Settings that were timed");
+        write_relevance(p, r);
+        page_line(p, TONE_PLAIN, "Chosen for timing from %zu trial%s.", tune->trials.count,
+                  plural(tune->trials.count));
+    }
     if (point_at(r, 0)->loss)
         write_losses(p, point_at(r, 0));
     write_how_to_apply(p, r);

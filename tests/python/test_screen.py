@@ -1,0 +1,98 @@
+"""What commands print by default: the answer, one table and the next command, in 100 columns."""
+
+import os
+import pty
+import re
+import shlex
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+from made_up import save, sweep
+from support import ANNVIL, annvil, record, vectors, write_index
+
+pytestmark = pytest.mark.usefixtures("brief", "no_libraries")
+
+
+def screen(*words, code=0):
+    lines = annvil(*words, code=code).stdout.splitlines()
+    assert max(map(len, lines)) <= 100
+    return "\n".join(lines)
+
+
+def unfolded(text):
+    return " ".join(text.replace("\\\n", " ").split())
+
+
+def next_command(text):
+    return shlex.split(text.replace("\\\n", " ").splitlines()[-1])[1:]
+
+
+def test_each_command_leads_to_the_next_until_there_is_a_gate():
+    index = "it's an index with a long name, and $(no) shell text in it.usearch"
+    write_index(index, vectors(3000), connectivity=4)
+    np.save("the queries.npy", vectors(300, seed=1))
+    words = ["audit", index, "--queries=the queries.npy", "-k5", "--html", "audit.html"]
+    said = {}
+    while words[0] not in said:
+        text = said[words[0]] = screen(*words)
+        assert len(text.splitlines()) < 24
+        assert "audit.html" not in text
+        words = words if words[0] == "check" else next_command(text)
+    assert list(said) == ["audit", "explain", "tune", "freeze", "check"]
+    assert said["check"].startswith("PASS: ")
+    chosen = re.search(r"ef=\d+", said["tune"])[0]
+    assert re.search(rf"{chosen} +5 +0\.9[5-9]", said["check"])
+
+
+def test_an_audits_answer_has_the_records_figures(shipped):
+    text = unfolded(screen("audit", *shipped.inputs, "-o", "audit.json"))
+    points = [p for p in record("report", "audit.json")["points"] if p["k"] == 10]
+    (own,) = (p for p in points if p["at_default"])
+    target = 0.95 if own["recall"] < 0.95 else 0.99
+    other = max((p for p in points if p["recall"] >= target), key=lambda p: p["qps"])
+    assert own["recall"] < target
+
+    def percent(point):
+        return f"{int(point['recall'] * 1000 + 1e-6) / 10:g}%"
+
+    assert text.startswith(
+        f"At its own setting (ef={own['search']['ef']}), index.usearch finds {percent(own)} of the "
+        f"true 10 nearest; ef={other['search']['ef']} gives {percent(other)} at "
+    )
+    assert "speeds are annvil's, not usearch's" in text
+    assert "Worst queries" not in text
+    assert "Worst queries" in annvil("report", "audit.json", "--verbose").stdout
+
+
+def test_a_failing_gate_says_so_first_and_how_to_see_why(shipped):
+    screen("freeze", *shipped.inputs, "-k", 10)
+    write_index("worse.usearch", shipped.corpus[shipped.row_of_key], connectivity=2)
+    text = screen("check", "--index", "worse.usearch", code=1)
+    assert text.startswith("FAIL: worse.usearch misses ")
+    assert screen(*next_command(text)).startswith("Recall@10 is ")
+
+
+def test_what_changes_a_figures_meaning_is_always_shown(shipped):
+    sampled = ["index.usearch", "--sample-queries", 50, "-k", 10, "--set", "ef=20"]
+    assert "The queries are stored rows" in screen("audit", *sampled)
+    Path("attributes.csv").write_text("year\n" + "2020\n2021\n" * 600)
+    where = ["--attributes", "attributes.csv", "--where", "year = 2020", "-k", 10]
+    assert "year = 2020" in screen("audit", *shipped.inputs, *where)
+
+
+def test_a_wide_table_is_folded_and_loses_nothing():
+    name = "é" * 60
+    text = screen("report", save(sweep(["hnsw", name])))
+    assert text.partition("Each engine")[2].count("é") == 60
+
+
+def test_a_terminal_gets_its_messages_folded():
+    ours, theirs = pty.openpty()
+    subprocess.run([ANNVIL, "audit", "no such index " * 12, "--queries", "q.npy"], stderr=theirs)
+    lines = os.read(ours, 4096).decode().splitlines()
+    os.close(ours)
+    os.close(theirs)
+    assert len(lines) > 1
+    assert max(map(len, lines)) <= 100
