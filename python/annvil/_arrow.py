@@ -4,6 +4,7 @@ pyarrow is installed. Only the Arrow C interfaces cross over, so no version is c
 import bisect
 import csv
 import ctypes
+import functools
 import io
 import itertools
 import os
@@ -69,9 +70,14 @@ def open_parquet(path: bytes, reader: Out, rows: Out) -> None:
     import pyarrow.parquet as pq
 
     # Without these settings a whole row group is read into memory at once.
-    file = pq.ParquetFile(
-        pa.OSFile(path), buffer_size=1 << 20, pre_buffer=False, page_checksum_verification=True
+    opened = functools.partial(
+        pq.ParquetFile,
+        pa.OSFile(path),
+        buffer_size=1 << 20,
+        pre_buffer=False,
+        page_checksum_verification=True,
     )
+    file = opened()
     sizes = [file.metadata.row_group(i).num_rows for i in range(file.num_row_groups)]
     schema, starts = file.schema_arrow, [0, *itertools.accumulate(sizes[:-1])]
 
@@ -80,7 +86,9 @@ def open_parquet(path: bytes, reader: Out, rows: Out) -> None:
             bisect.bisect_right(starts, first_row) - 1,
             [schema.names[i] for i in columns],
         )
-        yield from file.iter_batches(batch_rows, [group], names, use_threads=False)
+        # Threads walk row groups side by side, and a reader serves one walk at a time.
+        own = opened(metadata=file.metadata)
+        yield from own.iter_batches(batch_rows, [group], names, use_threads=False)
 
     rows[0] = file.metadata.num_rows
     keep(Reader(schema, batches, starts), reader)
@@ -111,6 +119,11 @@ def export_schema(reader: int, schema: int) -> None:
 def start_before(reader: int, row: int) -> int:
     starts: list[int] = handles[reader].starts
     return starts[bisect.bisect_right(starts, row) - 1]
+
+
+def start_after(reader: int, row: int) -> int:
+    starts: list[int] = handles[reader].starts
+    return starts[bisect.bisect_right(starts, row)] if row < starts[-1] else 2**64 - 1
 
 
 def validated(batch: Any) -> Any:
@@ -250,6 +263,7 @@ TABLE = (
     guarded(open_ipc, c_char_p, c_bool, Handle, Count),
     guarded(export_schema, c_void_p, c_void_p),
     CFUNCTYPE(c_uint64, c_void_p, c_uint64)(start_before),
+    CFUNCTYPE(c_uint64, c_void_p, c_uint64)(start_after),
     guarded(stream, c_void_p, Places, c_size_t, c_int64, c_uint64, c_void_p),
     CFUNCTYPE(None, c_void_p)(close),
     guarded(split_csv, c_void_p, c_size_t, c_char, c_void_p, Size, Size),

@@ -46,3 +46,9 @@ def test_the_first_bad_row_is_named(layout):
     corpus[[3999, 4020, 4201, 8000], 2] = np.nan
     words = ["truth", write(corpus, layout), "queries.npy", "--metric", "l2", "-k", 5]
     refused(*words, "--threads", 8, "-o", "truth.npy", saying=["row 3999 "])
+
+
+@pytest.mark.parametrize("layout", ["lists", "shards"])
+def test_the_python_package_reads_them_through_pyarrow(layout, package):
+    package.truth(write(CORPUS, layout), "queries.npy", 5, "l2", threads=5).save("truth.npy")
+    assert (np.load("truth.npy") == exact(CORPUS, QUERIES)).all()
