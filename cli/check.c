@@ -19,7 +19,7 @@ static int run(arguments *args) {
 const command check_command = {
     .name = "check",
     .operands = "[LOCK | FOLDER]",
-    .summary = "Verify a lock file or jammi cache, measure again, and hold every recall floor.",
+    .summary = "Verify a lock file, measure again, and hold every recall floor.",
     .example = "annvil check annvil.lock.json --index rebuilt.usearch --junit recall.xml",
     .more_examples = {"annvil check"},
     .main_options = {OPT_INDEX, OPT_MARKDOWN, OPT_JUNIT, OPT_HISTORY, OPT_PROMETHEUS},

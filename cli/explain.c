@@ -10,7 +10,7 @@ static int run(arguments *args) {
 
 const command explain_command = {
     .name = "explain",
-    .operands = "INDEX",
+    .operands = "INDEX | STORE | DATABASE",
     .summary = "Say where an index's lost recall goes, and measure what recovers it.",
     .example =
         "annvil explain docs.faiss --corpus docs.parquet --queries queries.parquet --by lang",

@@ -18,9 +18,11 @@ static int run(arguments *args) {
 
 const command freeze_command = {
     .name = "freeze",
-    .operands = "INDEX",
+    .operands = "INDEX | STORE | DATABASE",
     .summary = "Audit an index, then write its hashes, versions and recall floors to a lock file.",
     .example = "annvil freeze docs.usearch --corpus docs.parquet --queries queries.parquet",
+    .more_examples =
+        {"annvil freeze chroma_db --queries queries.parquet -k 10 --live -o live.lock.json"},
     .main_options = {OPT_QUERIES, OPT_MODEL, OPT_CORPUS, OPT_FLOOR, OPT_LIVE},
     .min_operands = 1,
     .max_operands = 1,

@@ -20,7 +20,8 @@ void print_overview(FILE *out) {
     fputs("annvil " PURPOSE ".\n\n"
           "Start with:\n"
           "  annvil demo\n"
-          "  annvil audit docs.usearch --corpus docs.parquet --queries queries.parquet\n\n"
+          "  annvil audit docs.usearch --corpus docs.parquet --queries queries.parquet\n"
+          "  annvil audit chroma_db --queries questions.txt --model NAME\n\n"
           "Usage: annvil COMMAND [options]\n\n",
           out);
     for (const command *const *cmd = commands; *cmd; cmd++) {

@@ -3,13 +3,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-const command *const commands[] = {&audit_command,        &freeze_command,
-                                   &check_command,        &truth_command,
-                                   &merge_command,        &search_command,
-                                   &score_command,        &build_command,
-                                   &bench_command,        &explain_command,
-                                   &tune_command,         &compress_command,
-                                   &churn_command,        &compare_command,
+const command *const commands[] = {&audit_command,        &explain_command,
+                                   &tune_command,         &freeze_command,
+                                   &check_command,        &compare_command,
+                                   &compress_command,     &churn_command,
+                                   &bench_command,        &score_command,
+                                   &build_command,        &search_command,
+                                   &truth_command,        &merge_command,
                                    &report_command,       &data_info_command,
                                    &data_convert_command, &data_split_command,
                                    &data_list_command,    &data_fetch_command,

@@ -28,7 +28,7 @@ static uint64_t bytes_per_query(const exact_space *space, uint32_t k, unsigned t
         space->vector_bytes + sizeof(double) + shared_topk_bytes_per_query(k, threads);
     const size_t dim = padded_dim(space->dim);
     const uint64_t integer_bytes = dim + sizeof(integer_terms);
-    const uint64_t sample_bytes = k / 4 * sizeof(scored_row);
+    const uint64_t sample_bytes = min_u64(k, k / 16 + 16) * sizeof(scored_row);
     return space->metric == ANNVIL_HAMMING
                ? always
                : always + panels_bytes_per_query(dim) + sizeof(double) + integer_bytes +

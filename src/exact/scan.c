@@ -66,6 +66,8 @@ static annvil_status report_progress(const scan *s, annvil_error *err) {
 }
 
 static annvil_status scan_blocks(scan *s, block *b, unsigned thread, annvil_error *err) {
+    if (thread == 0) /* the others may take every block before it has one */
+        TRY(report_progress(s, err));
     TRY(read_next_block(s, b, err));
     while (b->read > 0) {
         if (thread == 0)

@@ -81,10 +81,10 @@ typedef struct tile {
 #define WORD_LANE_NORM 181
 
 /* Between a row r and a column c, the distance is
- *   ((r.bias + c.bias) - 2 x (r.step x c.step) x the codes' dot) x (r.weight x c.weight),
+ *   (r.bias + c.bias) - 2 x (r.step x c.step) x the codes' dot,
  * in float32 with no fused multiply-add, so every table gives the same bits. */
 typedef struct point_terms {
-    float step, bias, weight;
+    float step, bias;
     float limit; /* of the distances that are wanted */
 } point_terms;
 
@@ -94,7 +94,7 @@ typedef struct distance_tile {
     const uint8_t *row_codes;
     const point_terms *rows;
     const int8_t *panel_codes; /* aligned to 32 bytes */
-    const float *steps, *biases, *weights;
+    const float *steps, *biases;
 } distance_tile;
 
 #define MAX_FLOAT_QUERIES 30

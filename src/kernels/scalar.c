@@ -103,7 +103,7 @@ static void tile_distances(const distance_tile *t, size_t tiles, float *restrict
         passed[r] = 0;
         for (size_t c = 0; c < t->shape->panel_width; c++, distances++) {
             const float product = t->steps[c] * (2 * x.step) * (float)dots[c];
-            *distances = ((t->biases[c] + x.bias) - product) * (t->weights[c] * x.weight);
+            *distances = (t->biases[c] + x.bias) - product;
             passed[r] |= (uint64_t)(*distances <= x.limit) << c;
         }
     }

@@ -45,8 +45,7 @@ static void tile_distances(const distance_tile *t, size_t tiles, float *restrict
                 const size_t at = p * FLOAT_WIDTH;
                 const floats product =
                     load_floats(t->steps, at) * (2 * x.step) * to_floats(dots[r][p]);
-                const floats distance = ((load_floats(t->biases, at) + x.bias) - product) *
-                                        (load_floats(t->weights, at) * x.weight);
+                const floats distance = (load_floats(t->biases, at) + x.bias) - product;
                 memcpy(distances, &distance, sizeof distance);
                 mask |= bits_at_least(splat(x.limit), distance) << at;
             }

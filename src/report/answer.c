@@ -124,10 +124,15 @@ static label alternative_clause(const annvil_record *r, const point_group *g,
     if (!is_better && (target > 0 || other->recall >= own->recall ||
                        other->qps < MIN_SPEEDUP_TO_MENTION * own->qps))
         return (label){""};
-    return label_of("; %s %sgives %s at %.*f times the latency",
+    const double ratio = own->qps / other->qps;
+    const bool is_noisy = own->measured->noisy || other->measured->noisy;
+    if (is_noisy && !is_better)
+        return (label){""};
+    const label cost = is_noisy ? (label){", though the machine was too busy to time it well"}
+                                : label_of(" at %.*f times the latency", ratio < 1 ? 2 : 1, ratio);
+    return label_of("; %s %sgives %s%s",
                     label_cut(setting_label(&other->measured->search).text, 128).text,
-                    is_better ? "" : "still ", percent_label(r, other->recall).text,
-                    own->qps < other->qps ? 2 : 1, own->qps / other->qps);
+                    is_better ? "" : "still ", percent_label(r, other->recall).text, cost.text);
 }
 
 static const char *audit_answer(const annvil_record *r, const point_group *g, arena *a) {

@@ -46,6 +46,9 @@ static void write_header(page *p, const view *v) {
         page_line(p, TONE_PLAIN, "%s: %s vectors of %" PRIu64 " dimensions, %s, %s",
                   data_label(v->record).text, count_label(data->rows).text, data->dim,
                   text_or(data->metric, "?"), queries_label(data).text);
+    if (v->record->kind & OF_INDEX && searched_by_reader(v->record, ""))
+        page_line(p, TONE_PLAIN, "Speeds are those of annvil's reader, not of %s.",
+                  v->record->index->library);
     write_sample_caveat(p);
     if (*warning.text)
         fprintf(p->out, "<a class=\"notice\" href=\"#details\">Read with care: %s</a>\n",
@@ -54,8 +57,10 @@ static void write_header(page *p, const view *v) {
         fprintf(p->out, "<a class=\"notice\" href=\"#warnings\">%zu warning%s</a>\n", warnings,
                 plural(warnings));
     fputs("<div class=\"next\">", p->out);
-    if (v->record->kind == OF_TUNE && !v->record->tune->minimize && v->record->tune->apply)
+    if (v->record->kind == OF_TUNE && !v->record->tune->minimize && v->record->tune->apply) {
+        page_line(p, TONE_PLAIN, "To apply it:");
         page_code(p, v->record->tune->apply);
+    }
     write_next_step(p, v);
     fputs("</div>\n</header>\n", p->out);
 }

@@ -108,12 +108,10 @@ static void after_explain(page *p, const annvil_record *r) {
                           label_of(" --target %g", target).text);
 }
 
-/* Chroma keeps its setting in the collection, so a gate must notice if that is changed. The others
- * take theirs with each query. */
 static void after_tune(page *p, const annvil_record *r) {
     if (!r->choice || r->tune->minimize)
         return;
-    const bool is_stored = r->index->store && text_equal(r->index->store->name, "chroma");
+    const bool is_stored = keeps_its_setting(r->index);
     suggest_freeze(p, r, "Once it is applied, keep it that way in CI:", r->tune->k,
                    !is_stored              ? set_flags(&r->choice->search, &p->arena)
                    : r->tune->target.known ? label_of(" --floor %g", r->tune->target.value).text

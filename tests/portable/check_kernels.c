@@ -140,24 +140,22 @@ static void encode_example(const kernels *k, size_t which, size_t dim, int offse
 static void check_tile_distances(const kernels *k, const tile *t,
                                  float dots[TILE_ROWS][MAX_PANEL_WIDTH]) {
     const size_t width = k->shape.panel_width;
-    float terms[3][MAX_PANEL_WIDTH], expected[TILE_ROWS * MAX_PANEL_WIDTH],
+    float terms[2][MAX_PANEL_WIDTH], expected[TILE_ROWS * MAX_PANEL_WIDTH],
         distances[TILE_ROWS * MAX_PANEL_WIDTH];
     point_terms x[TILE_ROWS];
-    for (size_t i = 0; i < 3 * width; i++)
-        terms[i % 3][i / 3] = (float)random_unit(&seed);
+    for (size_t i = 0; i < 2 * width; i++)
+        terms[i % 2][i / 2] = (float)random_unit(&seed);
     for (size_t r = 0; r < TILE_ROWS; r++) {
-        x[r] = (point_terms){(float)random_unit(&seed), (float)random_unit(&seed),
-                             (float)random_unit(&seed), 0};
+        x[r] = (point_terms){(float)random_unit(&seed), (float)random_unit(&seed), 0};
         for (size_t c = 0; c < width; c++)
             expected[r * width + c] =
-                ((x[r].bias + terms[1][c]) - 2 * (x[r].step * terms[0][c]) * dots[r][c]) *
-                (x[r].weight * terms[2][c]);
+                (x[r].bias + terms[1][c]) - 2 * (x[r].step * terms[0][c]) * dots[r][c];
         x[r].limit = expected[r * width + random_below(&seed, width)];
     }
     uint64_t passed[TILE_ROWS];
-    k->tile_distances(&(distance_tile){t->shape, t->dim, t->row_codes, x, t->panel_codes, terms[0],
-                                       terms[1], terms[2]},
-                      1, distances, passed);
+    k->tile_distances(
+        &(distance_tile){t->shape, t->dim, t->row_codes, x, t->panel_codes, terms[0], terms[1]}, 1,
+        distances, passed);
     for (size_t i = 0; i < TILE_ROWS * width; i++)
         CHECK(distances[i] == expected[i] &&
                   (passed[i / width] >> i % width & 1) == (expected[i] <= x[i / width].limit),

@@ -323,6 +323,8 @@ def test_a_graph_from_a_partition_is_as_good_as_hnswlibs_and_the_same_everywhere
     corpus, queries = (
         np.rint(20 * x + 128) if as_bytes else x for x in (blobs(6000, 0), blobs(200, 1))
     )
+    if metric == "ip":
+        corpus /= np.linalg.norm(corpus, axis=1, keepdims=True)
     np.save("corpus.npy", corpus)
     np.save("queries.npy", queries)
     for threads, isa in ((1, "scalar"), (3, "")):
@@ -343,6 +345,14 @@ def test_a_graph_from_a_partition_is_as_good_as_hnswlibs_and_the_same_everywhere
     right = exact(corpus, queries, metric, 10)
     ours = recall(search("1.annvil", "queries.npy", "--set", "ef=16"), right)
     assert ours >= recall(peer.knn_query(queries, 10)[0], right) - 0.015
+
+
+def test_the_few_long_rows_that_answer_inner_products_are_well_linked():
+    corpus, queries = vectors(12000, 12) * np.exp(1.5 * vectors(12000, 1, 2)), vectors(200, 12, 1)
+    np.save("corpus.npy", corpus)
+    np.save("queries.npy", queries)
+    build("hnsw", metric="ip")
+    assert recall(search("i.annvil", "queries.npy"), exact(corpus, queries, "ip", 10)) > 0.995
 
 
 @pytest.mark.parametrize("metric", ["l2", "cosine"])

@@ -438,7 +438,7 @@ def test_the_speed_of_our_reader_is_never_a_librarys(shipped):
     assert {row["searched_by"] for row in csv_rows()} == {"annvil's reader"}
     assert {row["engine"] for row in table("Best")} == {"usearch (annvil's reader)"}
     assert "searched by annvil's reader" in "".join(ET.parse("r.svg").getroot().itertext())
-    assert "where annvil&#39;s reader answers" in Path("r.html").read_text()
+    assert "Speeds are those of annvil&#39;s reader" in Path("r.html").read_text()
 
     save(audit, "reader.json")
     audit["index"].update(searcher="library", searcher_version="2.26.2")

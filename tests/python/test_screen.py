@@ -1,15 +1,18 @@
 """What commands print by default: the answer, one table and the next command, in 100 columns."""
 
+import contextlib
 import os
 import pty
 import re
 import shlex
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 from made_up import save, sweep
+from stores import chroma_support
 from support import ANNVIL, annvil, record, vectors, write_index
 
 pytestmark = pytest.mark.usefixtures("brief", "no_libraries")
@@ -59,7 +62,7 @@ def test_an_audits_answer_has_the_records_figures(shipped):
 
     assert text.startswith(
         f"At its own setting (ef={own['search']['ef']}), index.usearch finds {percent(own)} of the "
-        f"true 10 nearest; ef={other['search']['ef']} gives {percent(other)} at "
+        f"true 10 nearest; ef={other['search']['ef']} gives {percent(other)}"
     )
     assert "speeds are annvil's, not usearch's" in text
     assert "Worst queries" not in text
@@ -91,8 +94,26 @@ def test_a_wide_table_is_folded_and_loses_nothing():
 def test_a_terminal_gets_its_messages_folded():
     ours, theirs = pty.openpty()
     subprocess.run([ANNVIL, "audit", "no such index " * 12, "--queries", "q.npy"], stderr=theirs)
-    lines = os.read(ours, 4096).decode().splitlines()
-    os.close(ours)
     os.close(theirs)
+    said = b""
+    with contextlib.suppress(OSError):  # which is how a terminal ends
+        while part := os.read(ours, 4096):
+            said += part
+    os.close(ours)
+    lines = said.decode().splitlines()
     assert len(lines) > 1
     assert max(map(len, lines)) <= 100
+
+
+@pytest.mark.release_build
+def test_a_chroma_gate_says_what_tune_cannot_try_and_that_the_setting_changed(monkeypatch):
+    monkeypatch.setenv("ANNVIL_PYTHON", sys.executable)
+    np.save("queries.npy", vectors(200, seed=1))
+    for folder, ef in (("wide", 90), ("narrow", 10)):
+        chroma_support.make(folder, range(600), vectors(600), "l2", ef_search=ef)
+    tuned = screen("tune", "wide", "--queries", "queries.npy", "--target", 0.9)
+    assert "cannot be searched below its ef_search" in unfolded(tuned)
+    assert "600 rows are live, and there must be 480" in screen(*next_command(tuned))
+    assert (
+        "frozen at ef=90, and is now ef=10" in annvil("check", "--index", "narrow", code=1).stderr
+    )

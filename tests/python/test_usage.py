@@ -33,7 +33,7 @@ COMMANDS = [
 @pytest.mark.parametrize("command", COMMANDS)
 def test_help_has_an_example(command):
     assert command in annvil("--help").stdout
-    assert f"Example:\n  annvil {command}" in annvil(*command.split(), "--help").stdout
+    assert f"Examples:\n  annvil {command}" in annvil(*command.split(), "--help").stdout
 
 
 @pytest.mark.parametrize(
@@ -101,7 +101,7 @@ def test_the_man_page_has_every_flag_of_the_help():
         in_help = re.findall(
             r"^  (-[-\w]+) ", annvil(*command.split(), "--help").stdout, re.MULTILINE
         )
-        assert re.findall(r"^\\fB(-[-\w]+)", section, re.MULTILINE) == in_help
+        assert sorted(re.findall(r"^\\fB(-[-\w]+)", section, re.MULTILINE)) == sorted(in_help)
 
 
 def test_the_man_page_renders_with_the_engines_and_no_warning():

@@ -3,11 +3,20 @@
 
 #include "commands/check/row_limits.h"
 
-static bool has_default_point(const lock *l) {
+static const recall_floor *first_default_point(const lock *l) {
     FOR_EACH (point, l->points)
         if (point->at_default)
-            return true;
-    return false;
+            return point;
+    return NULL;
+}
+
+static void warn_of_new_default(check *c, const recall_floor *locked, const char *effort) {
+    const value_text before = setting_text(&(setting){.values = locked->search}, effort),
+                     now = setting_text(&c->audit.setup.index->defaults, effort);
+    if (params_find(&locked->search, effort) && !text_equal(before.text, now.text))
+        task_warn(&c->audit.task,
+                  "the index's own setting has changed: it was frozen at %s=%s, and is now %s=%s",
+                  effort, before.text, effort, now.text);
 }
 
 /* Users get the setting that an index comes with, whatever the old one came with. */
@@ -17,9 +26,11 @@ static annvil_status plan_point(check *c, recall_floor *locked) {
     const parameter *effort = effort_parameter(e);
     const bool at_default = locked->at_default;
     point p = {c->audit.setup.index->defaults, locked->k, at_default, .on_curve = true};
+    if (at_default && effort && locked == first_default_point(&c->lock))
+        warn_of_new_default(c, locked, effort->names[0]);
     if (at_default)
         return audit_add_point(&c->audit, p, &locked->point);
-    if (!has_default_point(&c->lock))
+    if (!first_default_point(&c->lock))
         p.setting.rerank = 0;
     annvil_error problem;
     for (size_t i = 0; i < locked->search.count; i++) {

@@ -16,9 +16,7 @@ static annvil_status find_lock(check *c) {
     if (is_jammi_cache(path, &c->audit.scratch))
         return lock_from_jammi_cache(&c->lock, path, t);
     return fail(t->err, ANNVIL_E_IO,
-                "%s: is missing, and its folder is no jammi cache; name the lock file, or "
-                "write one with 'annvil freeze'",
-                inside);
+                "%s: is missing; name the lock file, or write one with 'annvil freeze'", inside);
 }
 
 static annvil_status read_inputs(check *c) {

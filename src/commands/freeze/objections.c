@@ -74,7 +74,9 @@ static annvil_status object_to_measurement(const freeze *f) {
     OBJECT_IF(*s->index->metric_doubt.message || setup_ranks_by_angle(s),
               "The index seems to be built for another metric than %s.",
               metric_name(s->data.metric));
-    OBJECT_IF(misses_own_floor(f), "Recall is below --floor, so this index would fail its check.");
+    OBJECT_IF(misses_own_floor(f),
+              "Recall is below --floor, so this index would fail its check. 'annvil tune' finds a "
+              "setting that is enough; apply that first.");
     OBJECT_IF(loses_too_much_ndcg(f),
               "More nDCG is lost than --max-ndcg-loss, so this index would fail its check.");
     return ANNVIL_OK;

@@ -229,11 +229,9 @@ const builtin builtin_hnsw = {
                               {ef_construction_names, false, 2, MAX_EF_CONSTRUCTION,
                                .default_value = 200, .help = "candidates that an insertion keeps"},
                               {TEXTS(BITS), false, 4, 32, .choices = bits_choices,
-                               .help = "of the codes to walk on; 32 walks on the vectors "
-                                       "(the fewest that suit the data)"},
+                               .help = "of the codes; 32 for none (the fewest that suit the data)"},
                               {TEXTS(SKETCH), false, 0, 1,
-                               .help = "1 keeps a bit a dimension beside each link: "
-                                       "faster, and larger (0)"}}},
+                               .help = "1 trades memory for speed on large sets (0)"}}},
     .kind = "HNSW",
     .summary = "walks a graph on short codes, then scores the best rows exactly",
     .own_size = sizeof(hnsw_index),

@@ -6,6 +6,8 @@
 #include "base/parallel_for.h"
 #include "index/hnsw/partition.h"
 
+#include <math.h>
+
 /* The nodes of a batch do not see each other, so a batch is a small fraction of the graph so
  * far. */
 #define BATCH_DIVISOR 32
@@ -18,6 +20,7 @@
 #define PARTITION_FROM_DIVISOR 16
 /* A wider search than this is not worth a buffer for each node of a chunk. */
 #define MAX_EF_TO_PARTITION 2048
+#define MAX_WEIGHT_RATIO 1.05F
 /* A partition gives fewer candidates than a search. This factor on squared distances, DiskANN's
  * alpha, keeps as many links, and so the recall at a given ef. */
 #define PARTITION_SLACK 1.06F
@@ -34,8 +37,9 @@ typedef struct batch {
     uint32_t first, count;
     insertion *insertions;
     const link_level *upper; /* the level that is being copied from level 0 */
-    partition partition;     /* in a build, once it has been opened */
-    uint32_t next_trial;     /* the node at which its probes are chosen again */
+    bool may_partition;
+    partition partition; /* in a build, once it has been opened */
+    uint32_t next_trial; /* the node at which its probes are chosen again */
 } batch;
 
 /* Each kept node is compared with all that remain in one call. */
@@ -213,15 +217,26 @@ static annvil_status insert_batch(batch *b) {
     return run_step(b, add_reverse_links, threads, 1);
 }
 
+/* Under inner product a long row is linked to other long ones, which lie in far lists. Those few
+ * rows answer most queries, and a trial on a sample would not notice their loss. */
+static bool has_even_weights(const linker *l) {
+    float min = INFINITY, max = 0;
+    for (uint32_t node = 0; l->weights && node < l->layers->levels[0].count; node++) {
+        min = fminf(min, l->weights[node]);
+        max = fmaxf(max, l->weights[node]);
+    }
+    return max <= MAX_WEIGHT_RATIO * min;
+}
+
 static bool suits_a_partition(const linker *l) {
     return l->rows.comparison != COMPARE_FLOATS && l->ef_construction <= MAX_EF_TO_PARTITION &&
-           l->layers->levels[0].count >= MIN_NODES_TO_PARTITION;
+           l->layers->levels[0].count >= MIN_NODES_TO_PARTITION && has_even_weights(l);
 }
 
 /* The probes are chosen again whenever the graph has doubled. */
 static annvil_status update_partition(batch *b) {
     const linker *l = b->linker;
-    if (!suits_a_partition(l) || b->first < l->layers->levels[0].count / PARTITION_FROM_DIVISOR)
+    if (!b->may_partition || b->first < l->layers->levels[0].count / PARTITION_FROM_DIVISOR)
         return ANNVIL_OK;
     if (!b->partition.linker)
         TRY(partition_open(&b->partition, l));
@@ -235,6 +250,7 @@ static annvil_status update_partition(batch *b) {
 static annvil_status insert_all(batch *b) {
     const layers *all = b->linker->layers;
     b->first = 1;
+    b->may_partition = suits_a_partition(b->linker);
     for (uint32_t level = all->count; level-- > 0;) {
         b->upper = &all->levels[level];
         for (; b->first < b->upper->count; b->first += b->count) {

@@ -21,9 +21,8 @@ static tile_point point_of_node(const partition *p, unsigned thread, uint32_t no
     const double peak =
         k->centre(vector, is_code ? p->origin : l->centring.mean, is_code ? row.step : 1, 1, p->dim)
             .peak;
-    return (tile_point){vector, peak,
-                        is_code ? row.bias : (float)k->sums[ANNVIL_F64].dot(vector, vector, p->dim),
-                        l->weights ? l->weights[node] : 1};
+    return (tile_point){
+        vector, peak, is_code ? row.bias : (float)k->sums[ANNVIL_F64].dot(vector, vector, p->dim)};
 }
 
 static void store_centroids(const partition *p, const float *centroids) {
@@ -34,7 +33,7 @@ static void store_centroids(const partition *p, const float *centroids) {
             k->sums[ANNVIL_F32].widen(centroids + list * p->dim, p->dim, w->vector);
         const double peak = k->centre(w->vector, p->origin, 1, 1, p->dim).peak;
         p->centroids.ids[list] = list;
-        panel_lists_store(&p->centroids, list, (tile_point){w->vector, peak, (float)square, 1},
+        panel_lists_store(&p->centroids, list, (tile_point){w->vector, peak, (float)square},
                           w->searcher.codes);
     }
 }

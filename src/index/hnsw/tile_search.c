@@ -30,15 +30,13 @@ annvil_status panel_lists_init(panel_lists *lists, const kernels *k, size_t dim,
     lists->ids = alloc_zeroed(slots, sizeof *lists->ids);
     lists->steps = alloc_zeroed(slots, sizeof *lists->steps);
     lists->biases = alloc_zeroed(slots, sizeof *lists->biases);
-    lists->weights = alloc_zeroed(slots, sizeof *lists->weights);
-    return lists->panels && lists->ids && lists->steps && lists->biases && lists->weights
-               ? ANNVIL_OK
-               : fail_memory(err);
+    return lists->panels && lists->ids && lists->steps && lists->biases ? ANNVIL_OK
+                                                                        : fail_memory(err);
 }
 
 void panel_lists_free(panel_lists *lists) {
-    void *owned[] = {lists->first_slot, lists->lengths, lists->panels, lists->ids,
-                     lists->steps,      lists->biases,  lists->weights};
+    void *owned[] = {lists->first_slot, lists->lengths, lists->panels,
+                     lists->ids,        lists->steps,   lists->biases};
     for (size_t i = 0; i < COUNT_OF(owned); i++)
         free(owned[i]);
     *lists = (panel_lists){0};
@@ -52,7 +50,6 @@ void panel_lists_store(const panel_lists *lists, uint64_t slot, tile_point point
         memset(panel, 0, lists->stride);
     lists->steps[slot] = encode(lists->kernels, lists->dim, point, 0, codes);
     lists->biases[slot] = point.bias;
-    lists->weights[slot] = point.weight;
     panel_store(shape, lists->dim, (const int8_t *)codes, slot % shape->panel_width, panel);
 }
 
@@ -84,7 +81,7 @@ void tile_searcher_free(tile_searcher *s) {
 void tile_searcher_set(tile_searcher *s, size_t number, tile_point point) {
     const float step =
         encode(s->kernels, s->dim, point, s->kernels->shape.row_offset, s->codes + number * s->dim);
-    s->terms[number] = (point_terms){step, point.bias, point.weight, INFINITY};
+    s->terms[number] = (point_terms){step, point.bias, INFINITY};
 }
 
 void tile_searcher_begin(tile_searcher *s, size_t count, size_t keep) {
@@ -165,8 +162,7 @@ static void scan_gathered(tile_searcher *s, const panel_lists *lists, uint32_t l
                                  terms,
                                  lists->panels + slot / width * lists->stride,
                                  lists->steps + slot,
-                                 lists->biases + slot,
-                                 lists->weights + slot};
+                                 lists->biases + slot};
         s->kernels->tile_distances(&t, divide_up(count, TILE_ROWS), distances, passed);
         const uint64_t members = low_bits(min_u64(width, end - slot));
         uint8_t listed[GATHERED_POINTS];

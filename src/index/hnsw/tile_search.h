@@ -5,12 +5,12 @@
 
 #include "index/coder.h"
 
-/* A centred vector of padded_dim doubles, its largest absolute value, and its terms but the step.
+/* A centred vector of padded_dim doubles, its largest absolute value, and its squared length.
  */
 typedef struct tile_point {
     const double *vector;
     double peak;
-    float bias, weight;
+    float bias;
 } tile_point;
 
 /* Each list starts a new panel, and has a slot for each member in the arrays that follow. */
@@ -22,7 +22,7 @@ typedef struct panel_lists {
     uint32_t *lengths;    /* searches see only so many of each list's members */
     int8_t *panels;
     uint32_t *ids;
-    float *steps, *biases, *weights;
+    float *steps, *biases;
 } panel_lists;
 
 /* Makes room for lists of those sizes, whose lengths start at 0. Call panel_lists_free whether or

@@ -18,7 +18,7 @@ static const struct {
     [CAUSE_COMPRESSION] = {"even a scan of all that is stored ranks it too low",
                            "re-rank more candidates, or store finer codes"},
     [CAUSE_EFFORT] = {"a wider search would find it", "search with more effort"},
-    [CAUSE_UNKNOWN] = {"the engine cannot be seen from inside",
+    [CAUSE_UNKNOWN] = {"annvil cannot look inside this engine",
                        "save the index to a file, and explain that"},
 };
 

@@ -2,6 +2,8 @@
 #include "record/lock.h"
 #include "report/page.h"
 
+#define ACCEPT_HINT "pass --accept if you want this gate all the same"
+
 size_t count_missed_floors(const gate_info *gate) {
     size_t missed = 0;
     FOR_EACH (f, gate->floors)
@@ -26,7 +28,8 @@ const row_limit *limit_named(limit_list limits, const char *name) {
 label limit_sentence(const row_limit *limit) {
     const label observed = count_label(limit->observed), allowed = count_label(limit->limit);
     if (text_equal(limit->name, LIMIT_ROWS))
-        return label_of("%s rows are live, and there must be %s", observed.text, allowed.text);
+        return label_of("%s rows are live, and there must be %s or more", observed.text,
+                        allowed.text);
     return label_of("%s of %s %s, and %s may", observed.text, count_label(limit->among).text,
                     text_equal(limit->name, LIMIT_MISSING)  ? "live rows are missing from the index"
                     : text_equal(limit->name, LIMIT_COPIES) ? "sampled rows repeat another's vector"
@@ -46,7 +49,7 @@ static void write_limits(page *p, limit_list limits) {
     if (limits.count && !p->is_brief)
         page_line(p, TONE_HEADING, "Rows, which may change under this lock");
     FOR_EACH (limit, limits)
-        if (!p->is_brief || !limit->passed)
+        if (!p->is_brief || !limit->passed || text_equal(limit->name, LIMIT_ROWS))
             page_item(p,
                       label_of("%s%s.", limit->passed ? "" : "FAILED: ", limit_sentence(limit).text)
                           .text);
@@ -57,7 +60,8 @@ static void write_freeze_verdict(page *p, const gate_info *gate) {
         page_line(p, TONE_GOOD, "Froze %zu floor%s%s in %s", gate->floors.count,
                   plural(gate->floors.count), p->recall_remark, gate->lock);
     else
-        page_line(p, TONE_BAD, "Did not write %s; pass --accept if this gate is meant", gate->lock);
+        page_line(p, TONE_BAD, "Did not write %s%s", gate->lock,
+                  p->is_brief ? "" : "; " ACCEPT_HINT);
 }
 
 static void write_objections(page *p, const gate_info *gate) {
@@ -82,10 +86,21 @@ void write_freeze(page *p, const gate_info *gate) {
     write_freeze_verdict(p, gate);
 }
 
-static label floor_setting_label(const annvil_record *r, const recall_floor *f) {
+static label floor_setting_label(const page *p, const annvil_record *r, const recall_floor *f) {
     const measurement *m = point_at(r, f->point);
     return label_of("%s%s%s", setting_label(&m->search).text, runs_as_label(m).text,
-                    f->at_default ? ", the default" : "");
+                    !f->at_default ? ""
+                    : p->is_brief  ? ", its own"
+                                   : ", the default");
+}
+
+static void write_frozen_floors(page *p, const annvil_record *r) {
+    fputc('\n', p->out);
+    page_columns(p, "<setting|k|recall|floor");
+    FOR_EACH (f, r->gate->floors)
+        page_cells(p, "%s|%u|%s%.4f|%.4f", floor_setting_label(p, r, f).text, f->k, p->recall_bound,
+                   point_at(r, f->point)->recall, f->floor);
+    page_end_table(p);
 }
 
 void write_brief_freeze(page *p, const annvil_record *r) {
@@ -94,14 +109,11 @@ void write_brief_freeze(page *p, const annvil_record *r) {
         page_line(p, TONE_PLAIN, "%s", p->sample_caveat);
     write_brief_index_facts(p, r);
     write_objections(p, r->gate);
-    if (r->gate->lowered.count)
-        return;
-    fputc('\n', p->out);
-    page_columns(p, "<setting|k|recall|floor");
-    FOR_EACH (f, r->gate->floors)
-        page_cells(p, "%s|%u|%s%.4f|%.4f", floor_setting_label(r, f).text, f->k, p->recall_bound,
-                   point_at(r, f->point)->recall, f->floor);
-    page_end_table(p);
+    if (!r->gate->lowered.count)
+        write_frozen_floors(p, r);
+    write_limits(p, r->gate->limits);
+    if (!r->gate->passed)
+        page_line(p, TONE_HEADING, "Mend the cause and freeze again, or " ACCEPT_HINT ".");
 }
 
 static void write_reference(page *p, const reference_info *reference) {
@@ -138,7 +150,7 @@ static void write_floors(page *p, const annvil_record *r) {
         const measurement *m = point_at(r, f->point);
         if (named)
             page_cells(p, "%s", text_or(f->name, ""));
-        page_cells(p, "%s|%u|%s%.5f|%.5f", floor_setting_label(r, f).text, f->k, p->recall_bound,
+        page_cells(p, "%s|%u|%s%.5f|%.5f", floor_setting_label(p, r, f).text, f->k, p->recall_bound,
                    f->observed, f->floor);
         page_cells(p, "%s%.5f|%s|%s", p->recall_bound, f->measured.value,
                    rounded_label(m->qps.value).text,
@@ -161,6 +173,10 @@ static void write_other_limits(page *p, const gate_info *gate) {
 void write_brief_check(page *p, const annvil_record *r) {
     write_floors(p, r);
     write_other_limits(p, r->gate);
+    const row_limit *rows = limit_named(r->gate->limits, LIMIT_ROWS);
+    if (rows && !rows->passed)
+        page_line(p, TONE_HEADING,
+                  "If the rows were removed on purpose, freeze again with --accept.");
 }
 
 void write_check(page *p, const annvil_record *r) {

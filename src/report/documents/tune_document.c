@@ -1,6 +1,8 @@
 /* The report of `tune`: the verdict, and how to act on it. */
 #include "report/page.h"
 
+#define MAX_BARS 10
+
 label goal_label(const tune_info *tune) {
     return tune->target.known
                ? label_of("a recall@%u of %g", tune->k, tune->target.value)
@@ -13,6 +15,23 @@ static const char *met_answer(const measurement *choice, const label *goal, aren
         goal->text, setting_label(&choice->search).text, choice->relevance ? "a recall of " : "",
         choice->recall, interval_label(choice->recall_interval).text,
         amount_label(choice->qps.value).text, relevance_sentence(choice).text);
+}
+
+static bool is_lowest_reachable(const annvil_record *r) {
+    return r->choice && keeps_its_setting(r->index) && r->tune->trials.count &&
+           params_equal(&r->choice->search, &r->tune->trials.items->search) &&
+           params_number(&r->choice->search, "ef") > r->tune->k;
+}
+
+static const char *met_already_answer(const annvil_record *r, const label *goal, arena *a) {
+    return arena_format(a,
+                        "%s: the collection's own setting, %s, gives %s%.4f (95%% interval %s) "
+                        "against %s. A cheaper one may do, but Chroma cannot be searched below its "
+                        "ef_search; lower that, and tune again.%s",
+                        *recall_bound(r) ? "Not ruled out" : "Met",
+                        setting_label(&r->choice->search).text, recall_bound(r), r->choice->recall,
+                        interval_label(r->choice->recall_interval).text, goal->text,
+                        relevance_sentence(r->choice).text);
 }
 
 static const char *not_ruled_out_answer(const measurement *choice, const label *goal, arena *a) {
@@ -45,6 +64,8 @@ const char *tune_answer(const annvil_record *r, arena *a) {
     const double more = r->tune->more_queries.value;
     if (r->tune->minimize)
         return builds_answer(r, a);
+    if (is_lowest_reachable(r))
+        return met_already_answer(r, &goal, a);
     if (r->choice)
         return (*recall_bound(r) ? not_ruled_out_answer : met_answer)(r->choice, &goal, a);
     if (text_equal(cause, "latency"))
@@ -87,8 +108,44 @@ void write_how_to_apply(page *p, const annvil_record *r) {
                   candidates, tune->k);
 }
 
+static int by_recall(const void *left, const void *right) {
+    return compare_double(&((const tune_trial *)left)->recall,
+                          &((const tune_trial *)right)->recall);
+}
+
+/* A bar for each setting that was tried, from a recall a little below the lowest. */
+static void write_trial_bars(page *p, const annvil_record *r) {
+    const size_t count = r->tune->trials.count;
+    tune_trial *sorted = arena_alloc(&p->arena, count, sizeof *sorted);
+    if (!sorted || count == 0)
+        return;
+    qsort(memcpy(sorted, r->tune->trials.items, count * sizeof *sorted), count, sizeof *sorted,
+          by_recall);
+    const double floor = fmax(sorted->recall - (1 - sorted->recall) / 2, 0),
+                 span = fmax(1 - floor, 1e-9);
+    page_line(p, TONE_HEADING, "Recall of the settings that were tried%s", p->recall_remark);
+    fputs("<div class=\"waterfall\">\n", p->out);
+    const size_t stride = divide_up(count, MAX_BARS);
+    for (size_t i = 0; i < count; i++) {
+        const bool is_chosen = r->choice && params_equal(&r->choice->search, &sorted[i].search);
+        if (!is_chosen && (count - 1 - i) % stride != 0)
+            continue;
+        fputs("<span>", p->out);
+        page_text(
+            p, label_of("%s%s", setting_label(&sorted[i].search).text, is_chosen ? ", chosen" : "")
+                   .text);
+        fprintf(p->out,
+                "</span><div><i class=\"%s\" style=\"width:%.2f%%\"></i></div><b>%.4f</b>\n",
+                is_chosen ? "chosen" : "total", 100 * (sorted[i].recall - floor) / span,
+                sorted[i].recall);
+    }
+    fprintf(p->out, "<span></span><small><span>%.4f</span><span>1</span></small>\n</div>\n", floor);
+}
+
 void write_tuning(page *p, const annvil_record *r) {
     const tune_info *tune = r->tune;
+    if (p->format == ANNVIL_REPORT_HTML && r->choice)
+        write_trial_bars(p, r);
     if (p->is_brief && !point_at(r, 0)->loss) {
         write_brief_points(p, r->points, tune->k);
     } else if (!p->is_brief) {

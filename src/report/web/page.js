@@ -117,7 +117,7 @@ const controls = html(
 
 redraw();
 // Last, so that the plain report stays if anything above fails.
-document.getElementById("plain").replaceWith(html("div", {}, controls, cards));
+document.getElementById("plain").replaceWith(html("div", { class: "drawn" }, controls, cards));
 document.body.append(tooltip);
 addEventListener("scroll", hideTooltip, { passive: true });
 addEventListener("pointerdown", hideTooltip, { capture: true });

@@ -2,6 +2,7 @@
 
 import json
 import re
+import textwrap
 from pathlib import Path
 from typing import Any
 
@@ -52,7 +53,7 @@ class ModelFiles:
         except Exception as error:
             raise RefusedError(
                 f"it is no folder, and Hugging Face does not give {self.source}; check the name "
-                f"and the network ({plain(error)[:200]})"
+                f"and the network ({textwrap.shorten(plain(error), 120)})"
             ) from error
 
     def weights(self, names: list[str]) -> Path | None:
