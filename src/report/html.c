@@ -167,12 +167,12 @@ void write_html(page *p, const view *v) {
         write_work(p, v);
     }
     if (v->record->kind & (OF_CHURN | OF_HISTORY | OF_COMPRESS)) {
-        fputs("<section id=\"plain\" class=\"card\">\n", p->out);
+        fputs("<section id=\"plain\" class=\"card\"><div class=\"picture\">\n", p->out);
         if (v->record->kind == OF_COMPRESS)
             write_compression_svg(p, v->record);
         else
             (v->record->kind == OF_CHURN ? write_churn_svg : write_history_svg)(p->out, v->record);
-        fputs("</section>\n", p->out);
+        fputs("</div></section>\n", p->out);
     }
     if (!verdict_first)
         write_details(p, v);

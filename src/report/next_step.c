@@ -134,7 +134,7 @@ void write_next_step(page *p, const view *v) {
     else if (r->kind == OF_CHECK && r->gate->explain_command)
         suggest(p, "To see why, run:", r->gate->explain_command);
     else if (r->kind == OF_BENCH && g && p->is_brief && !r->merged.count)
-        suggest(p, "For the plots, and every load and target:",
+        suggest(p, "For plots of the latest benchmark, with every load and target:",
                 getenv("XDG_CACHE_HOME")
                     ? "annvil report \"$XDG_CACHE_HOME\"/annvil/runs/last.json --html report.html"
                     : "annvil report ~/.cache/annvil/runs/last.json --html report.html");

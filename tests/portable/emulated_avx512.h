@@ -37,3 +37,6 @@ EMULATE_CONVERSION(ints_to_floats, __m512i, int32_t, __m512, float, 16)
 EMULATE_CONVERSION(low_bytes, __m512i, uint64_t, __m128i, uint8_t, 8)
 #define _mm512_cvtepi64_epi8 low_bytes
 #endif
+/* Some releases give this alias the arguments of the masked form. */
+#undef _mm512_madd_epi16
+#define _mm512_madd_epi16 simde_mm512_madd_epi16

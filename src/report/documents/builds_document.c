@@ -163,7 +163,11 @@ static void write_projection(page *p, const annvil_record *r) {
     page_end_table(p);
 }
 
-static void write_build_code(page *p, const char *code) {
+static void write_build_code(page *p, const annvil_record *r) {
+    if (!r->choice)
+        return;
+    const label build = build_label(r->choice);
+    const char *code = text_or(r->tune->build_code, build.text);
     page_line(p, TONE_HEADING, "To build it");
     for (size_t length; *code; code += length + (code[length] == '\n')) {
         length = strcspn(code, "\n");
@@ -173,6 +177,8 @@ static void write_build_code(page *p, const char *code) {
 
 void write_builds(page *p, const annvil_record *r) {
     const tune_info *tune = r->tune;
+    if (p->format == ANNVIL_REPORT_HTML) /* on the first screen */
+        write_build_code(p, r);
     if (tune->builds.count && !(p->is_brief && tune->projection))
         write_trials(p, r);
     if (!p->is_brief) {
@@ -181,8 +187,8 @@ void write_builds(page *p, const annvil_record *r) {
     }
     if (tune->projection)
         write_projection(p, r);
-    if (r->choice)
-        write_build_code(p, text_or(tune->build_code, build_label(r->choice).text));
+    if (p->format != ANNVIL_REPORT_HTML)
+        write_build_code(p, r);
     write_how_to_apply(p, r);
     if (tune->saved_index)
         page_line(p, TONE_PLAIN, "It is saved as %s, with the corpus's row numbers as keys.",

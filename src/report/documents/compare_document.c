@@ -151,6 +151,10 @@ static void pair_row(page *p, const recall_pair *pair) {
     page_cells(p, "%s", without_links(p, pair_label(pair).text).text);
     recall_cell(p, pair->old.recall.value);
     recall_cell(p, pair->new.recall.value);
+    if (p->is_brief) {
+        page_cells(p, "%+.4f|%s", pair->change, text_or(pair->verdict, "?"));
+        return;
+    }
     page_cells(p, "%+.4f|%s|%s", pair->change, change_interval_label(pair).text,
                p_value_label(pair).text);
     page_cells(p, "%" PRIu64 "|%" PRIu64 "|%s", pair->queries_worse, pair->queries_better,
@@ -270,7 +274,9 @@ void write_comparison(page *p, const annvil_record *r) {
         write_source(p, "new", &r->new, &r->data);
     }
     write_by_verdict(p, r, RECALLS, "Change in recall",
-                     "<point|old|new|change|95% interval|p|queries worse|better|<verdict");
+                     p->is_brief
+                         ? "<point|old|new|change|<verdict"
+                         : "<point|old|new|change|95% interval|p|queries worse|better|<verdict");
     if (p->is_brief) {
         write_sample_caveat(p);
         return;
