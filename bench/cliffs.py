@@ -40,8 +40,13 @@ def cases(data: DataSet, rows: int) -> Iterator[tuple[str, Job, Job]]:
     near = plain._replace(queries=q[0] + noise(len(q), 0.01))
     far_first = near._replace(corpus=x[np.argsort(-((x - q[0]) ** 2).sum(axis=1))])
     yield "sorted from far to near", far_first, near
-    yield "the same in Parquet", *(job._replace(suffix="parquet") for job in (far_first, near))
-    yield "the same, 3 queries", *(j._replace(queries=j.queries[:3]) for j in (far_first, near))
+    yield (
+        "the same in Parquet",
+        far_first._replace(suffix="parquet"),
+        near._replace(suffix="parquet"),
+    )
+    few = near.queries[:3]
+    yield "the same, 3 queries", far_first._replace(queries=few), near._replace(queries=few)
     nearest = ((x[:CLUSTERS] ** 2).sum(axis=1) - 2 * x @ x[:CLUSTERS].T).argmin(axis=1)
     yield "in the order of clusters", plain._replace(corpus=x[np.argsort(nearest)]), plain
 
@@ -89,7 +94,7 @@ def main() -> None:
     for name, unkind, kind in cases(DATA_SETS[args.data], args.rows):
         block = best_block(kind.corpus, kind.queries) if block is None else block
         with tempfile.TemporaryDirectory() as folder:
-            work = {
+            work: dict[str, Callable[[], object]] = {
                 "unkind": command_for(unkind, Path(folder, "unkind"), args.k),
                 "kind": command_for(kind, Path(folder, "kind"), args.k),
                 "bare": partial(bare_product, unkind.corpus, unkind.queries, block),

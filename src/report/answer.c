@@ -169,7 +169,7 @@ static const char *check_answer(const annvil_record *r, arena *a) {
 static const char *plain_answer(const view *v, arena *a) {
     const annvil_record *r = v->record;
     const point_group *g = main_group(&v->ranked);
-    if (r->kind == OF_CHECK)
+    if (r->kind == OF_CHECK && r->gate)
         return check_answer(r, a);
     if (r->kind == OF_EXPLAIN)
         return explain_answer(r, a);

@@ -140,11 +140,14 @@ static void encode_example(const kernels *k, size_t which, size_t dim, int offse
 static void check_tile_distances(const kernels *k, const tile *t,
                                  float dots[TILE_ROWS][MAX_PANEL_WIDTH]) {
     const size_t width = k->shape.panel_width;
-    float terms[2][MAX_PANEL_WIDTH], expected[TILE_ROWS * MAX_PANEL_WIDTH],
-        distances[TILE_ROWS * MAX_PANEL_WIDTH];
+    float terms[2][MAX_PANEL_WIDTH], expected[TILE_ROWS * MAX_PANEL_WIDTH] = {0},
+                                                          distances[TILE_ROWS * MAX_PANEL_WIDTH];
     point_terms x[TILE_ROWS];
-    for (size_t i = 0; i < 2 * width; i++)
-        terms[i % 2][i / 2] = (float)random_unit(&seed);
+    CHECK(width > 0, "%s has no panel", k->isa);
+    for (size_t c = 0; c < width; c++) {
+        terms[0][c] = (float)random_unit(&seed);
+        terms[1][c] = (float)random_unit(&seed);
+    }
     for (size_t r = 0; r < TILE_ROWS; r++) {
         x[r] = (point_terms){(float)random_unit(&seed), (float)random_unit(&seed), 0};
         for (size_t c = 0; c < width; c++)

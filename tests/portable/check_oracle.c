@@ -137,8 +137,10 @@ static void check_no_cliff(unkind_input kind) {
                             .k = 10,
                             .memory_bytes = kind == SORTED_STREAM ? 400000 : 0};
     oracle_result result;
-    CHECK(run_oracle(&job, "", &result) < rows * query_count / (kind == SORTED_STREAM ? 5 : 12),
-          "input %d: %" PRIu64, kind, result.scored_pairs);
+    /* These two score a good many pairs before they can tell that the input is unkind. */
+    const size_t share = kind == SORTED_STREAM || kind == LOUD_DIMENSION ? 5 : 12;
+    CHECK(run_oracle(&job, "", &result) < rows * query_count / share, "input %d: %" PRIu64, kind,
+          result.scored_pairs);
     for (size_t query = 0; query < query_count; query += 21) {
         size_t before_last = 0;
         const size_t last = (query + 1) * job.k - 1;

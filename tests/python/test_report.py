@@ -446,7 +446,7 @@ def test_the_speed_of_our_reader_is_never_a_librarys(shipped):
         one["reader_agreement"] = 1.0
     audit["points"][-1]["reader_agreement"] = 0.99999
     text = report(audit, *EVERY_FORMAT)
-    for part in ["by usearch 2.26.2 itself", "at least 99.99%", "by usearch 2.26.2 itself"]:
+    for part in ["by usearch 2.26.2 itself", "at least 99.99%"]:
         assert part in text
     assert "(annvil's reader)" not in text
     assert {row["searched_by"] for row in csv_rows()} == {"usearch"}

@@ -209,7 +209,7 @@ static annvil_status insert_batch(batch *b) {
         TRY(run_step(b, descend, b->count, NODES_PER_CHUNK));
     /* Neighbours in this order visit much the same nodes, which then stay in the cache. */
     qsort(b->insertions, b->count, sizeof *b->insertions, by_path);
-    const uint64_t rounds = divide_up(b->count, threads * MAX_PARTITION_CHUNK);
+    const uint64_t rounds = max_u64(1, divide_up(b->count, threads * MAX_PARTITION_CHUNK));
     TRY(b->partition.probes
             ? run_step(b, link_by_partition, b->count, divide_up(b->count, rounds * threads))
             : run_step(b, link_by_search, b->count,
