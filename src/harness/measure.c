@@ -352,7 +352,7 @@ annvil_status measure_rows(const measure_job *job, const point *p, task *t,
                            annvil_neighbours **rows, double *seconds) {
     meter m;
     annvil_status status = meter_open(&m, job, p, t);
-    m.run.stage = "trying";
+    m.run.stage = "trying a setting";
     m.run.runs_in_all = 1;
     if (!status)
         status = search_rows(&m, &m.run);

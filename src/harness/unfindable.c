@@ -47,7 +47,7 @@ static annvil_status keep_unreturned(const setup *s, const setting *at, uint32_t
                      .threads = t->threads,
                      .batch = true,
                      .is_probe = true,
-                     .stage = "tracing",
+                     .stage = "searching for stored rows",
                      .runs_in_all = 1};
     annvil_status status = source_gather(corpus, rows, *count, t, &own.data);
     if (!status)

@@ -128,7 +128,7 @@ static label alternative_clause(const annvil_record *r, const point_group *g,
     const bool is_noisy = own->measured->noisy || other->measured->noisy;
     if (is_noisy && !is_better)
         return (label){""};
-    const label cost = is_noisy ? (label){", though the machine was too busy to time it well"}
+    const label cost = is_noisy ? (label){", though " TOO_BUSY}
                                 : label_of(" at %.*f times the latency", ratio < 1 ? 2 : 1, ratio);
     return label_of("; %s %sgives %s%s",
                     label_cut(setting_label(&other->measured->search).text, 128).text,

@@ -79,6 +79,8 @@ void size_cell(page *p, const measurement *m);
 interval rounded_outwards(interval range, double units);
 /* "0.9258-0.9408" */
 label interval_label(interval range);
+/* Said beside a noisy speed, or in place of a ratio of one. */
+#define TOO_BUSY "the machine was too busy to time it well"
 /* The range of the runs, as a share of the QPS: "3%" or "noisy 41%". */
 label spread_label(const measurement *m);
 /* "0.9333", or "at most 0.9333". */

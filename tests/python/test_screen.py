@@ -1,6 +1,7 @@
 """What commands print by default: the answer, one table and the next command, in 100 columns."""
 
 import contextlib
+import json
 import os
 import pty
 import re
@@ -74,7 +75,21 @@ def test_a_failing_gate_says_so_first_and_how_to_see_why(shipped):
     write_index("worse.usearch", shipped.corpus[shipped.row_of_key], connectivity=2)
     text = screen("check", "--index", "worse.usearch", code=1)
     assert text.startswith("FAIL: worse.usearch misses ")
+    assert "QPS" not in text
     assert screen(*next_command(text)).startswith("Recall@10 is ")
+
+
+@pytest.mark.parametrize(
+    "command", [["audit"], ["explain", "--set", "ef=10"], ["tune", "--target", 0.9]]
+)
+def test_an_answer_says_when_its_speed_was_noisy(shipped, command):
+    annvil(command[0], *shipped.inputs, "-k", 10, *command[1:], "-o", "r.json")
+    recorded = Path("r.json").read_text()
+    for noisy in (False, True):
+        flag = f'"noisy": {json.dumps(noisy)}'
+        Path("r.json").write_text(re.sub(r'"noisy": *\w+', flag, recorded))
+        answer = unfolded(screen("report", "r.json").partition("\n\n")[0])
+        assert ("too busy to time it well" in answer) == noisy
 
 
 def test_what_changes_a_figures_meaning_is_always_shown(shipped):
@@ -113,7 +128,7 @@ def test_a_chroma_gate_says_what_tune_cannot_try_and_that_the_setting_changed(mo
         chroma_support.make(folder, range(600), vectors(600), "l2", ef_search=ef)
     tuned = screen("tune", "wide", "--queries", "queries.npy", "--target", 0.9)
     assert "cannot be searched below its ef_search" in unfolded(tuned)
-    assert "600 rows are live, and there must be 480" in screen(*next_command(tuned))
+    assert "OK: 600 rows are live, and there must be 480" in screen(*next_command(tuned))
     assert (
         "frozen at ef=90, and is now ef=10" in annvil("check", "--index", "narrow", code=1).stderr
     )

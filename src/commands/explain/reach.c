@@ -193,7 +193,7 @@ static annvil_status check_query(reach *r, size_t query) {
         if (any)
             d->unreachable[bit / 64] &= ~(UINT64_C(1) << bit % 64);
     }
-    return task_progress(d->task, "tracing", query, s->data.queries->rows);
+    return task_progress(d->task, "tracing missed neighbours", query, s->data.queries->rows);
 }
 
 static annvil_status check_queries(void *state) {

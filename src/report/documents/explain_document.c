@@ -79,10 +79,12 @@ static label action_label(const measurement *remedy, const measurement *m) {
 
 /* "re-ranking 100 candidates at nprobe=8 gives 0.9612, at 3,400 QPS (2.1 times the time ...)" */
 static label remedy_label(const measurement *remedy, const measurement *m) {
-    return label_of("%s gives %s%.4f, at %s QPS (%.1f times the time for a query)",
-                    action_label(remedy, m).text, remedy->upper_bound ? "at most " : "",
-                    remedy->recall, amount_label(remedy->qps.value).text,
-                    m->qps.value / remedy->qps.value);
+    const label cost = remedy->noisy || m->noisy ? (label){TOO_BUSY}
+                                                 : label_of("%.1f times the time for a query",
+                                                            m->qps.value / remedy->qps.value);
+    return label_of("%s gives %s%.4f, at %s QPS (%s)", action_label(remedy, m).text,
+                    remedy->upper_bound ? "at most " : "", remedy->recall,
+                    amount_label(remedy->qps.value).text, cost.text);
 }
 
 /* Every action starts with an r. */

@@ -50,9 +50,9 @@ static void write_limits(page *p, limit_list limits) {
         page_line(p, TONE_HEADING, "Rows, which may change under this lock");
     FOR_EACH (limit, limits)
         if (!p->is_brief || !limit->passed || text_equal(limit->name, LIMIT_ROWS))
-            page_item(p,
-                      label_of("%s%s.", limit->passed ? "" : "FAILED: ", limit_sentence(limit).text)
-                          .text);
+            page_item(
+                p, label_of("%s: %s.", limit->passed ? "OK" : "FAILED", limit_sentence(limit).text)
+                       .text);
 }
 
 static void write_freeze_verdict(page *p, const gate_info *gate) {
@@ -86,19 +86,17 @@ void write_freeze(page *p, const gate_info *gate) {
     write_freeze_verdict(p, gate);
 }
 
-static label floor_setting_label(const page *p, const annvil_record *r, const recall_floor *f) {
+static label floor_setting_label(const annvil_record *r, const recall_floor *f) {
     const measurement *m = point_at(r, f->point);
     return label_of("%s%s%s", setting_label(&m->search).text, runs_as_label(m).text,
-                    !f->at_default ? ""
-                    : p->is_brief  ? ", its own"
-                                   : ", the default");
+                    f->at_default ? ", its own" : "");
 }
 
 static void write_frozen_floors(page *p, const annvil_record *r) {
     fputc('\n', p->out);
     page_columns(p, "<setting|k|recall|floor");
     FOR_EACH (f, r->gate->floors)
-        page_cells(p, "%s|%u|%s%.4f|%.4f", floor_setting_label(p, r, f).text, f->k, p->recall_bound,
+        page_cells(p, "%s|%u|%s%.4f|%.4f", floor_setting_label(r, f).text, f->k, p->recall_bound,
                    point_at(r, f->point)->recall, f->floor);
     page_end_table(p);
 }
@@ -145,18 +143,19 @@ static void write_floors(page *p, const annvil_record *r) {
     const bool named = gate->floors.count && gate->floors.items->name;
     page_line(p, TONE_HEADING, "Recall against its floors%s", p->recall_remark);
     page_columns(p, named ? "<name" : "");
-    page_columns(p, "<setting|k|observed|floor|frozen|QPS (not gated)|<result");
+    /* This QPS is batched, unlike audit's, and only the full report has the room to say so. */
+    page_columns(p, p->is_brief ? "<setting|k|observed|floor|frozen|<result"
+                                : "<setting|k|observed|floor|frozen|QPS (not gated)|<result");
     FOR_EACH (f, gate->floors) {
         const measurement *m = point_at(r, f->point);
         if (named)
             page_cells(p, "%s", text_or(f->name, ""));
-        page_cells(p, "%s|%u|%s%.5f|%.5f", floor_setting_label(p, r, f).text, f->k, p->recall_bound,
+        page_cells(p, "%s|%u|%s%.5f|%.5f", floor_setting_label(r, f).text, f->k, p->recall_bound,
                    f->observed, f->floor);
-        page_cells(p, "%s%.5f|%s|%s", p->recall_bound, f->measured.value,
-                   rounded_label(m->qps.value).text,
-                   f->passed             ? "ok"
-                   : floor_holds_ndcg(f) ? "BELOW FLOOR"
-                                         : "LOSES nDCG");
+        page_cells(p, "%s%.5f", p->recall_bound, f->measured.value);
+        if (!p->is_brief)
+            page_cells(p, "%s", rounded_label(m->qps.value).text);
+        page_cells(p, "%s", f->passed ? "ok" : floor_holds_ndcg(f) ? "BELOW FLOOR" : "LOSES nDCG");
     }
     page_end_table(p);
 }

@@ -11,10 +11,11 @@ label goal_label(const tune_info *tune) {
 
 static const char *met_answer(const measurement *choice, const label *goal, arena *a) {
     return arena_format(
-        a, "Met: the cheapest setting for %s is %s, with %s%.4f (95%% interval %s) at %s QPS.%s",
+        a, "Met: the cheapest setting for %s is %s, with %s%.4f (95%% interval %s) at %s QPS%s.%s",
         goal->text, setting_label(&choice->search).text, choice->relevance ? "a recall of " : "",
         choice->recall, interval_label(choice->recall_interval).text,
-        amount_label(choice->qps.value).text, relevance_sentence(choice).text);
+        amount_label(choice->qps.value).text, choice->noisy ? ", though " TOO_BUSY : "",
+        relevance_sentence(choice).text);
 }
 
 static bool is_lowest_reachable(const annvil_record *r) {
