@@ -38,8 +38,12 @@ void write_index_details(page *p, const view *v) {
 
 void write_document(page *p, const view *v) {
     const annvil_record *r = v->record;
-    if (p->format == ANNVIL_REPORT_MARKDOWN)
-        fprintf(p->out, "## annvil %s\n%s", r->command, r->kind == OF_BENCH ? "" : "\n");
+    if (p->format == ANNVIL_REPORT_MARKDOWN) {
+        fprintf(p->out, "## annvil %s\n", r->command);
+        if (r->kind == OF_CHECK)
+            write_check_verdict(p, r->gate);
+        fputs(r->kind == OF_BENCH ? "" : "\n", p->out);
+    }
     if (r->kind == OF_SCORE) {
         write_score(p, r);
     } else if (r->kind == OF_VERIFY) {

@@ -228,6 +228,7 @@ size_t count_missed_floors(const gate_info *gate);
 void write_freeze(page *p, const gate_info *gate);
 void write_brief_freeze(page *p, const annvil_record *r);
 void write_brief_check(page *p, const annvil_record *r);
+void write_check_verdict(page *p, const gate_info *gate);
 void write_check(page *p, const annvil_record *r);
 void write_bench(page *p, const view *v);
 void write_score(page *p, const annvil_record *r);

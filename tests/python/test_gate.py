@@ -117,6 +117,9 @@ def test_a_raised_floor_fails_in_every_report(frozen):
     assert (suite.get("tests"), suite.get("failures")) == ("2", "1")
     assert [case.find("failure") is not None for case in suite] == [True, False]
     assert "| BELOW FLOOR |" in Path("s.md").read_text()
+    assert (
+        Path("s.md").read_text().startswith("## annvil check\n\n**FAIL: 1 of 2 floors missed**\n\n")
+    )
     assert json.loads(Path("r.json").read_text())["gate"]["passed"] is False
 
 

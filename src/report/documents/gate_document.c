@@ -178,9 +178,19 @@ void write_brief_check(page *p, const annvil_record *r) {
                   "If the rows were removed on purpose, freeze again with --accept.");
 }
 
+void write_check_verdict(page *p, const gate_info *gate) {
+    const size_t count = gate->floors.count, missed = count_missed_floors(gate);
+    if (count_missed_limits(gate))
+        page_line(p, TONE_BAD, "FAIL: %zu of %zu limits on rows missed, and %zu of %zu floors%s",
+                  count_missed_limits(gate), gate->limits.count, missed, count, p->recall_remark);
+    else if (missed)
+        page_line(p, TONE_BAD, "FAIL: %zu of %zu floors missed%s", missed, count, p->recall_remark);
+    else
+        page_line(p, TONE_GOOD, "PASS: %zu of %zu floors held%s", count, count, p->recall_remark);
+}
+
 void write_check(page *p, const annvil_record *r) {
     const gate_info *gate = r->gate;
-    const size_t count = gate->floors.count, missed = count_missed_floors(gate);
     page_fact(p, "lock", "%s: %" PRIu64 " hash%s verified%s", gate->lock, gate->hashes_verified,
               gate->hashes_verified == 1 ? "" : "es",
               gate->rebuilt_index ? "; the index is a rebuilt one" : "");
@@ -199,11 +209,6 @@ void write_check(page *p, const annvil_record *r) {
     }
     if (p->format != ANNVIL_REPORT_HTML)
         write_sample_caveat(p);
-    if (count_missed_limits(gate))
-        page_line(p, TONE_BAD, "FAIL: %zu of %zu limits on rows missed, and %zu of %zu floors%s",
-                  count_missed_limits(gate), gate->limits.count, missed, count, p->recall_remark);
-    else if (missed)
-        page_line(p, TONE_BAD, "FAIL: %zu of %zu floors missed%s", missed, count, p->recall_remark);
-    else
-        page_line(p, TONE_GOOD, "PASS: %zu of %zu floors held%s", count, count, p->recall_remark);
+    if (p->format != ANNVIL_REPORT_MARKDOWN) /* a comment on a pull request leads with it */
+        write_check_verdict(p, gate);
 }
