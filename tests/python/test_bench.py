@@ -85,7 +85,7 @@ def test_settings_go_to_the_engines_that_have_them():
         (["--timeout", "0"], ["--timeout"]),
         (["--runs", "5000"], ["1000"]),
         (["-o", "corpus.npy"], ["is an input"]),
-        (["mnist"], ["either"]),
+        (["mnist"], ["'mnist' is taken as a data set", "--engine"]),
     ],
 )
 def test_wrong_usage_is_refused_before_any_work(flags, saying):

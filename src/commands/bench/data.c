@@ -28,7 +28,12 @@ static annvil_status check_whole_set(bench *b, const char *path) {
 static annvil_status locate(bench *b, dataset_options *inputs) {
     const annvil_bench_options *o = &b->options;
     annvil_error *err = b->task->err;
-    if (o->dataset ? o->corpus || o->queries : !o->corpus || !o->queries)
+    if (o->dataset && (o->corpus || o->queries))
+        return fail(err, ANNVIL_E_USAGE,
+                    "'%s' is taken as a data set, so --corpus and --queries cannot be given too; "
+                    "name an engine with --engine",
+                    o->dataset);
+    if (!o->dataset && (!o->corpus || !o->queries))
         return fail(err, ANNVIL_E_USAGE,
                     "bench needs either a data set, or both --corpus and --queries; 'annvil data "
                     "split' holds queries out of a corpus");
