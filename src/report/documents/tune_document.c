@@ -136,9 +136,9 @@ static void write_trial_bars(page *p, const annvil_record *r) {
             p, label_of("%s%s", setting_label(&sorted[i].search).text, is_chosen ? ", chosen" : "")
                    .text);
         fprintf(p->out,
-                "</span><div><i class=\"%s\" style=\"width:%.2f%%\"></i></div><b>%.4f</b>\n",
+                "</span><div><i class=\"%s\" style=\"width:%.2f%%\"></i></div><b>%s%.4f</b>\n",
                 is_chosen ? "chosen" : "total", 100 * (sorted[i].recall - floor) / span,
-                sorted[i].recall);
+                p->recall_bound, sorted[i].recall);
     }
     fprintf(p->out, "<span></span><small><span>%.4f</span><span>1</span></small>\n</div>\n", floor);
 }
