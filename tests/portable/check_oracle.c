@@ -114,12 +114,13 @@ static void make_unkind(unkind_input kind, matrix corpus, matrix queries) {
             x[row * dim] = (float)(rows - row) / 20;
         if (kind == COPIES && row % 2)
             memset(x + row * dim, 0, dim * sizeof *x);
-        x[row * dim] *= kind == LOUD_DIMENSION ? 100 : 1;
+        if (kind == LOUD_DIMENSION) /* with two values, so that it alone rules out only half */
+            x[row * dim] += row % 2 ? 200 : -200;
     }
-    for (size_t i = 0; i < queries.vectors->rows * dim; i++)
-        q[i] *= kind == HUGE_QUERY && i < dim            ? 1e6F
-                : kind == LOUD_DIMENSION && i % dim == 0 ? 100
-                                                         : 1;
+    for (size_t i = 0; kind == HUGE_QUERY && i < dim; i++)
+        q[i] *= 1e6F;
+    for (size_t query = 0; kind == LOUD_DIMENSION && query < queries.vectors->rows; query++)
+        q[query * dim] += query % 2 ? 200 : -200;
     corpus.vectors->random_access = kind != SORTED_STREAM;
 }
 
@@ -137,10 +138,8 @@ static void check_no_cliff(unkind_input kind) {
                             .k = 10,
                             .memory_bytes = kind == SORTED_STREAM ? 400000 : 0};
     oracle_result result;
-    /* These two score a good many pairs before they can tell that the input is unkind. */
-    const size_t share = kind == SORTED_STREAM || kind == LOUD_DIMENSION ? 5 : 12;
-    CHECK(run_oracle(&job, "", &result) < rows * query_count / share, "input %d: %" PRIu64, kind,
-          result.scored_pairs);
+    CHECK(run_oracle(&job, "", &result) < rows * query_count / (kind == SORTED_STREAM ? 5 : 12),
+          "input %d: %" PRIu64, kind, result.scored_pairs);
     for (size_t query = 0; query < query_count; query += 21) {
         size_t before_last = 0;
         const size_t last = (query + 1) * job.k - 1;
