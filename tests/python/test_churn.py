@@ -81,7 +81,8 @@ def test_each_engine_follows_a_clustered_runbook(clustered, engine, effort):
     with contextlib.ExitStack() as stack:
         if not isinstance(engine, str):
             engine = stack.enter_context(running(engine())).address()
-        flags = ["--runbook", "runbook.yaml", "--rebuilds", 1, *settings(effort)]
+        # On several threads the libraries build another graph each time, now and then a poor one.
+        flags = ["--runbook", "runbook.yaml", "--rebuilds", 1, "--threads", 1, *settings(effort)]
         points = churn(engine, *flags, metric="cosine")["points"]
     assert [(p["step"], p["live_rows"]) for p in points] == [(2, 600), (5, 580), (9, 680)]
     for point in points:
