@@ -9,6 +9,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 import tracemalloc
 from pathlib import Path
 
@@ -178,6 +179,20 @@ def test_a_live_index_is_audited_and_left_as_it_was(package, make):
     assert package.audit(index, None, QUERIES, k=10).recall(**setting()) == pytest.approx(
         tuned.recall(), abs=0.01
     )
+
+
+def test_a_disturbed_timing_does_not_choose_re_ranking_at_a_higher_effort(package):
+    index, _, _ = live_usearch()
+    search = index.search
+
+    def slow_without_re_ranking(queries, k, **options):
+        time.sleep(2e-5 * index.expansion_search if k == 10 else 0)
+        return search(queries, k, **options)
+
+    index.search = slow_without_re_ranking
+    ids = range(7000, 7000 + len(CORPUS))
+    tuned = package.tune(index, CORPUS, QUERIES, target=0.8, corpus_ids=ids)
+    assert list(tuned.point()["search"]) == ["ef"]
 
 
 def test_any_function_is_an_index(package):

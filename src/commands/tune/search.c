@@ -92,10 +92,11 @@ static bool is_better(const tuner *u, const measurement *m, const measurement *o
     return m->qps.value > other->qps.value;
 }
 
-/* Deeper re-ranking at the same effort is only more work, whatever a noisy timing says. */
+/* Deeper re-ranking at no lower effort is only more work, whatever a noisy timing says. */
 static bool lowers_effort(const tuner *u, const point *deeper, size_t place) {
     const point other = point_of_step(u, u->search.chosen[place]);
-    return !params_equal(&deeper->setting.values, &other.setting.values);
+    const engine *e = u->audit.setup.index->engine;
+    return setting_effort(e, &deeper->setting) < setting_effort(e, &other.setting);
 }
 
 annvil_status time_chosen_steps(tuner *u, measurement_list *timed, size_t *best) {
