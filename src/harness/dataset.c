@@ -4,8 +4,8 @@
 #include "engines/store/store.h"
 #include "formats/texts.h"
 #include "harness/filtering.h"
+#include "harness/queries/repeats.h"
 #include "harness/repeated_ids.h"
-#include "harness/repeats.h"
 #include "harness/texts/texts.h"
 #include "harness/truth.h"
 

@@ -5,9 +5,9 @@
 #include "engines/query_run.h"
 #include "engines/server/collection.h"
 #include "engines/worker/embedder.h"
-#include "harness/held_out.h"
 #include "harness/labels.h"
 #include "harness/parts/part.h"
+#include "harness/queries/held_out.h"
 #include "score/recall.h"
 
 typedef struct dataset_options {

@@ -2,7 +2,7 @@
  * and updates. Mean recall hardly shows them, so they are looked for apart from any query. */
 #pragma once
 
-#include "harness/setup.h"
+#include "harness/setup/setup.h"
 
 /* The most results that a probe asks for. ClickHouse leaves its index past 1,000. */
 #define PROBE_DEPTH 800

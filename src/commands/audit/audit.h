@@ -1,7 +1,7 @@
 /* An audit: a setup, the points to measure on it, and the record that they end in. */
 #pragma once
 
-#include "harness/setup.h"
+#include "harness/setup/setup.h"
 #include "record/record.h"
 
 /* A working index beats chance by more than this at some setting. */

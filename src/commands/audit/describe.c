@@ -1,7 +1,7 @@
 /* What a record says of the index and the dataset. */
 #include "commands/audit/audit.h"
 
-#include "harness/sample.h"
+#include "harness/queries/sample.h"
 
 static annvil_status describe_store(annvil_record *r, const store_facts *store, annvil_error *err) {
     const store_info info = {

@@ -1,6 +1,6 @@
 #include "commands/explain/fresh_build.h"
 
-#include "harness/sample.h"
+#include "harness/queries/sample.h"
 
 typedef struct fresh_build {
     const explanation *explanation;

@@ -1,7 +1,7 @@
 #include "commands/score/scoring.h"
 
 #include "harness/filtering.h"
-#include "harness/repeats.h"
+#include "harness/queries/repeats.h"
 #include "harness/truth.h"
 
 static bool has_vectors(const scoring *s) {

@@ -1,7 +1,7 @@
 #include "harness/parts/part.h"
 
 #include "exact/topk.h"
-#include "harness/held_out.h"
+#include "harness/queries/held_out.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 /* The texts of a dataset's rows and queries, and queries that a model makes of them. */
 #pragma once
 
-#include "harness/sample.h"
+#include "harness/queries/sample.h"
 
 /* The rows' texts are in the corpus's table, or else in an index. */
 typedef struct text_holders {

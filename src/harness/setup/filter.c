@@ -1,7 +1,7 @@
 /* The filter of an index that evaluates it itself, over the corpus's rows. */
-#include "harness/setup.h"
+#include "harness/setup/setup.h"
 
-#include "harness/sample.h"
+#include "harness/queries/sample.h"
 
 /* A term for each of the server's groups: its rows, and the lost ones that `by_corpus` allows. */
 static annvil_status join_filters(filter_builder *d, const row_filter *by_server,

@@ -1,7 +1,7 @@
 /* What an application did to its vectors before the index got them, which no file records: keeping
  * only their first dimensions, how it packed their bits, and how it scaled them to bytes. A sample
  * of the corpus must bear each out. */
-#include "harness/setup.h"
+#include "harness/setup/setup.h"
 
 #include "harness/mistakes/mistakes.h"
 

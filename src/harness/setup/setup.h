@@ -60,12 +60,12 @@ static inline bool setup_gives_upper_bounds(const setup *s) {
     return s->map.own_positions && !index_can_mask(s->index) && !scans;
 }
 
-/* ---- setup_filter.c ---- */
+/* ---- filter.c ---- */
 
 /* Once the ids are mapped: gives the dataset the filter that the index evaluates itself. */
 annvil_status setup_take_index_filter(setup *s, task *t);
 
-/* ---- setup_encoding.c ---- */
+/* ---- encoding.c ---- */
 
 /* Takes an index of fewer dimensions than the corpus for one of its first ones, until
  * setup_find_encoding has checked that. */
@@ -73,7 +73,7 @@ annvil_status setup_allow_prefix(setup *s, annvil_error *err);
 /* Once the ids are mapped. */
 annvil_status setup_find_encoding(setup *s, task *t);
 
-/* ---- setup_corpus.c ---- */
+/* ---- corpus.c ---- */
 
 /* Gives the dataset a corpus and a metric from the index, where it has none. */
 annvil_status setup_choose_vectors(setup *s, task *t);

@@ -1,5 +1,5 @@
 /* The vectors that a setup's truth comes from: a corpus, or failing that the index's own. */
-#include "harness/setup.h"
+#include "harness/setup/setup.h"
 
 #include "engines/files/jammi_bundle.h"
 

@@ -1,4 +1,4 @@
-#include "harness/held_out.h"
+#include "harness/queries/held_out.h"
 
 #include <math.h>
 

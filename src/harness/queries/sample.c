@@ -1,7 +1,7 @@
 /* Rows are drawn in the order of a seeded hash of their ids. So a seed gives the same queries, in
  * the same order, however the rows are stored, and mostly the same ones after a collection has
  * grown. */
-#include "harness/sample.h"
+#include "harness/queries/sample.h"
 
 #include "base/random.h"
 #include "formats/row_hash.h"

@@ -1,4 +1,4 @@
-#include "harness/setup.h"
+#include "harness/setup/setup.h"
 
 #include "formats/texts.h"
 #include "harness/texts/texts.h"

@@ -1,4 +1,4 @@
-#include "harness/repeats.h"
+#include "harness/queries/repeats.h"
 
 #include "formats/row_hash.h"
 
