@@ -67,6 +67,8 @@ def cases(data: DataSet, rows: int) -> Iterator[tuple[str, Job, Job]]:
     left, right = x.copy(), q.copy()
     left[:, half:] = right[:, :half] = 0
     yield "every distance ties", Job(left, right, "ip"), Job(x, q, "ip")
+    yield "ties, 20 queries", Job(left, right[:20], "ip"), Job(x, q[:20], "ip")
+    yield "ties under l2", Job(np.sign(left) * spread, right, "l2"), by_l2
 
 
 def command_for(job: Job, stem: Path, k: int) -> Callable[[], object]:
@@ -86,12 +88,15 @@ def main() -> None:
     parser.add_argument("--data", choices=DATA_SETS, default=TEXT.name)
     parser.add_argument("--rows", type=int, default=100_000)
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--only", default="", help="the cases with this in their name")
     parser.add_argument("-k", type=int, default=100)
     args = parser.parse_args()
     threadpool_limits(THREADS)
     print(f"{describe_machine()}\n{'':36} seconds  x the kind job  x the bare product")
     block = None
     for name, unkind, kind in cases(DATA_SETS[args.data], args.rows):
+        if args.only not in name:
+            continue
         block = best_block(kind.corpus, kind.queries) if block is None else block
         with tempfile.TemporaryDirectory() as folder:
             work: dict[str, Callable[[], object]] = {

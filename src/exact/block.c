@@ -6,8 +6,11 @@
 
 #define MAX_STRIP_ROWS 384
 #define MAX_PAUSE 64
-/* Counted in prepared rows, which take twice the room of the float screen's. */
-#define SCRATCH_ROWS (FLOAT_ROWS / 2)
+/* Prepared rows take twice the room of the float screen's. */
+#define SCRATCH_ROWS SUM_TILE_ROWS
+_Static_assert(2 * SCRATCH_ROWS >= FLOAT_ROWS, "the float screen shares the scratch rows");
+/* The queries that meet a tile's rows in turn stay in L2. */
+#define QUERY_GROUP_BYTES (256 << 10)
 /* Scoring a pair in float64 takes about as long as this many pairs of the float32 product. */
 #define PRODUCTS_PER_SCORE 8
 
@@ -139,18 +142,18 @@ static bool chain_if_copy(block *b, size_t i) {
     return is_copy;
 }
 
-static annvil_status prepare_rows(block *b, annvil_error *err) {
-    const bool has_codes = b->job->screens->codes.dim;
+static annvil_status prepare_rows(block *b, bool with_codes, annvil_error *err) {
+    const bool chains_copies = b->job->space->metric != ANNVIL_HAMMING;
     b->count = 0;
     b->has_copies = false;
     for (uint64_t row = b->first; row < b->first + b->read; row++) {
         if (bitset_has(b->job->excluded, row))
             continue;
         TRY(prepare_row(b, row, b->count, err));
-        if (has_codes && chain_if_copy(b, b->count))
+        if (chains_copies && chain_if_copy(b, b->count))
             continue;
         b->count++;
-        if (has_codes)
+        if (with_codes)
             encode_last_row(b);
     }
     if (b->stage.count > 0)
@@ -158,17 +161,21 @@ static annvil_status prepare_rows(block *b, annvil_error *err) {
     return ANNVIL_OK;
 }
 
-static inline void score(block *b, size_t query, size_t i) {
-    const scan_job *job = b->job;
-    const double distance = b->integers[i].bytes
-                                ? integer_distance(&job->screens->integers, query, &b->integers[i])
-                                : exact_distance(job->space, query_at(job->queries, query),
-                                                 job->queries->lengths[query], b->exact[i]);
+static inline void add_result(block *b, size_t query, size_t i, double distance) {
     b->scored_pairs++;
     if (b->has_copies && b->next_copy[b->rows[i] - b->first])
         pending_add_copies(&b->pending, query, distance, b->rows[i], b->first, b->next_copy);
     else
         pending_add(&b->pending, query, distance, b->rows[i]);
+}
+
+static inline void score(block *b, size_t query, size_t i) {
+    const scan_job *job = b->job;
+    add_result(b, query, i,
+               b->integers[i].bytes
+                   ? integer_distance(&job->screens->integers, query, &b->integers[i])
+                   : exact_distance(job->space, query_at(job->queries, query),
+                                    job->queries->lengths[query], b->exact[i]));
 }
 
 /* Thresholds are read once for a strip of rows, so strips are short while the thresholds still rise
@@ -281,7 +288,7 @@ static annvil_status search_by_codes(block *b, annvil_error *err) {
         b->uses_codes && s->prefix.width && !b->job->sample_of && takes_turn(&b->prefix_backoff);
     b->has_product_rows = false;
     b->saved_by_product = 0;
-    TRY(prepare_rows(b, err));
+    TRY(prepare_rows(b, true, err));
     const panels *p = b->uses_prefix ? &s->prefix.panels : &s->codes.panels;
     const size_t all = b->count * p->query_count;
     size_t pairs = 0;
@@ -294,12 +301,13 @@ static annvil_status search_by_codes(block *b, annvil_error *err) {
     } else if (b->uses_codes) {
         review_turn(&b->codes_backoff, 2 * b->saved_by_product <= all);
     }
-    b->rows_seen += b->count;
     return ANNVIL_OK;
 }
 
 static annvil_status search_by_floats(block *b, annvil_error *err) {
     const float_screen *s = &b->job->screens->floats;
+    b->count = b->read;
+    b->has_copies = false;
     for (size_t first = 0, count; first < b->read; first += count) {
         count = strip_length(b, first, b->read);
         float thresholds[MAX_FLOAT_QUERIES];
@@ -315,18 +323,75 @@ static annvil_status search_by_floats(block *b, annvil_error *err) {
                 score(b, (size_t)__builtin_ctzll(left), 0);
         }
     }
-    b->rows_seen += b->read;
+    return ANNVIL_OK;
+}
+
+/* Scores the tile of rows from `first` against the queries up to `end`. A short tile repeats its
+ * last vector. */
+static void score_tiles(block *b, size_t first, size_t query, size_t end) {
+    const exact_space *space = b->job->space;
+    const query_set *queries = b->job->queries;
+    const size_t rows = min_u64(SUM_TILE_ROWS, b->count - first);
+    sum_tile t = {.dim = padded_dim(space->dim)};
+    for (size_t r = 0; r < SUM_TILE_ROWS; r++) {
+        double *wide = b->scratch + r * t.dim;
+        space->kernels->sums[space->corpus->dtype].widen(
+            b->exact[first + min_u64(r, rows - 1)].data, space->dim, wide);
+        t.rows[r] = wide;
+    }
+    for (; query < end; query += SUM_TILE_QUERIES) {
+        const size_t count = min_u64(SUM_TILE_QUERIES, end - query);
+        for (size_t q = 0; q < SUM_TILE_QUERIES; q++)
+            t.queries[q] = query_at(queries, query + min_u64(q, count - 1));
+        space->kernels->tile_sums(space->metric, &t);
+        for (size_t q = 0; q < count; q++)
+            for (size_t r = 0; r < rows; r++)
+                add_result(b, query + q, first + r,
+                           space->metric == ANNVIL_L2
+                               ? t.sums[q][r]
+                               : distance_from_dot(space->metric, t.sums[q][r],
+                                                   queries->lengths[query + q],
+                                                   b->exact[first + r].length));
+    }
+}
+
+/* A blocked float64 product, for rows that tie, which no screen can tell apart. */
+static annvil_status search_by_tiles(block *b, annvil_error *err) {
+    const query_set *queries = b->job->queries;
+    const size_t group = round_up(divide_up(QUERY_GROUP_BYTES, queries->stride), SUM_TILE_QUERIES);
+    TRY(prepare_rows(b, false, err));
+    for (size_t query = 0; query < queries->count; query += group)
+        for (size_t first = 0; first < b->count; first += SUM_TILE_ROWS)
+            score_tiles(b, first, query, min_u64(query + group, queries->count));
+    b->tiled_rows += b->count;
+    return ANNVIL_OK;
+}
+
+static annvil_status search_bits(block *b, annvil_error *err) {
+    TRY(prepare_rows(b, false, err));
+    for (size_t query = 0; query < b->job->queries->count; query++)
+        for (size_t i = 0; i < b->count; i++)
+            score(b, query, i);
+    return ANNVIL_OK;
+}
+
+/* A pair costs twice as much alone as in a tile, so the screens pay while they drop half of the
+ * pairs that lose. Bytes are scored faster than a tile. */
+static annvil_status search_by_screens(block *b, annvil_error *err) {
+    const screens *s = b->job->screens;
+    const uint64_t scored_before = b->scored_pairs, admitted_before = b->pending.admitted;
+    TRY(s->floats.count ? search_by_floats(b, err) : search_by_codes(b, err));
+    const uint64_t allowed =
+        b->count * b->job->queries->count / 2 + (b->pending.admitted - admitted_before);
+    review_turn(&b->screens_backoff,
+                s->integers.values || b->scored_pairs - scored_before <= allowed);
     return ANNVIL_OK;
 }
 
 annvil_status block_search(block *b, annvil_error *err) {
-    if (b->job->screens->floats.count)
-        return search_by_floats(b, err);
-    if (b->job->screens->codes.dim)
-        return search_by_codes(b, err);
-    TRY(prepare_rows(b, err));
-    for (size_t query = 0; query < b->job->queries->count; query++)
-        for (size_t i = 0; i < b->count; i++)
-            score(b, query, i);
+    if (b->job->space->metric == ANNVIL_HAMMING)
+        return search_bits(b, err);
+    TRY(takes_turn(&b->screens_backoff) ? search_by_screens(b, err) : search_by_tiles(b, err));
+    b->rows_seen += b->count;
     return ANNVIL_OK;
 }

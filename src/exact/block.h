@@ -35,12 +35,12 @@ typedef struct block {
     bool has_copies;
     product_screen product;
     bool uses_prefix, uses_codes, has_product_rows, has_product_panel;
-    backoff prefix_backoff, codes_backoff; /* in blocks */
-    backoff product_backoff;               /* in strips */
-    size_t saved_by_product;               /* the pairs of strips on which it paid, in this block */
+    backoff screens_backoff, prefix_backoff, codes_backoff; /* in blocks */
+    backoff product_backoff;                                /* in strips */
+    size_t saved_by_product; /* the pairs of strips on which it paid, in this block */
     uint64_t rows_seen;
     pending_results pending;
-    uint64_t zero_rows, scored_pairs, prefix_rows, checksum;
+    uint64_t zero_rows, scored_pairs, prefix_rows, tiled_rows, checksum;
 } block;
 
 size_t block_bytes_per_row(const exact_space *space);

@@ -172,6 +172,7 @@ static annvil_status search_all(const oracle_job *job, const exact_space *space,
     }
     result->scored_pairs = scan.scored_pairs;
     result->prefix_rows = scan.prefix_rows;
+    result->tiled_rows = scan.tiled_rows;
     result->zero_rows = scan.zero_rows;
     return ANNVIL_OK;
 }

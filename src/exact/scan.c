@@ -98,6 +98,7 @@ static void work(void *shared, unsigned thread) {
     s->job->checksum += b.checksum;
     s->job->scored_pairs += b.scored_pairs;
     s->job->prefix_rows += b.prefix_rows;
+    s->job->tiled_rows += b.tiled_rows;
     pthread_mutex_unlock(&s->lock);
     block_free(&b);
 }

@@ -33,7 +33,7 @@ typedef struct scan_job {
     bool sums_rows;
     uint64_t max_admitted; /* the scan gives up once more rows entered the top k; 0 for no limit */
     bool gave_up;
-    uint64_t zero_rows, scored_pairs, prefix_rows, checksum; /* results */
+    uint64_t zero_rows, scored_pairs, prefix_rows, tiled_rows, checksum; /* results */
 } scan_job;
 
 annvil_status scan_corpus(scan_job *job, task *t);

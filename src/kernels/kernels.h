@@ -33,6 +33,16 @@ typedef struct sum_kernels {
     void (*narrow)(const void *row, size_t dim, float *narrow);
 } sum_kernels;
 
+#define SUM_TILE_ROWS 3
+#define SUM_TILE_QUERIES 2
+
+/* Padded float64 vectors, of which every pair is wanted. */
+typedef struct sum_tile {
+    size_t dim; /* padded */
+    const double *queries[SUM_TILE_QUERIES], *rows[SUM_TILE_ROWS];
+    double sums[SUM_TILE_QUERIES][SUM_TILE_ROWS];
+} sum_tile;
+
 /* The dot product or squared distance, and the row's squared length. */
 typedef struct sum_pair {
     double main, square;
@@ -127,6 +137,9 @@ typedef struct kernels {
      * line of `row`, since prefetching a whole row at once would stall the core. */
     sum_pair (*prefetching_sums)(annvil_metric metric, const double *query, const void *row,
                                  size_t dim, const void *next);
+    /* Fills the tile's sums, with the bits that `squared_distance` gives under l2 and `dot`
+     * otherwise. */
+    void (*tile_sums)(annvil_metric metric, sum_tile *t);
     byte_sums (*signed_bytes)(const int16_t *query, const void *row, size_t dim);
     byte_sums (*unsigned_bytes)(const int16_t *query, const void *row, size_t dim);
     uint32_t (*hamming)(const uint8_t *a, const uint8_t *b, size_t bytes);

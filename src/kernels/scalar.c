@@ -29,6 +29,14 @@ KERNEL_BODY void narrow_row(annvil_dtype dtype, const void *row, size_t dim, flo
 
 DEFINE_SUM_KERNELS
 
+static void tile_sums(annvil_metric metric, sum_tile *t) {
+    for (size_t q = 0; q < SUM_TILE_QUERIES; q++)
+        for (size_t r = 0; r < SUM_TILE_ROWS; r++)
+            t->sums[q][r] = metric == ANNVIL_L2
+                                ? squared_distance_F64(t->queries[q], t->rows[r], t->dim)
+                                : dot_F64(t->queries[q], t->rows[r], t->dim);
+}
+
 typedef float floats __attribute__((vector_size(16)));
 
 KERNEL_BODY floats multiply_add(floats a, floats b, floats sum) {

@@ -65,7 +65,7 @@ typedef enum sum_kind { SUM_DOT, SUM_SQUARED_DISTANCE, SUM_WIDEN } sum_kind;
     .signed_bytes = signed_bytes, .unsigned_bytes = unsigned_bytes, .hamming = hamming,   \
     .centre = centre, .quantise = quantise, .screen = screen, .project = project,         \
     .prefetching_sums = prefetching_sums, .byte_dot = byte_dot, .float_dots = float_dots, \
-    .common_step = common_step, .tile_distances = tile_distances
+    .common_step = common_step, .tile_distances = tile_distances, .tile_sums = tile_sums
 
 KERNEL_BODY void narrow_from(size_t first, annvil_dtype dtype, const void *row, size_t dim,
                              float *restrict narrow) {

@@ -88,6 +88,44 @@ KERNEL_BODY void narrow_row(annvil_dtype dtype, const void *row, size_t dim, flo
 
 DEFINE_SUM_KERNELS
 
+/* The lanes add apart from each other, so a pass can take just those of two registers. A tile's
+ * sums then fit in AVX2's 16. */
+#define PASS_REGISTERS 2
+
+typedef doubles tile_lanes[SUM_TILE_QUERIES][SUM_TILE_ROWS][REGISTERS];
+
+KERNEL_BODY void sum_tile_pass(sum_kind kind, const sum_tile *t, size_t first_register,
+                               tile_lanes lanes) {
+    doubles sums[SUM_TILE_QUERIES][SUM_TILE_ROWS][PASS_REGISTERS] = {0};
+    for (size_t first = first_register * WIDTH; first < t->dim; first += LANES)
+#pragma GCC unroll 2
+        for (size_t p = 0; p < PASS_REGISTERS; p++)
+#pragma GCC unroll 3
+            for (size_t r = 0; r < SUM_TILE_ROWS; r++)
+#pragma GCC unroll 2
+                for (size_t q = 0; q < SUM_TILE_QUERIES; q++) {
+                    const doubles x = load(t->rows[r] + first + p * WIDTH);
+                    const doubles y = load(t->queries[q] + first + p * WIDTH);
+                    sums[q][r][p] += kind == SUM_DOT ? y * x : (y - x) * (y - x);
+                }
+    for (size_t q = 0; q < SUM_TILE_QUERIES; q++)
+        for (size_t r = 0; r < SUM_TILE_ROWS; r++)
+            for (size_t p = 0; p < PASS_REGISTERS; p++)
+                lanes[q][r][first_register + p] = sums[q][r][p];
+}
+
+static void tile_sums(annvil_metric metric, sum_tile *t) {
+    tile_lanes lanes;
+    for (size_t first = 0; first < REGISTERS; first += PASS_REGISTERS)
+        if (metric == ANNVIL_L2)
+            sum_tile_pass(SUM_SQUARED_DISTANCE, t, first, lanes);
+        else
+            sum_tile_pass(SUM_DOT, t, first, lanes);
+    for (size_t q = 0; q < SUM_TILE_QUERIES; q++)
+        for (size_t r = 0; r < SUM_TILE_ROWS; r++)
+            t->sums[q][r] = fold(lanes[q][r]);
+}
+
 static centred centre(double *row, const double *mean, double factor, double unit, size_t dim) {
     doubles square[REGISTERS], peak[REGISTERS];
     for (size_t r = 0; r < REGISTERS; r++)

@@ -60,6 +60,24 @@ static void check_sums(const kernels *k, annvil_dtype dtype, size_t dim) {
         CHECK_SUM(narrow[i] == (float)wide[i]);
 }
 
+static void check_sum_tile(const kernels *k, size_t length) {
+    static double vectors[SUM_TILE_QUERIES + SUM_TILE_ROWS - 1][LONGEST];
+    const size_t dim = padded_dim(length);
+    double *last = (double *)before_guard(dim * sizeof *last, 0);
+    sum_tile t = {dim, {vectors[0], vectors[1]}, .rows = {vectors[2], vectors[3], last}};
+    for (size_t i = 0; i <= COUNT_OF(vectors); i++)
+        fill_doubles(i < COUNT_OF(vectors) ? vectors[i] : last, length);
+    const sum_kernels *portable = &kernels_scalar.sums[ANNVIL_F64];
+    for (int by_product = 0; by_product < 2; by_product++) {
+        k->tile_sums(by_product ? ANNVIL_IP : ANNVIL_L2, &t);
+        for (size_t q = 0; q < SUM_TILE_QUERIES; q++)
+            for (size_t r = 0; r < SUM_TILE_ROWS; r++)
+                CHECK(t.sums[q][r] == (by_product ? portable->dot : portable->squared_distance)(
+                                          t.queries[q], t.rows[r], length),
+                      "%s, %zu", k->isa, length);
+    }
+}
+
 static void check_bytes(const kernels *k, size_t dim, bool extreme) {
     static int16_t words[LONGEST];
     static uint8_t other[LONGEST];
@@ -268,6 +286,7 @@ static void check_float_loops(const kernels *k, size_t length) {
 static void check_length(const kernels *k, size_t dim) {
     for (int dtype = 0; dtype < DTYPE_COUNT; dtype++)
         check_sums(k, (annvil_dtype)dtype, dim);
+    check_sum_tile(k, dim);
     check_bytes(k, dim, false);
     check_bytes(k, dim, true);
     check_byte_dot(k, padded_dim(dim), false);

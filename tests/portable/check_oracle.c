@@ -154,6 +154,33 @@ static void check_no_cliff(unkind_input kind) {
     free_matrix(queries);
 }
 
+/* Most rows are of one length and share no dimension with any query, so they tie under every
+ * metric. Of the others, some are nearer and some are copies. */
+static void check_ties(annvil_metric metric, size_t query_count) {
+    const size_t rows = 4001, dim = 22, half = dim / 2;
+    const matrix corpus = make_matrix(BELL, rows, dim, ANNVIL_F32);
+    const matrix queries = make_matrix(BELL, query_count, dim, ANNVIL_F32);
+    float *x = corpus.data, *q = queries.data;
+    for (size_t query = 0; query < query_count; query++)
+        memset(q + query * dim + half, 0, half * sizeof *q);
+    for (size_t row = 0; row < rows; row++)
+        for (size_t i = 0; i < dim; i++)
+            x[row * dim + i] = row % 500 == 499   ? x[(row - 1) * dim + i]
+                               : row % 500 == 498 ? x[row * dim + i] / 2
+                               : i < half         ? 0
+                                                  : copysignf(0.5F, x[row * dim + i]);
+    oracle_job job = {
+        .corpus = corpus.vectors, .queries = queries.vectors, .metric = metric, .k = 20};
+    check_against_naive(job, corpus, queries, -3);
+    oracle_result result;
+    job.memory_bytes = 400000;
+    run_oracle(&job, "", &result);
+    CHECK(result.tiled_rows > rows / 4, "%s: %" PRIu64, metric_name(metric), result.tiled_rows);
+    oracle_result_free(&result);
+    free_matrix(corpus);
+    free_matrix(queries);
+}
+
 int main(void) {
     seed = announced_seed();
     for (int number = 0; number < CASES; number++)
@@ -162,6 +189,9 @@ int main(void) {
     check_sampled_threshold(true);
     for (unkind_input kind = 0; kind < UNKIND_COUNT; kind++)
         check_no_cliff(kind);
+    check_ties(ANNVIL_L2, 33);
+    check_ties(ANNVIL_COSINE, 33);
+    check_ties(ANNVIL_IP, 7);
     for (const kernels *const *k = kernels_available(); *k; k++)
         printf("%s: %d cases agree\n", (*k)->isa, CASES);
     return EXIT_SUCCESS;
