@@ -92,6 +92,16 @@ annvil_status bench_hash_vectors(bench *b);
 
 /* ---- build_run.c ---- */
 
+/* A search setting at one k, and under one of the loads or, with NULL, under all. */
+typedef struct configuration {
+    params *search;
+    uint32_t k;
+    const load_info *load;
+    bool batched; /* with a load: all the queries go in one call */
+} configuration;
+
+typedef LIST_OF(configuration) configuration_list;
+
 /* One build of one engine with one seed, and the process that holds it. */
 typedef struct build_run {
     bench *bench;
@@ -104,17 +114,8 @@ typedef struct build_run {
     build_costs costs; /* which all of its points share */
     unsigned deaths;   /* in a row */
     worker_fault cause_of_death;
+    configuration_list warm; /* the slow settings at which this process has searched every query */
 } build_run;
-
-/* A search setting at one k, and under one of the loads or, with NULL, under all. */
-typedef struct configuration {
-    params *search;
-    uint32_t k;
-    const load_info *load;
-    bool batched; /* with a load: all the queries go in one call */
-} configuration;
-
-typedef LIST_OF(configuration) configuration_list;
 
 /* Those of a build whose settings have been chosen, in the order of the record. */
 annvil_status list_configurations(bench *b, const bench_engine *e, const params *build,
@@ -130,6 +131,8 @@ const bench_failure *failure_of(const bench *b, const bench_engine *e, const par
 annvil_status build_run_prepare(build_run *br, configuration c, bool *ready);
 /* The job that measures the build, which lacks only its load. */
 measure_job build_run_job(const build_run *br);
+/* Notes a search of every query, which can stand for the setting's first warm-up. */
+annvil_status build_run_note_pass(build_run *br, configuration c, double seconds);
 /* Turns a status that the engine is to blame for into a failure of the configuration. */
 annvil_status build_run_absorb(build_run *br, configuration c, annvil_status status);
 /* Chooses the build's settings, unless they are named, saved, or chosen under an earlier seed. */

@@ -10,6 +10,8 @@
 #define RUN_SECONDS 0.05
 #define POINT_SECONDS 0.4
 #define MAX_MORE_RUNS 6
+/* A pass over the queries that is quicker than this is not worth sparing. */
+#define SLOW_PASS_SECONDS 0.05
 
 static const char *const fault_names[] = {[FAULT_ERROR] = "error",
                                           [FAULT_CRASH] = "crash",
@@ -112,6 +114,7 @@ static annvil_status start_and_build(build_run *br) {
                                  .row_of_position = e->rescores ? e->map.row_of_position : NULL,
                                  .costs = &br->costs};
     br->index->built.values = *br->build;
+    br->warm.count = 0;
     TRY(index_prepare(br->index, &inputs, b->task));
     if (params_equal(&br->costs.build, br->build))
         br->costs.build.count = 0;
@@ -139,6 +142,19 @@ measure_job build_run_job(const build_run *br) {
                          .scores_distances = true,
                          .held_to_filter = br->worker,
                          .progress = {0, 1}};
+}
+
+static bool is_warm(const build_run *br, configuration c) {
+    FOR_EACH (known, br->warm)
+        if (known->k == c.k && params_equal(known->search, c.search))
+            return true;
+    return false;
+}
+
+annvil_status build_run_note_pass(build_run *br, configuration c, double seconds) {
+    if (seconds < SLOW_PASS_SECONDS || is_warm(br, c))
+        return ANNVIL_OK;
+    return LIST_ADD(&br->bench->arena, br->warm, br->bench->task->err, c);
 }
 
 /* The runs that are saved of one configuration under one seed. */
@@ -202,14 +218,16 @@ static annvil_status measure_and_save(build_run *br, configuration c, arena *lis
     job.arena = lists;
     job.keeps_answers = o->keep_answers && c.load->load == LOAD_SERIAL;
     job.known_recall = before.lowest_recall;
-    job.load = (workload){.threads = c.load->threads,
-                          .batch = c.batched,
-                          .rate = c.load->rate.value,
-                          .warm_up = before.count ? WARM_UP_BRIEFLY : WARM_UP_UNDER_LOAD,
-                          .runs = 1,
-                          .least_seconds = o->runs >= TIMED_RUNS ? RUN_SECONDS : 0};
+    job.load =
+        (workload){.threads = c.load->threads,
+                   .batch = c.batched,
+                   .rate = c.load->rate.value,
+                   .warm_up = before.count || is_warm(br, c) ? WARM_UP_BRIEFLY : WARM_UP_UNDER_LOAD,
+                   .runs = 1,
+                   .least_seconds = o->runs >= TIMED_RUNS ? RUN_SECONDS : 0};
     measurement m;
     TRY(measure(&job, &(point){.setting.values = *c.search, .k = c.k}, b->task, &m, NULL));
+    TRY(build_run_note_pass(br, c, (double)b->data.queries->rows / m.qps.value));
     describe_run(br, c, &m);
     m.measured = record_time_now(lists);
     TRY(LIST_ADD(lists, m.seeds, b->task->err, (seed_figures){.seed = br->seed}));

@@ -42,6 +42,8 @@ static annvil_status run_step(void *state, step_run *run) {
     const annvil_status status = ready ? search_step(r, c, run) : ANNVIL_OK;
     run->failed = !ready || status;
     run->engine_lost = !r->build_run->worker->process;
+    if (!run->failed)
+        TRY(build_run_note_pass(r->build_run, c, run->seconds));
     return ready ? build_run_absorb(r->build_run, c, status) : ANNVIL_OK;
 }
 

@@ -4,6 +4,7 @@
 
 #include <math.h>
 
+#define OPENED_AT_ONCE 64
 #define SCORED_AT_ONCE 1024
 #define SCREENED_AT_ONCE 16
 
@@ -97,14 +98,36 @@ static void queue_successors(lsh_searcher *s, lsh_probe probe, float cost) {
                    (lsh_probe){added.key - next[-1].step, added.table, added.next});
 }
 
-static void open_bucket(const lsh_searcher *s, lsh_probe probe) {
+typedef struct bucket {
+    const uint32_t *bounds, *members;
+} bucket;
+
+static bucket next_bucket(lsh_searcher *s) {
     const lsh_index *index = s->index;
-    const uint32_t *bounds =
-        index->slot_starts + probe.table * (index->slot_count + 1) + lsh_slot_of(index, probe.key);
-    const uint32_t *members = index->members + probe.table * index->count;
-    const uint64_t last_row = index->count - 1; /* in case the file is overwritten meanwhile */
-    for (uint32_t i = bounds[0], end = bounds[1]; i < end; i++)
-        bitset_add(s->candidates, min_u64(members[i], last_row));
+    const uint64_t cheapest = pop_cheapest(s);
+    const lsh_probe probe = s->generated[(uint32_t)cheapest];
+    queue_successors(s, probe, ranked_distance(cheapest));
+    return (bucket){index->slot_starts + probe.table * (index->slot_count + 1) +
+                        lsh_slot_of(index, probe.key),
+                    index->members + probe.table * index->count};
+}
+
+/* A bucket's bounds and its members are two cache misses in a row, so many are fetched at once.
+ * Returns how many were opened. */
+static size_t open_buckets(lsh_searcher *s, size_t wanted) {
+    bucket buckets[OPENED_AT_ONCE];
+    size_t count = 0;
+    for (; count < min_u64(wanted, OPENED_AT_ONCE) && s->queue_count > 0; count++) {
+        buckets[count] = next_bucket(s);
+        __builtin_prefetch(buckets[count].bounds);
+    }
+    for (const bucket *b = buckets; b < buckets + count; b++)
+        __builtin_prefetch(b->members + b->bounds[0]);
+    const uint64_t last_row = s->index->count - 1; /* in case the file is overwritten meanwhile */
+    for (const bucket *b = buckets; b < buckets + count; b++)
+        for (uint32_t i = b->bounds[0], end = b->bounds[1]; i < end; i++)
+            bitset_add(s->candidates, min_u64(b->members[i], last_row));
+    return count;
 }
 
 static const uint8_t *codes_of(const lsh_searcher *s, uint32_t row) {
@@ -176,12 +199,8 @@ void lsh_search(lsh_searcher *s, topk_heap best) {
     s->generated_count = s->queue_count = 0;
     for (uint32_t table = 0; table < s->index->tables; table++)
         start_table(s, table);
-    for (size_t opened = 0; opened < s->probes && s->queue_count > 0; opened++) {
-        const uint64_t cheapest = pop_cheapest(s);
-        const lsh_probe probe = s->generated[(uint32_t)cheapest];
-        open_bucket(s, probe);
-        queue_successors(s, probe, ranked_distance(cheapest));
-    }
+    for (size_t opened = 0; opened < s->probes && s->queue_count > 0;)
+        opened += open_buckets(s, s->probes - opened);
     score_candidates(s, best);
 }
 
