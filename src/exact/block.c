@@ -9,6 +9,8 @@
 /* Prepared rows take twice the room of the float screen's. */
 #define SCRATCH_ROWS SUM_TILE_ROWS
 _Static_assert(2 * SCRATCH_ROWS >= FLOAT_ROWS, "the float screen shares the scratch rows");
+/* The screens may be given up within a block, once this part of the queries has tried them. */
+#define TRIAL_DIVISOR 8
 /* The queries that meet a tile's rows in turn stay in L2. */
 #define QUERY_GROUP_BYTES (256 << 10)
 /* Scoring a pair in float64 takes about as long as this many pairs of the float32 product. */
@@ -178,6 +180,54 @@ static inline void score(block *b, size_t query, size_t i) {
                                     job->queries->lengths[query], b->exact[i]));
 }
 
+/* Scores the tile of rows from `first` against the queries up to `end`. A short tile repeats its
+ * last vector. */
+static void score_tiles(block *b, size_t first, size_t query, size_t end) {
+    const exact_space *space = b->job->space;
+    const query_set *queries = b->job->queries;
+    const size_t rows = min_u64(SUM_TILE_ROWS, b->count - first);
+    sum_tile t = {.dim = padded_dim(space->dim),
+                  .holds_floats =
+                      space->corpus->dtype != ANNVIL_F64 && space->queries->dtype != ANNVIL_F64};
+    for (size_t r = 0; r < SUM_TILE_ROWS; r++) {
+        double *wide = b->scratch + r * t.dim;
+        space->kernels->sums[space->corpus->dtype].widen(
+            b->exact[first + min_u64(r, rows - 1)].data, space->dim, wide);
+        t.rows[r] = wide;
+    }
+    for (; query < end; query += SUM_TILE_QUERIES) {
+        const size_t count = min_u64(SUM_TILE_QUERIES, end - query);
+        for (size_t q = 0; q < SUM_TILE_QUERIES; q++)
+            t.queries[q] = query_at(queries, query + min_u64(q, count - 1));
+        space->kernels->tile_sums(space->metric, &t);
+        for (size_t q = 0; q < count; q++)
+            for (size_t r = 0; r < rows; r++)
+                add_result(b, query + q, first + r,
+                           space->metric == ANNVIL_L2
+                               ? t.sums[q][r]
+                               : distance_from_dot(space->metric, t.sums[q][r],
+                                                   queries->lengths[query + q],
+                                                   b->exact[first + r].length));
+    }
+}
+
+/* A blocked float64 product, for rows that tie, which no screen can tell apart. */
+static void score_all_pairs(block *b, size_t first_query) {
+    const query_set *queries = b->job->queries;
+    const size_t group = round_up(divide_up(QUERY_GROUP_BYTES, queries->stride), SUM_TILE_QUERIES);
+    for (size_t query = first_query; query < queries->count; query += group)
+        for (size_t first = 0; first < b->count; first += SUM_TILE_ROWS)
+            score_tiles(b, first, query, min_u64(query + group, queries->count));
+    b->tiled_rows += b->count;
+}
+
+/* A pair costs twice as much alone as in a tile, so the screens pay while they drop half of the
+ * pairs that lose. Bytes are scored faster than a tile. */
+static bool screens_paid(const block *b, size_t queries) {
+    return b->job->screens->integers.values ||
+           b->scored_pairs - b->scored_before <= b->count * queries / 2 + b->pending.admitted;
+}
+
 /* Thresholds are read once for a strip of rows, so strips are short while the thresholds still rise
  * fast. */
 static size_t strip_length(const block *b, size_t first, size_t count) {
@@ -292,8 +342,14 @@ static annvil_status search_by_codes(block *b, annvil_error *err) {
     const panels *p = b->uses_prefix ? &s->prefix.panels : &s->codes.panels;
     const size_t all = b->count * p->query_count;
     size_t pairs = 0;
-    for (size_t panel = 0; panel < p->count; panel++)
+    for (size_t panel = 0; panel < p->count; panel++) {
+        const size_t queries_done = panel * p->shape->panel_width;
+        if (panel * TRIAL_DIVISOR >= p->count && !screens_paid(b, queries_done)) {
+            score_all_pairs(b, queries_done);
+            return ANNVIL_OK;
+        }
         pairs += screen_against_panel(b, p, b->uses_prefix ? b->prefix : b->full, panel);
+    }
     if (b->uses_prefix) {
         review_turn(&b->prefix_backoff,
                     all == 0 || prefix_was_faster(s, (double)pairs / (double)all));
@@ -326,47 +382,6 @@ static annvil_status search_by_floats(block *b, annvil_error *err) {
     return ANNVIL_OK;
 }
 
-/* Scores the tile of rows from `first` against the queries up to `end`. A short tile repeats its
- * last vector. */
-static void score_tiles(block *b, size_t first, size_t query, size_t end) {
-    const exact_space *space = b->job->space;
-    const query_set *queries = b->job->queries;
-    const size_t rows = min_u64(SUM_TILE_ROWS, b->count - first);
-    sum_tile t = {.dim = padded_dim(space->dim)};
-    for (size_t r = 0; r < SUM_TILE_ROWS; r++) {
-        double *wide = b->scratch + r * t.dim;
-        space->kernels->sums[space->corpus->dtype].widen(
-            b->exact[first + min_u64(r, rows - 1)].data, space->dim, wide);
-        t.rows[r] = wide;
-    }
-    for (; query < end; query += SUM_TILE_QUERIES) {
-        const size_t count = min_u64(SUM_TILE_QUERIES, end - query);
-        for (size_t q = 0; q < SUM_TILE_QUERIES; q++)
-            t.queries[q] = query_at(queries, query + min_u64(q, count - 1));
-        space->kernels->tile_sums(space->metric, &t);
-        for (size_t q = 0; q < count; q++)
-            for (size_t r = 0; r < rows; r++)
-                add_result(b, query + q, first + r,
-                           space->metric == ANNVIL_L2
-                               ? t.sums[q][r]
-                               : distance_from_dot(space->metric, t.sums[q][r],
-                                                   queries->lengths[query + q],
-                                                   b->exact[first + r].length));
-    }
-}
-
-/* A blocked float64 product, for rows that tie, which no screen can tell apart. */
-static annvil_status search_by_tiles(block *b, annvil_error *err) {
-    const query_set *queries = b->job->queries;
-    const size_t group = round_up(divide_up(QUERY_GROUP_BYTES, queries->stride), SUM_TILE_QUERIES);
-    TRY(prepare_rows(b, false, err));
-    for (size_t query = 0; query < queries->count; query += group)
-        for (size_t first = 0; first < b->count; first += SUM_TILE_ROWS)
-            score_tiles(b, first, query, min_u64(query + group, queries->count));
-    b->tiled_rows += b->count;
-    return ANNVIL_OK;
-}
-
 static annvil_status search_bits(block *b, annvil_error *err) {
     TRY(prepare_rows(b, false, err));
     for (size_t query = 0; query < b->job->queries->count; query++)
@@ -375,23 +390,17 @@ static annvil_status search_bits(block *b, annvil_error *err) {
     return ANNVIL_OK;
 }
 
-/* A pair costs twice as much alone as in a tile, so the screens pay while they drop half of the
- * pairs that lose. Bytes are scored faster than a tile. */
-static annvil_status search_by_screens(block *b, annvil_error *err) {
-    const screens *s = b->job->screens;
-    const uint64_t scored_before = b->scored_pairs, admitted_before = b->pending.admitted;
-    TRY(s->floats.count ? search_by_floats(b, err) : search_by_codes(b, err));
-    const uint64_t allowed =
-        b->count * b->job->queries->count / 2 + (b->pending.admitted - admitted_before);
-    review_turn(&b->screens_backoff,
-                s->integers.values || b->scored_pairs - scored_before <= allowed);
-    return ANNVIL_OK;
-}
-
 annvil_status block_search(block *b, annvil_error *err) {
     if (b->job->space->metric == ANNVIL_HAMMING)
         return search_bits(b, err);
-    TRY(takes_turn(&b->screens_backoff) ? search_by_screens(b, err) : search_by_tiles(b, err));
+    b->scored_before = b->scored_pairs;
+    if (takes_turn(&b->screens_backoff)) {
+        TRY(b->job->screens->floats.count ? search_by_floats(b, err) : search_by_codes(b, err));
+        review_turn(&b->screens_backoff, screens_paid(b, b->job->queries->count));
+    } else {
+        TRY(prepare_rows(b, false, err));
+        score_all_pairs(b, 0);
+    }
     b->rows_seen += b->count;
     return ANNVIL_OK;
 }

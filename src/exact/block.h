@@ -39,7 +39,8 @@ typedef struct block {
     backoff product_backoff;                                /* in strips */
     size_t saved_by_product; /* the pairs of strips on which it paid, in this block */
     uint64_t rows_seen;
-    pending_results pending;
+    uint64_t scored_before;  /* this block */
+    pending_results pending; /* whose `admitted` the scan clears after each block */
     uint64_t zero_rows, scored_pairs, prefix_rows, tiled_rows, checksum;
 } block;
 

@@ -28,7 +28,7 @@ typedef struct oracle_result {
     uint8_t *equals_a_row;    /* for each query, whether some row has the same values */
     uint64_t scored_pairs;    /* pairs that passed the screens */
     uint64_t prefix_rows;     /* rows that the prefix screen tested */
-    uint64_t tiled_rows;      /* rows that met every query in float64, with no screen */
+    uint64_t tiled_rows;      /* rows that went through the float64 product */
     uint64_t zero_rows, zero_queries;
     uint64_t checksum; /* of the rows that were searched; see source_checksum.h */
 } oracle_result;

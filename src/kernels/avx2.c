@@ -32,6 +32,10 @@ KERNEL_BODY doubles load_widened(annvil_dtype dtype, const uint8_t *at) {
     }
 }
 
+KERNEL_BODY doubles fused_doubles(doubles a, doubles b, doubles sum) {
+    return _mm256_fmadd_pd(a, b, sum);
+}
+
 KERNEL_BODY doubles max_abs(doubles size, doubles value) {
     return _mm256_max_pd(size, _mm256_andnot_pd(broadcast(-0.0), value));
 }

@@ -40,6 +40,8 @@ typedef struct sum_kernels {
 typedef struct sum_tile {
     size_t dim; /* padded */
     const double *queries[SUM_TILE_QUERIES], *rows[SUM_TILE_ROWS];
+    /* Every value fits a float32. Products are then exact, so fusing them changes no bit. */
+    bool holds_floats;
     double sums[SUM_TILE_QUERIES][SUM_TILE_ROWS];
 } sum_tile;
 

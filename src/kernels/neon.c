@@ -28,6 +28,10 @@ KERNEL_BODY doubles load_widened(annvil_dtype dtype, const uint8_t *at) {
     }
 }
 
+KERNEL_BODY doubles fused_doubles(doubles a, doubles b, doubles sum) {
+    return vfmaq_f64(sum, a, b);
+}
+
 KERNEL_BODY doubles max_abs(doubles size, doubles value) {
     return vmaxq_f64(size, vabsq_f64(value));
 }

@@ -1,5 +1,6 @@
 /* The float64 loops, written once for every vector width. The including file defines `doubles`,
- * its register of them, and over it: broadcast, load_widened, max_abs and store_codes. */
+ * its register of them, and over it: broadcast, load_widened, fused_doubles, max_abs and
+ * store_codes. */
 #pragma once
 
 #include "kernels/table.h"
@@ -92,22 +93,42 @@ DEFINE_SUM_KERNELS
  * sums then fit in AVX2's 16. */
 #define PASS_REGISTERS 2
 
+/* On x86, GCC would load the value again for each use, and the loads would set the pace. */
+KERNEL_BODY doubles in_register(doubles value) {
+#ifdef __AVX2__
+    __asm__("" : "+v"(value));
+#endif
+    return value;
+}
+
+KERNEL_BODY doubles add_term(sum_kind kind, doubles sum, doubles query, doubles row) {
+    if (kind == SUM_SQUARED_DISTANCE)
+        return sum + (query - row) * (query - row);
+    if (kind == SUM_DOT)
+        return sum + query * row;
+    return fused_doubles(query, row, sum);
+}
+
 typedef doubles tile_lanes[SUM_TILE_QUERIES][SUM_TILE_ROWS][REGISTERS];
 
 KERNEL_BODY void sum_tile_pass(sum_kind kind, const sum_tile *t, size_t first_register,
                                tile_lanes lanes) {
     doubles sums[SUM_TILE_QUERIES][SUM_TILE_ROWS][PASS_REGISTERS] = {0};
-    for (size_t first = first_register * WIDTH; first < t->dim; first += LANES)
+    for (size_t first = first_register * WIDTH; first < t->dim; first += LANES) {
+        for (size_t q = 0; q < SUM_TILE_QUERIES; q++) /* the rows stay in L1, and these do not */
+            __builtin_prefetch(t->queries[q] + first + (size_t)4 * LANES);
 #pragma GCC unroll 2
         for (size_t p = 0; p < PASS_REGISTERS; p++)
 #pragma GCC unroll 3
-            for (size_t r = 0; r < SUM_TILE_ROWS; r++)
+            for (size_t r = 0; r < SUM_TILE_ROWS; r++) {
+                const doubles x = in_register(load(t->rows[r] + first + p * WIDTH));
 #pragma GCC unroll 2
                 for (size_t q = 0; q < SUM_TILE_QUERIES; q++) {
-                    const doubles x = load(t->rows[r] + first + p * WIDTH);
                     const doubles y = load(t->queries[q] + first + p * WIDTH);
-                    sums[q][r][p] += kind == SUM_DOT ? y * x : (y - x) * (y - x);
+                    sums[q][r][p] = add_term(kind, sums[q][r][p], y, x);
                 }
+            }
+    }
     for (size_t q = 0; q < SUM_TILE_QUERIES; q++)
         for (size_t r = 0; r < SUM_TILE_ROWS; r++)
             for (size_t p = 0; p < PASS_REGISTERS; p++)
@@ -119,6 +140,8 @@ static void tile_sums(annvil_metric metric, sum_tile *t) {
     for (size_t first = 0; first < REGISTERS; first += PASS_REGISTERS)
         if (metric == ANNVIL_L2)
             sum_tile_pass(SUM_SQUARED_DISTANCE, t, first, lanes);
+        else if (t->holds_floats)
+            sum_tile_pass(SUM_FUSED_DOT, t, first, lanes);
         else
             sum_tile_pass(SUM_DOT, t, first, lanes);
     for (size_t q = 0; q < SUM_TILE_QUERIES; q++)

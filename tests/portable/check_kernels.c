@@ -60,13 +60,18 @@ static void check_sums(const kernels *k, annvil_dtype dtype, size_t dim) {
         CHECK_SUM(narrow[i] == (float)wide[i]);
 }
 
-static void check_sum_tile(const kernels *k, size_t length) {
+static void check_sum_tile(const kernels *k, size_t length, bool holds_floats) {
     static double vectors[SUM_TILE_QUERIES + SUM_TILE_ROWS - 1][LONGEST];
     const size_t dim = padded_dim(length);
     double *last = (double *)before_guard(dim * sizeof *last, 0);
     sum_tile t = {dim, {vectors[0], vectors[1]}, .rows = {vectors[2], vectors[3], last}};
-    for (size_t i = 0; i <= COUNT_OF(vectors); i++)
-        fill_doubles(i < COUNT_OF(vectors) ? vectors[i] : last, length);
+    t.holds_floats = holds_floats;
+    for (size_t v = 0; v <= COUNT_OF(vectors); v++) {
+        double *values = v < COUNT_OF(vectors) ? vectors[v] : last;
+        fill_doubles(values, length);
+        for (size_t i = 0; holds_floats && i < length; i++)
+            values[i] = (float)values[i];
+    }
     const sum_kernels *portable = &kernels_scalar.sums[ANNVIL_F64];
     for (int by_product = 0; by_product < 2; by_product++) {
         k->tile_sums(by_product ? ANNVIL_IP : ANNVIL_L2, &t);
@@ -286,7 +291,8 @@ static void check_float_loops(const kernels *k, size_t length) {
 static void check_length(const kernels *k, size_t dim) {
     for (int dtype = 0; dtype < DTYPE_COUNT; dtype++)
         check_sums(k, (annvil_dtype)dtype, dim);
-    check_sum_tile(k, dim);
+    check_sum_tile(k, dim, false);
+    check_sum_tile(k, dim, true);
     check_bytes(k, dim, false);
     check_bytes(k, dim, true);
     check_byte_dot(k, padded_dim(dim), false);

@@ -156,13 +156,14 @@ static void check_no_cliff(unkind_input kind) {
 
 /* Most rows are of one length and share no dimension with any query, so they tie under every
  * metric. Of the others, some are nearer and some are copies. */
-static void check_ties(annvil_metric metric, size_t query_count) {
-    const size_t rows = 4001, dim = 22, half = dim / 2;
+static void check_ties(annvil_metric metric, size_t query_count, annvil_dtype query_dtype) {
+    const size_t rows = 4001, dim = 42, half = dim / 2;
     const matrix corpus = make_matrix(BELL, rows, dim, ANNVIL_F32);
-    const matrix queries = make_matrix(BELL, query_count, dim, ANNVIL_F32);
-    float *x = corpus.data, *q = queries.data;
-    for (size_t query = 0; query < query_count; query++)
-        memset(q + query * dim + half, 0, half * sizeof *q);
+    const matrix queries = make_matrix(BELL, query_count, dim, query_dtype);
+    float *x = corpus.data;
+    for (size_t i = 0; i < query_count * dim; i++)
+        if (i % dim >= half)
+            store_scalar(queries.data, query_dtype, i, 0);
     for (size_t row = 0; row < rows; row++)
         for (size_t i = 0; i < dim; i++)
             x[row * dim + i] = row % 500 == 499   ? x[(row - 1) * dim + i]
@@ -189,9 +190,9 @@ int main(void) {
     check_sampled_threshold(true);
     for (unkind_input kind = 0; kind < UNKIND_COUNT; kind++)
         check_no_cliff(kind);
-    check_ties(ANNVIL_L2, 33);
-    check_ties(ANNVIL_COSINE, 33);
-    check_ties(ANNVIL_IP, 7);
+    check_ties(ANNVIL_L2, 33, ANNVIL_F32);
+    check_ties(ANNVIL_COSINE, 33, ANNVIL_F32);
+    check_ties(ANNVIL_IP, 7, ANNVIL_F64);
     for (const kernels *const *k = kernels_available(); *k; k++)
         printf("%s: %d cases agree\n", (*k)->isa, CASES);
     return EXIT_SUCCESS;
