@@ -38,7 +38,7 @@ def main() -> None:
                     "annvil": partial(annvil_qps, path, asked, ["-k", K, "--against-stored"], 1),
                     "faiss": partial(library_qps, search, [queries], 1),
                 }
-                ours, theirs = map(statistics.median, race(contenders, rounds=1).values())
+                ours, theirs = map(statistics.median, race(contenders, rounds=3).values())
                 print(
                     f"{codec} {metric}: {ours:.0f} to {theirs:.0f} QPS, {ours / theirs:.2f} x; "
                     f"the same ids in the same order for {same} of {QUERIES}",

@@ -29,8 +29,17 @@ KERNEL_BODY floats float_term(comparison how, const float *query, const uint8_t 
     return how == COMPARE_FLOATS_BY_DOT ? q * x : (q - x) * (q - x);
 }
 
+/* Unrolled, or GCC clears the sums in memory, which takes as long as 100 dimensions. */
+KERNEL_BODY void clear_floats(floats sums[FLOAT_REGISTERS]) {
+#pragma GCC unroll 8
+    for (size_t r = 0; r < FLOAT_REGISTERS; r++)
+        sums[r] = (floats){0};
+}
+
 KERNEL_BODY float fold_floats(floats sums[FLOAT_REGISTERS]) {
+#pragma GCC unroll 3
     for (size_t count = FLOAT_REGISTERS / 2; count > 0; count /= 2)
+#pragma GCC unroll 4
         for (size_t r = 0; r < count; r++)
             sums[r] += sums[r + count];
     float lane[4];
@@ -41,13 +50,15 @@ KERNEL_BODY float fold_floats(floats sums[FLOAT_REGISTERS]) {
 
 /* Element i goes to lane i mod 32, except that a last, shorter stretch goes to lane i mod 8. */
 KERNEL_BODY float sum_floats(comparison how, const float *query, const uint8_t *row, size_t dim) {
-    floats sums[FLOAT_REGISTERS] = {0};
+    floats sums[FLOAT_REGISTERS];
+    clear_floats(sums);
     size_t i = 0;
     for (; i + FLOAT_LANES <= dim; i += FLOAT_LANES)
 #pragma GCC unroll 8
         for (size_t r = 0; r < FLOAT_REGISTERS; r++)
             sums[r] += float_term(how, query, row, i + r * FLOAT_WIDTH);
     for (; i < dim; i += 8)
+#pragma GCC unroll 2
         for (size_t r = 0; r * FLOAT_WIDTH < 8; r++)
             sums[r] += float_term(how, query, row, i + r * FLOAT_WIDTH);
     return fold_floats(sums);
@@ -66,17 +77,19 @@ KERNEL_BODY floats add_code_term(floats sum, bool by_dot, const float *query, co
 /* In the order of sum_floats. */
 KERNEL_BODY float sum_codes(bool by_dot, const float *query, const float *steps,
                             const uint8_t *codes, size_t dim) {
-    floats sums[FLOAT_REGISTERS] = {0};
+    uint8_t last[8] = {0};
+    if (dim % 8) /* before the loop, so that no sum is live across the call */
+        memcpy(last, codes + dim / 8 * 8, dim % 8);
+    floats sums[FLOAT_REGISTERS];
+    clear_floats(sums);
     size_t i = 0;
     for (; i + FLOAT_LANES <= dim; i += FLOAT_LANES)
 #pragma GCC unroll 8
         for (size_t r = 0, at = i; r < FLOAT_REGISTERS; r++, at += FLOAT_WIDTH)
             sums[r] = add_code_term(sums[r], by_dot, query, steps, codes + at, at);
     for (; i < dim; i += 8) {
-        uint8_t last[8] = {0};
-        for (size_t j = 0; i + 8 > dim && j < dim - i; j++)
-            last[j] = codes[i + j];
         const uint8_t *eight = i + 8 > dim ? last : codes + i;
+#pragma GCC unroll 2
         for (size_t r = 0; r * FLOAT_WIDTH < 8; r++)
             sums[r] = add_code_term(sums[r], by_dot, query, steps, eight + r * FLOAT_WIDTH,
                                     i + r * FLOAT_WIDTH);
