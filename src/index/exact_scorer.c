@@ -71,6 +71,20 @@ double exact_score(const exact_scorer *s, uint64_t row) {
     return distance_from_dot(rows->metric, dot, s->length, sqrt(square));
 }
 
+double exact_score_and_prefetch(const exact_scorer *s, uint64_t row, uint64_t next) {
+    const plain_rows *rows = &s->rows;
+    if (rows->dtype != ANNVIL_F32) {
+        exact_prefetch(s, next);
+        return exact_score(s, row);
+    }
+    const sum_pair sums = s->kernels->prefetching_sums(rows->metric, s->query, scored_row(s, row),
+                                                       rows->dim, scored_row(s, next));
+    s->counts->vectors++;
+    return rows->metric == ANNVIL_L2
+               ? sums.main
+               : distance_from_dot(rows->metric, sums.main, s->length, sqrt(sums.square));
+}
+
 void exact_push_rows(const exact_scorer *s, const uint32_t *rows, size_t count, topk_heap best) {
     const size_t ahead = exact_rows_ahead(s);
     for (size_t i = 0; i < count && i < ahead; i++)

@@ -36,6 +36,8 @@ void exact_scorer_free(exact_scorer *s);
 void exact_scorer_set(exact_scorer *s, const void *query, annvil_dtype dtype);
 /* Squared L2, 1 - cosine, or minus the dot product. */
 double exact_score(const exact_scorer *s, uint64_t row);
+/* The same, while the row `next` is fetched. */
+double exact_score_and_prefetch(const exact_scorer *s, uint64_t row, uint64_t next);
 /* Scores the rows and pushes them onto the heap. */
 void exact_push_rows(const exact_scorer *s, const uint32_t *rows, size_t count, topk_heap best);
 void exact_push_allowed(const exact_scorer *s, topk_heap best);

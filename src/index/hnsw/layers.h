@@ -67,7 +67,7 @@ static inline bool beam_masks(const beam *b, uint32_t node) {
 static inline size_t pool_insert(beam *b, uint64_t key) {
     uint64_t *place = b->pool;
     for (size_t span = b->count; span > 1; span -= span / 2)
-        place += place[span / 2 - 1] < key ? span / 2 : 0;
+        place += (span / 2) & (0 - (size_t)(place[span / 2 - 1] < key)); /* ?: became a branch */
     place += *place < key;
     const size_t at = (size_t)(place - b->pool);
     memmove(place + 1, place, (b->count - at) * sizeof *place);

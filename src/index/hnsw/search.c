@@ -139,10 +139,8 @@ static void push_rescored(const hnsw_searcher *s, estimate_units units, topk_hea
         if (i >= MIN_RESCORED && !is_exhaustive &&
             estimate - s->margin * sqrt(squared_errors / (double)i) > best.distances[0])
             break;
-        if (i + 1 < count)
-            exact_prefetch(s->exact, pooled_row(s, i + 1));
-        const uint32_t row = pooled_row(s, i);
-        const double distance = exact_score(s->exact, row);
+        const uint32_t row = pooled_row(s, i), next = pooled_row(s, min_u64(i + 1, count - 1));
+        const double distance = exact_score_and_prefetch(s->exact, row, next);
         squared_errors += (distance - estimate) * (distance - estimate);
         topk_push(best, distance, row);
         push_duplicates(s, row, distance, is_exhaustive, best);

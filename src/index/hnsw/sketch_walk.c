@@ -137,29 +137,42 @@ KERNEL_BODY void prefetch_node(const beam *b, const link_level *base, uint32_t n
     prefetch_bytes(level_list(base, node), base->degree * sizeof(uint32_t));
 }
 
-/* While one node's sketches are scanned, those of the likeliest next are on their way. */
+/* Measures the entry at `position` on its own codes, moves it there, and returns its new key. */
+static uint64_t expand(beam *b, beam *best, size_t position) {
+    const uint64_t key = beam_key(b, pooled_node(b->pool[position])) | EXPANDED;
+    if (best->count < best->ef || key < best->pool[best->count - 1])
+        pool_insert(best, key);
+    pool_move(b, position, key);
+    return key;
+}
+
+/* The next node is chosen before this one's links are pooled, and fetched while they are scanned.
+ * It is expanded even if they bring a nearer one, which costs up to 4% more expansions. */
 void sketch_search(sketch_reader *r, beam *b, const link_level *base, uint64_t from) {
-    uint32_t *end = b->visit_log, expected = NO_LINK;
+    uint32_t *end = b->visit_log;
     beam best = {.ef = b->ef, .pool = r->best};
     best.pool[0] = UINT64_MAX;
     b->pool[0] = from;
     b->count = 1;
     bitset_add(b->visited, pooled_node(from));
+    uint64_t fetched = UINT64_MAX;
     for (size_t next = 0; next < b->count; next = unexpanded_from(b, next)) {
-        const uint32_t node = *end++ = pooled_node(b->pool[next]);
-        const uint8_t *block = sketches_of(r, node);
-        if (node != expected) {
-            prefetch_node(b, base, node);
-            prefetch_bytes(block, r->sketches.node_bytes);
+        size_t position = next;
+        while (position < b->count && b->pool[position] != fetched)
+            position++;
+        if (position == b->count) { /* it has dropped out of the pool, or there was none */
+            position = next;
+            prefetch_node(b, base, pooled_node(b->pool[next]));
+            prefetch_bytes(sketches_of(r, pooled_node(b->pool[next])), r->sketches.node_bytes);
         }
-        const uint64_t key = beam_key(b, node) | EXPANDED;
-        if (best.count < best.ef || key < best.pool[best.count - 1])
-            pool_insert(&best, key);
-        pool_move(b, next, key);
+        const uint64_t key = expand(b, &best, position);
+        const uint32_t node = *end++ = pooled_node(key);
+        const uint8_t *block = sketches_of(r, node);
         next = unexpanded_from(b, next);
-        expected = next < b->count ? pooled_node(b->pool[next]) : node;
-        prefetch_node(b, base, expected);
-        r->scan.ahead = sketches_of(r, expected) - block;
+        fetched = next < b->count ? b->pool[next] : UINT64_MAX;
+        const uint32_t coming = next < b->count ? pooled_node(fetched) : node;
+        prefetch_node(b, base, coming);
+        r->scan.ahead = sketches_of(r, coming) - block;
         for (size_t first = 0; first < base->degree; first += BLOCK_ROWS) {
             float estimates[BLOCK_ROWS];
             estimate_block(r, block, ranked_distance(key), estimates);

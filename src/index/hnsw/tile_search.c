@@ -97,10 +97,11 @@ static uint64_t median_of(uint64_t a, uint64_t b, uint64_t c) {
     return max_u64(min_u64(a, b), min_u64(max_u64(a, b), c));
 }
 
-/* Quickselect over distinct keys: moves the lowest `keep` to the front, and returns the highest of
- * them. It splits without a branch, which would be mispredicted half of the time. */
-static uint64_t keep_lowest(uint64_t *keys, size_t count, size_t keep, uint64_t *restrict spare) {
-    for (;;) {
+/* Quickselect over distinct keys, which keeps the point's lowest `keep` and up to `slack` more, and
+ * lowers its limit. It splits without a branch, which would be mispredicted half of the time. */
+static void keep_lowest(tile_searcher *s, size_t point, size_t slack) {
+    uint64_t *keys = s->keys + point * s->room, *restrict spare = s->spare_keys;
+    for (size_t count = s->key_counts[point], kept = 0;;) {
         const uint64_t pivot = median_of(keys[0], keys[count / 2], keys[count - 1]);
         size_t below = 0, above = 0;
         for (size_t i = 0; i < count; i++) {
@@ -109,28 +110,27 @@ static uint64_t keep_lowest(uint64_t *keys, size_t count, size_t keep, uint64_t 
             below += key < pivot;
             above += key > pivot;
         }
-        if (below >= keep) {
+        if (kept + below >= s->keep + slack) {
             count = below;
             continue;
         }
         keys[below++] = pivot;
-        if (below == keep)
-            return pivot;
+        kept += below;
+        if (kept >= s->keep) {
+            s->terms[point].limit = ranked_distance(pivot);
+            s->key_counts[point] = (uint32_t)kept;
+            return;
+        }
         keys = memcpy(keys + below, spare, above * sizeof *keys);
         count = above;
-        keep -= below;
     }
 }
 
 uint64_t *tile_searcher_result(tile_searcher *s, size_t point, size_t *count) {
-    uint64_t *keys = s->keys + point * s->room;
-    if (s->key_counts[point] > s->keep) {
-        s->terms[point].limit =
-            ranked_distance(keep_lowest(keys, s->key_counts[point], s->keep, s->spare_keys));
-        s->key_counts[point] = (uint32_t)s->keep;
-    }
+    if (s->key_counts[point] > s->keep)
+        keep_lowest(s, point, 0);
     *count = s->key_counts[point];
-    return keys;
+    return s->keys + point * s->room;
 }
 
 /* Returns the point's limit, which falls whenever it has twice the keys that it keeps. */
@@ -144,7 +144,7 @@ static float add_members(tile_searcher *s, uint32_t point, uint64_t columns, con
     }
     s->key_counts[point] = (uint32_t)count;
     if (count >= 2 * s->keep)
-        tile_searcher_result(s, point, &count);
+        keep_lowest(s, point, s->keep / 4);
     return s->terms[point].limit;
 }
 
