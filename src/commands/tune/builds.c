@@ -34,11 +34,22 @@ static annvil_status refuse_flags_of_an_index(const annvil_audit_options *o, ann
     return ANNVIL_OK;
 }
 
+/* Further words are taken for engines, so a stray one would ask for a search over builds. */
+static annvil_status refuse_word_after_an_index(const annvil_audit_options *o,
+                                                const char *const *more, annvil_error *err) {
+    if (!o->index || !more || !*more)
+        return ANNVIL_OK;
+    char advice[256];
+    snprintf(advice, sizeof advice, "tune takes one at a time; leave out '%.128s'", *more);
+    return refuse_users_index(o->index, o->python, advice, err);
+}
+
 static annvil_status take_options(build_tuner *b, const annvil_audit_options *inputs) {
     tuner *u = b->tuner;
     annvil_tune_options *o = &u->options;
     annvil_error *err = b->task->err;
     TRY(options_copy(&b->inputs, sizeof b->inputs, inputs, err));
+    TRY(refuse_word_after_an_index(&b->inputs, o->more_engines, err));
     TRY(refuse_flags_of_an_index(&b->inputs, err));
     if (o->minimize >= COUNT_OF(objectives) || b->inputs.seed > INT64_MAX ||
         b->inputs.search_threads > MAX_THREADS)
