@@ -271,9 +271,9 @@ void console_begin(arguments *args, const char *command_line);
 /* Dies by the signal that interrupted the run, if one did. */
 int console_end(int exit_code);
 /* Ends the line. The text starts at `column`, and its further lines at `indent`. */
-void print_folded(FILE *out, const char *text, int column, int indent);
-/* To standard error. */
-void print_message(const char *prefix, const char *text);
+void print_folded(FILE *out, const char *text, size_t column, size_t indent, size_t width);
+/* To standard error, folded. */
+void print_message(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void declare_output(arguments *args, const char *path);
 void note(const arguments *args, const char *format, ...) __attribute__((format(printf, 2, 3)));
 /* Prints the error, if there is one, and gives its exit code. */

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #define BAR_WIDTH 30
+#define MAX_MESSAGE (2 * PATH_MAX)
 #define MAX_STEP_BACK 0.05
 #define SECONDS_FOR_A_PACE 2.0
 #define SECONDS_BETWEEN_BARS 0.2
@@ -84,36 +85,49 @@ static int show_progress(void *user, const char *stage, uint64_t done, uint64_t 
         fprintf(stderr, "\r%-14.20s [%s] %3.0f%%%s\033[K", stage, bar, 100 * fraction, left);
         progress.bar_showing = true;
     } else {
-        fprintf(stderr, "annvil: %s, %.0f%%%s\n", stage, 100 * fraction, left);
+        print_message("annvil: %s, %.0f%%%s", stage, 100 * fraction, left);
     }
     return caught_signal;
 }
 
-void print_folded(FILE *out, const char *text, int column, int indent) {
-    for (bool is_first = true; *text; is_first = false) {
-        const int length = (int)strcspn(text, " ");
-        if (!is_first && column + 1 + length > SCREEN_WIDTH)
-            column = fprintf(out, "\n%*s", indent, "") - 1;
-        else if (!is_first)
-            column += fprintf(out, " ");
-        column += fprintf(out, "%.*s", length, text);
-        text += length + (text[length] == ' ');
+/* A command in quotes counts as one word if it fits on a line, so that it can be copied. */
+static size_t word_length(const char *text, size_t room) {
+    static const char opening[] = "'annvil ";
+    const size_t quoted =
+        strncmp(text, opening, strlen(opening)) == 0 ? 1 + strcspn(text + 1, "'\n") : 0;
+    const size_t whole = quoted + strcspn(text + quoted, " \n");
+    return whole <= room ? whole : strcspn(text, " \n");
+}
+
+void print_folded(FILE *out, const char *text, size_t column, size_t indent, size_t width) {
+    for (char before = '\0'; *text;) {
+        const size_t length = word_length(text, width - indent);
+        if (before == '\n' || (before && column + 1 + length > width)) {
+            column = before == '\n' || indent + length > width ? 0 : indent;
+            fprintf(out, "\n%*s", (int)column, "");
+        } else if (before) {
+            column += (size_t)fprintf(out, " ");
+        }
+        column += fwrite(text, 1, length, out);
+        before = text[length];
+        text += length + (before != '\0');
     }
     fputc('\n', out);
 }
 
-/* In a log, a message stays on one line, where grep finds it. */
-void print_message(const char *prefix, const char *text) {
+void print_message(const char *format, ...) {
+    va_list list;
+    va_start(list, format);
+    char text[MAX_MESSAGE];
+    vsnprintf(text, sizeof text, format, list);
+    va_end(list);
     clear_bar();
-    if (isatty(STDERR_FILENO))
-        print_folded(stderr, text, fprintf(stderr, "%s", prefix), 2);
-    else
-        fprintf(stderr, "%s%s\n", prefix, text);
+    print_folded(stderr, text, 0, 2, annvil_line_width());
 }
 
 static void show_warning(void *user, const char *sentence) {
     (void)user;
-    print_message("annvil: warning: ", sentence);
+    print_message("annvil: warning: %s", sentence);
 }
 
 static void show_note(void *args, const char *sentence) {
@@ -149,8 +163,8 @@ int console_end(int exit_code) {
     clear_bar();
     const bool was_flushed = fflush(stdout) == 0;
     if (!was_flushed || ferror(stdout)) {
-        fprintf(stderr, "annvil: standard output cannot be written: %s\n",
-                strerror(was_flushed ? EIO : errno));
+        print_message("annvil: standard output cannot be written: %s",
+                      strerror(was_flushed ? EIO : errno));
         exit_code = EXIT_CANNOT_MEASURE;
     }
     if (caught_signal) {
@@ -172,17 +186,17 @@ void note(const arguments *args, const char *format, ...) {
         return;
     va_list list;
     va_start(list, format);
-    char line[2 * PATH_MAX];
+    char line[MAX_MESSAGE];
     vsnprintf(line, sizeof line, format, list);
     va_end(list);
     annvil_hide_passwords(line);
-    print_message("", line);
+    print_message("%s", line);
 }
 
 int exit_code_of(annvil_status status, const annvil_error *err) {
     if (status == ANNVIL_OK)
         return EXIT_SUCCESS;
-    print_message("annvil: ", err->message);
+    print_message("annvil: %s", err->message);
     return status == ANNVIL_E_USAGE ? EXIT_USAGE : EXIT_CANNOT_MEASURE;
 }
 

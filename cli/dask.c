@@ -56,7 +56,7 @@ int truth_on_dask(const arguments *args) {
             words[count++] = named[i][1];
         }
     execvp(words[0], (char *const *)words);
-    fprintf(stderr, "annvil: %s cannot be run: %s; name a Python with --python\n", words[0],
-            strerror(errno));
+    print_message("annvil: %s cannot be run: %s; name a Python with --python", words[0],
+                  strerror(errno));
     return EXIT_CANNOT_MEASURE;
 }

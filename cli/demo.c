@@ -47,7 +47,7 @@ static const step script[] = {
     {0}};
 
 static int cannot(const char *what, const char *path) {
-    fprintf(stderr, "annvil: %s: cannot %s: %s\n", path, what, strerror(errno));
+    print_message("annvil: %s: cannot %s: %s", path, what, strerror(errno));
     return EXIT_CANNOT_MEASURE;
 }
 
@@ -57,10 +57,10 @@ static int find_data(const char *folder, char absolute[PATH_MAX]) {
         char path[PATH_MAX];
         snprintf(path, sizeof path, "%s/%s", folder, names[i]);
         if (access(path, R_OK) != 0) {
-            fprintf(stderr,
-                    "annvil: %s: %s; name the folder that holds Fashion-MNIST's .gz files, which "
-                    "Debian's package dataset-fashion-mnist has, or no folder at all\n",
-                    path, strerror(errno));
+            print_message(
+                "annvil: %s: %s; name the folder that holds Fashion-MNIST's .gz files, which "
+                "Debian's package dataset-fashion-mnist has, or no folder at all",
+                path, strerror(errno));
             return EXIT_CANNOT_MEASURE;
         }
     }

@@ -26,7 +26,7 @@ void print_overview(FILE *out) {
           out);
     for (const command *const *cmd = commands; *cmd; cmd++) {
         const int column = fprintf(out, "  %-13s ", (*cmd)->name);
-        print_folded(out, (*cmd)->summary, column, column);
+        print_folded(out, (*cmd)->summary, (size_t)column, (size_t)column, SCREEN_WIDTH);
     }
     fputs("\n'annvil COMMAND --help' gives a command's examples and options.\n"
           "'annvil help --man' prints the man page.\n"
@@ -38,7 +38,7 @@ void print_overview(FILE *out) {
 static void print_option(const option_use *use) {
     const flag *f = &flags[use->id];
     const int column = printf("  %s %-*s ", f->name, 23 - (int)strlen(f->name), value_of(use));
-    print_folded(stdout, help_of(use), column, HELP_COLUMN);
+    print_folded(stdout, help_of(use), (size_t)column, HELP_COLUMN, SCREEN_WIDTH);
 }
 
 static bool is_main_option(const command *cmd, option_id id) {
@@ -106,6 +106,7 @@ void print_man_page(void) {
           ".TP\n.B ANNVIL_ISA\ncaps the kernels: scalar, avx2, avx512bw, avx512 or neon\n"
           ".TP\n.B ANNVIL_PYTHON\nthe Python that runs other libraries\n"
           ".TP\n.B ANNVIL_VERBOSE\nprints whole reports, as \\-\\-verbose does\n"
+          ".TP\n.B COLUMNS\nif above 100, the width of messages and whole reports\n"
           ".TP\n.B ANNVIL_MIRROR\nserves the standard data sets\n"
           ".TP\n.B ANNVIL_STALL_SECONDS\nhow long a download may stay silent\n"
           ".TP\n.B XDG_CACHE_HOME\nholds those sets, cached truths, and the runs of bench\n"

@@ -12,7 +12,7 @@ int usage_error(const char *format, ...) {
     vsnprintf(message, sizeof message, format, list);
     va_end(list);
     annvil_hide_passwords(message);
-    print_message("annvil: ", message);
+    print_message("annvil: %s", message);
     return EXIT_USAGE;
 }
 

@@ -89,6 +89,9 @@ ANNVIL_API const char *annvil_version(void);
  * messages. A command that is not in quotes reaches to the end of the text. */
 ANNVIL_API void annvil_hide_passwords(char *text);
 
+/* The width to which whole reports in plain text are folded: 100, or $COLUMNS if that is more. */
+ANNVIL_API uint32_t annvil_line_width(void);
+
 /* Takes the usual other names too: euclidean, angular, cos, dot. */
 ANNVIL_API annvil_status annvil_metric_parse(const char *name, annvil_metric *metric,
                                              annvil_error *err);

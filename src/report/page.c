@@ -62,12 +62,45 @@ void page_line(page *p, tone t, const char *format, ...) {
         put_wrapped(p, &tones[t], text, 0);
 }
 
+/* Longer than any run of backticks in the text, which therefore cannot close it. */
+static void put_fence(const page *p, const char *text) {
+    size_t length = 3;
+    for (const char *run = text; (run = strchr(run, '`')); run += strspn(run, "`"))
+        length = max_u64(length, strspn(run, "`") + 1);
+    while (length--)
+        fputc('`', p->out);
+    fputc('\n', p->out);
+}
+
+static void write_code(page *p, const char *text, const char *line_ends) {
+    const bool is_markdown = p->format == ANNVIL_REPORT_MARKDOWN;
+    const bool is_html = p->format == ANNVIL_REPORT_HTML;
+    fputs(is_markdown ? "\n" : is_html ? "<pre>" : "", p->out);
+    if (is_markdown)
+        put_fence(p, text);
+    for (const char *rest = text; *rest;) {
+        const size_t length = strcspn(rest, line_ends);
+        const char *line = text_or(arena_format(&p->arena, "%.*s", (int)length, rest), "");
+        rest += length + (rest[length] != '\0');
+        if (p->width) {
+            put_folded_code(p, line);
+        } else {
+            (is_html ? put_xml : put_plain)(p->out, line);
+            fputs(is_html && !*rest ? "" : "\n", p->out);
+        }
+    }
+    if (is_markdown)
+        put_fence(p, text);
+    fputs(is_html ? "</pre>\n" : "", p->out);
+    p->has_text = true;
+}
+
 void page_code(page *p, const char *text) {
-    static const wrapping code = {{"  ", ""}, {"  ", ""}, {"\n> ", ""}, {"<pre>", "</pre>"}};
-    if (p->is_brief && strncmp(text, "annvil ", strlen("annvil ")) == 0)
-        put_folded_command(p, text);
-    else
-        put_wrapped(p, &code, text, 2);
+    write_code(p, text, "");
+}
+
+void page_program(page *p, const char *text) {
+    write_code(p, text, "\n");
 }
 
 void page_item(page *p, const char *text) {
@@ -166,8 +199,7 @@ static void write_latex_table(const page *p) {
 }
 
 void page_end_table(page *p) {
-    const bool is_text = p->format == ANNVIL_REPORT_TEXT || p->format == ANNVIL_REPORT_TERMINAL;
-    if (!p->arena.failed && is_text)
+    if (!p->arena.failed && p->width)
         write_text_table(p);
     else if (!p->arena.failed)
         (p->format == ANNVIL_REPORT_MARKDOWN ? write_markdown_table

@@ -12,7 +12,8 @@
 typedef struct page {
     FILE *out;
     annvil_report_format format;
-    bool is_brief; /* one screen of text, folded at SCREEN_WIDTH */
+    bool is_brief; /* one screen of text */
+    size_t width;  /* at which plain text is folded; 0 in other formats */
     bool has_text;
     arena arena; /* for whatever the report needs; `failed` tells that memory ran out */
     const char *recall_remark; /* of the record, for each heading over recall figures */
@@ -34,6 +35,8 @@ void page_line(page *p, tone t, const char *format, ...) PRINTF_LIKE(3);
 void page_item(page *p, const char *text);
 /* A line to copy. */
 void page_code(page *p, const char *text);
+/* The same for several lines. */
+void page_program(page *p, const char *text);
 /* A labelled fact. */
 void page_fact(page *p, const char *label, const char *format, ...) PRINTF_LIKE(3);
 
@@ -46,12 +49,12 @@ void page_columns(page *p, const char *titles);
 void page_cells(page *p, const char *format, ...) PRINTF_LIKE(2);
 void page_end_table(page *p);
 
-/* ---- screen.c: plain text, which a brief page folds to the screen's width ---- */
+/* ---- screen.c: plain text, folded to the page's width ---- */
 
 /* The text starts at `column`, and so do its further lines. */
 void put_folded(page *p, const char *text, size_t column);
-/* The same for a shell's command, which is folded only between its words. */
-void put_folded_command(page *p, const char *command);
+/* A whole line of a command or a program, folded only where it still runs when it is copied. */
+void put_folded_code(page *p, const char *code);
 void write_text_table(page *p);
 
 /* ---- Parts that documents share ---- */

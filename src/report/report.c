@@ -72,6 +72,8 @@ static annvil_status render_views(const annvil_record *r, view_list views,
               .sample_caveat = sample_caveat(v->record)};
     if (!p.out)
         return fail_memory(err);
+    if (p.format == ANNVIL_REPORT_TEXT || p.format == ANNVIL_REPORT_TERMINAL)
+        p.width = p.is_brief ? SCREEN_WIDTH : annvil_line_width();
     if (format == ANNVIL_REPORT_JUNIT)
         write_junit(p.out, v->record);
     else if (v->record->kind == OF_COMPARE)

@@ -77,6 +77,37 @@ static void write_recall_axis(const page *p, const canvas *c) {
     fputc('\n', p->out);
 }
 
+/* Parts an entry from the one before it, by a new line if it would not fit. */
+static void begin_entry(const page *p, size_t *column, size_t width) {
+    if (p->width && *column && *column + 1 + width > p->width) {
+        fputc('\n', p->out);
+        *column = 0;
+    }
+    *column += (size_t)fprintf(p->out, "%s", *column ? " " : p->width ? "  " : "") + width;
+}
+
+static void write_legend(page *p, const view *v, const point_group *shown) {
+    const char *others =
+        v->ranked.engine_count > 1 ? "* several, . off its engine's front" : ". off the front";
+    size_t column = 0;
+    for (size_t engine = 0; engine < v->ranked.engine_count; engine++) {
+        if (!most_accurate(shown, engine))
+            continue;
+        const char *name =
+            text_or(arena_format(&p->arena, "%s%s,",
+                                 engine_label(v->record, v->ranked.engines[engine]).text,
+                                 engine_codes_label(shown, engine).text),
+                    "");
+        begin_entry(p, &column, strlen("A ") + text_width(name));
+        put_mark(p, letter_of(engine));
+        fputc(' ', p->out);
+        put_folded(p, name, strlen("  A "));
+    }
+    begin_entry(p, &column, strlen(others));
+    page_text(p, others);
+    fputc('\n', p->out);
+}
+
 void write_text_plot(page *p, const view *v, const point_group *shown) {
     canvas c = {.x = recall_axis(shown), .y = qps_axis(shown)};
     const bool is_markdown = p->format == ANNVIL_REPORT_MARKDOWN;
@@ -88,17 +119,6 @@ void write_text_plot(page *p, const view *v, const point_group *shown) {
         write_row(p, &c, row);
     write_recall_axis(p, &c);
     /* The names stay outside the fence, where they can be escaped. */
-    fputs(is_markdown ? "```\n\n" : "  ", p->out);
-    for (size_t engine = 0; engine < v->ranked.engine_count; engine++) {
-        if (!most_accurate(shown, engine))
-            continue;
-        put_mark(p, letter_of(engine));
-        fputc(' ', p->out);
-        page_text(p, engine_label(v->record, v->ranked.engines[engine]).text);
-        page_text(p, engine_codes_label(shown, engine).text);
-        fputs(", ", p->out);
-    }
-    page_text(p, v->ranked.engine_count > 1 ? "* several, . off its engine's front"
-                                            : ". off the front");
-    fputc('\n', p->out);
+    fputs(is_markdown ? "```\n\n" : "", p->out);
+    write_legend(p, v, shown);
 }

@@ -17,6 +17,7 @@ os.environ["OMP_WAIT_POLICY"] = "passive"
 # A shell's background jobs ignore Ctrl-C and pass that on, which would void the tests of it.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
+import every_kind  # noqa: E402
 from support import ANNVIL, exact, vectors, write_index, write_parquet, write_rowmap  # noqa: E402
 
 
@@ -93,6 +94,11 @@ def shipped():
         truth=exact(corpus, queries, "cosine", 100),
         inputs=["index.usearch", "--corpus", "corpus.parquet", "--queries", "queries.parquet"],
     )
+
+
+@pytest.fixture(scope="session")
+def record_of_kind(tmp_path_factory):
+    return every_kind.records(tmp_path_factory.mktemp("kinds"))
 
 
 @pytest.fixture(scope="session")

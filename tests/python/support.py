@@ -20,6 +20,8 @@ TEST_DATA = (
     Path(os.environ["ANNVIL_TEST_DATA"]).resolve() if os.environ.get("ANNVIL_TEST_DATA") else None
 )
 NOT_ERRORS = ("annvil: reading ", "annvil: warning:", "annvil: shard ")
+# So wide that no line is folded, and a test finds a phrase wherever it falls.
+UNFOLDED = {"COLUMNS": "100000"}
 ISAS = ["scalar", "avx2", "avx512bw", "avx512", "neon"]
 
 needs_test_data = pytest.mark.skipif(
@@ -38,7 +40,7 @@ def annvil(*words, code=0, **environment):
         capture_output=True,
         text=True,
         errors="replace",
-        env={**os.environ, **sanitizers, **environment},
+        env={**os.environ, **UNFOLDED, **sanitizers, **environment},
         timeout=300,
     )
     assert done.returncode == code, done.stdout + done.stderr

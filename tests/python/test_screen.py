@@ -1,20 +1,18 @@
 """What commands print by default: the answer, one table and the next command, in 100 columns."""
 
-import contextlib
+import ast
 import json
-import os
-import pty
 import re
 import shlex
-import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
 import pytest
 from made_up import save, sweep
 from stores import chroma_support
-from support import ANNVIL, annvil, record, vectors, write_index
+from support import annvil, record, refused, vectors, write_index
 
 pytestmark = pytest.mark.usefixtures("brief", "no_libraries")
 
@@ -106,18 +104,68 @@ def test_a_wide_table_is_folded_and_loses_nothing():
     assert text.partition("Each engine")[2].count("é") == 60
 
 
-def test_a_terminal_gets_its_messages_folded():
-    ours, theirs = pty.openpty()
-    subprocess.run([ANNVIL, "audit", "no such index " * 12, "--queries", "q.npy"], stderr=theirs)
-    os.close(theirs)
-    said = b""
-    with contextlib.suppress(OSError):  # which is how a terminal ends
-        while part := os.read(ours, 4096):
-            said += part
-    os.close(ours)
-    lines = said.decode().splitlines()
-    assert len(lines) > 1
-    assert max(map(len, lines)) <= 100
+def characters(text):
+    return Counter("".join(text.replace("\\\n", "").split()))
+
+
+def test_whole_reports_are_folded_and_lose_nothing(record_of_kind):
+    names = [f"an engine with a long name, number {n}" for n in range(3)] + ["x" * 70]
+    for path in [*record_of_kind.values(), save(sweep(names))]:
+        code = int(path == record_of_kind["check"])
+        text = annvil("report", path, "--verbose", code=code, COLUMNS="").stdout
+        assert max(map(len, text.splitlines())) <= 100, text
+        wide = annvil("report", path, "--verbose", code=code).stdout
+        assert characters(text) == characters(wide)
+        assert set(wide.split()) <= set(text.split())
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        *["audit", "bench", "build", "check", "churn", "compare", "compress", "data info", "demo"],
+        *["explain", "freeze", "merge", "report", "score", "search", "truth", "tune"],
+    ],
+)
+def test_a_log_gets_its_errors_folded(command):
+    words = [*command.split(), "--no such flag" + " and so on" * 12]
+    said = annvil(*words, code=2, COLUMNS="").stderr
+    assert max(map(len, said.splitlines())) <= 100
+    assert unfolded(said) == annvil(*words, code=2).stderr.strip()
+
+
+def test_a_long_path_has_a_line_to_itself_and_a_command_stays_whole(record_of_kind):
+    path = "folder/" * 20 + "index.usearch"
+    checked = json.loads(record_of_kind["check"].read_text())
+    command = f"annvil explain {path} --corpus 'my corpus.npy'" + " --set ef=10" * 9
+    checked["gate"] |= {"lock": path, "explain_command": command}
+    text = annvil("report", save(checked), "--verbose", code=1, COLUMNS="").stdout
+    said = text + annvil("demo", path, code=3, COLUMNS="").stderr
+    long_lines = [line.removesuffix("\\").split() for line in said.splitlines() if len(line) > 100]
+    assert [len(words) for words in long_lines] == [1, 1, 1]
+    assert all(path in words[0] for words in long_lines)
+    assert command in unfolded(text)
+    for length in range(10, 100, 10):
+        said = annvil("data", "fetch", "x" * length, code=2, COLUMNS="").stderr
+        assert "'annvil data list'" in said
+
+
+def test_code_to_copy_is_the_same_code_when_folded(record_of_kind):
+    code = "index = make(" + "name='two words', " * 9 + ")  # a remark, (in brackets)"
+    tuned = json.loads(record_of_kind["builds"].read_text())
+    tuned["tune"]["build_code"] = code
+    printed = screen("report", save(tuned)).partition("To build it\n")[2].partition("\n\n")[0]
+    assert ast.dump(ast.parse(printed.lstrip())) == ast.dump(ast.parse(code))
+
+
+def test_no_name_closes_a_commands_fence_in_markdown(record_of_kind):
+    checked = json.loads(record_of_kind["check"].read_text())
+    checked["gate"]["explain_command"] = "annvil explain my_index\n````\n# heading"
+    annvil("report", save(checked), "--markdown", "r.md", code=1)
+    assert "\n`````\nannvil explain my_index ```` # heading\n`````\n" in Path("r.md").read_text()
+
+
+def test_tune_names_a_stray_word(shipped):
+    refused("tune", *shipped.inputs, "stray", "--target", 0.9, saying=["leave out 'stray'"], code=2)
 
 
 @pytest.mark.release_build

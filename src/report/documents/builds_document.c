@@ -166,13 +166,8 @@ static void write_projection(page *p, const annvil_record *r) {
 static void write_build_code(page *p, const annvil_record *r) {
     if (!r->choice)
         return;
-    const label build = build_label(r->choice);
-    const char *code = text_or(r->tune->build_code, build.text);
     page_line(p, TONE_HEADING, "To build it");
-    for (size_t length; *code; code += length + (code[length] == '\n')) {
-        length = strcspn(code, "\n");
-        page_code(p, label_of("%.*s", (int)length, code).text);
-    }
+    page_program(p, text_or(r->tune->build_code, build_label(r->choice).text));
 }
 
 void write_builds(page *p, const annvil_record *r) {
