@@ -18,8 +18,11 @@ void write_index_details(page *p, const view *v) {
         return;
     }
     if (r->kind == OF_EXPLAIN) {
-        write_relevance(p, r);
+        if (p->format != ANNVIL_REPORT_HTML)
+            write_relevance(p, r);
         write_explanation(p, r);
+        if (p->format == ANNVIL_REPORT_HTML) /* whose plot comes first */
+            write_relevance(p, r);
     } else if (r->kind == OF_CHURN) {
         write_churn(p, r);
     } else if (r->kind == OF_TUNE) {

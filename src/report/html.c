@@ -65,9 +65,20 @@ static void write_header(page *p, const view *v) {
     fputs("</div>\n</header>\n", p->out);
 }
 
+/* The plot that supports the answer, for the kinds that have bars and no curve of their own. */
+static void write_leading_bars(page *p, const annvil_record *r) {
+    if (r->kind == OF_CHECK)
+        write_floor_bars(p, r);
+    else if (r->kind == OF_SCORE)
+        write_score_bars(p, r);
+    else if (r->kind == OF_TUNE)
+        (r->tune->minimize ? write_build_bars : write_trial_bars)(p, r);
+}
+
 /* Always on one line, so that the style can hide a section that stays empty. */
 static void write_details(page *p, const view *v) {
     fputs("<section id=\"details\" class=\"card\">", p->out);
+    write_leading_bars(p, v->record);
     if (v->record->kind == OF_BENCH)
         write_bench_details(p, v);
     else if (v->record->kind == OF_HISTORY)
@@ -137,6 +148,7 @@ void write_summary_html(page *p, const annvil_record *r, view_list views) {
     fputs("<body>\n<header>\n<p class=\"eyebrow\"><b>annvil</b> summary</p>\n", p->out);
     write_summary_answer(p, views);
     fputs("</header>\n<main>\n<section class=\"card\">\n", p->out);
+    write_win_bars(p, views);
     write_ratios(p, views);
     FOR_EACH (v, views) {
         fputs("</section>\n<section class=\"card\">\n", p->out);
@@ -167,11 +179,10 @@ void write_html(page *p, const view *v) {
         write_work(p, v);
     }
     if (v->record->kind & (OF_CHURN | OF_HISTORY | OF_COMPRESS)) {
-        fputs("<section id=\"plain\" class=\"card\"><div class=\"picture\">\n", p->out);
-        if (v->record->kind == OF_COMPRESS)
-            write_compression_svg(p, v->record);
-        else
-            (v->record->kind == OF_CHURN ? write_churn_svg : write_history_svg)(p->out, v->record);
+        fputs("<section id=\"plain\" class=\"card\"><div class=\"wide\">\n", p->out);
+        write_line_plots(p, v->record, false);
+        fputs("</div><div class=\"narrow\">\n", p->out);
+        write_line_plots(p, v->record, true);
         fputs("</div></section>\n", p->out);
     }
     if (!verdict_first)

@@ -41,12 +41,16 @@ static double place(const plot_scale *s, double value) {
     return s->falls ? 1 - along : along;
 }
 
+static size_t plots_across(bool is_narrow) {
+    return is_narrow ? 1 : PLOTS_IN_A_ROW;
+}
+
 static double left_of(const line_plot *p) {
-    return (double)(LEFT + ACROSS * (p->place % PLOTS_IN_A_ROW));
+    return (double)(LEFT + ACROSS * (p->place % plots_across(p->is_narrow)));
 }
 
 static double top_of(const line_plot *p) {
-    const size_t row = p->place / PLOTS_IN_A_ROW;
+    const size_t row = p->place / plots_across(p->is_narrow);
     return (double)(TOP + DOWN * row);
 }
 
@@ -67,8 +71,15 @@ static double tick_at(const plot_scale *s, long number) {
     return s->logarithmic ? pow(10, at) : at;
 }
 
-size_t plots_height(size_t count) {
-    return TOP + DOWN * divide_up(count, PLOTS_IN_A_ROW) - LEGEND_LINE;
+size_t plots_height(size_t count, bool is_narrow) {
+    return TOP + DOWN * divide_up(count, plots_across(is_narrow)) - LEGEND_LINE;
+}
+
+void begin_plots(FILE *out, bool is_narrow, size_t height, const char *name, const char *title) {
+    svg_begin(out, is_narrow ? SVG_WIDTH - (PLOTS_IN_A_ROW - 1) * ACROSS : SVG_WIDTH, height, name);
+    put_text(out, is_narrow ? 12 : 24, 32,
+             is_narrow ? "font-weight=\"600\" fill=\"#171b22\"" : SVG_TITLE,
+             is_narrow ? name : title);
 }
 
 void draw_plot_axes(const line_plot *p) {

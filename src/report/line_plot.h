@@ -23,6 +23,7 @@ typedef struct line_plot {
     FILE *out;
     size_t place; /* in reading order */
     plot_scale x, y;
+    bool is_narrow; /* one plot in a row, for a phone */
 } line_plot;
 
 /* A line under way. It starts zeroed, but for these first three. */
@@ -35,7 +36,9 @@ typedef struct plot_line {
 } plot_line;
 
 /* Where the legend starts, below so many plots. */
-size_t plots_height(size_t count);
+size_t plots_height(size_t count, bool is_narrow);
+/* A narrow picture has room only for its `name`, and a wide one shows its `title`. */
+void begin_plots(FILE *out, bool is_narrow, size_t height, const char *name, const char *title);
 void draw_plot_axes(const line_plot *p);
 void draw_line_to(plot_line *line, double x, double y, const char *title);
 void draw_legend_line(FILE *out, size_t y, size_t series, const char *name);

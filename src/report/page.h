@@ -138,20 +138,22 @@ const char *explain_answer(const annvil_record *r, arena *a);
 const char *tune_answer(const annvil_record *r, arena *a);
 void write_losses(page *p, const measurement *m);
 void write_explanation(page *p, const annvil_record *r);
+void write_trial_bars(page *p, const annvil_record *r);
 void write_tuning(page *p, const annvil_record *r);
 /* "a recall@10 of 0.95" */
 label goal_label(const tune_info *tune);
 void write_how_to_apply(page *p, const annvil_record *r);
-/* These three are of a search over builds. */
+/* These four are of a search over builds. */
 const char *builds_answer(const annvil_record *r, arena *a);
 void write_builds_fact(page *p, const annvil_record *r);
+void write_build_bars(page *p, const annvil_record *r);
 void write_builds(page *p, const annvil_record *r);
 
 /* ---- compress ---- */
 
 const char *compress_answer(const annvil_record *r, arena *a);
 void write_compression(page *p, const annvil_record *r);
-void write_compression_svg(page *p, const annvil_record *r);
+void write_compression_svg(page *p, const annvil_record *r, bool is_narrow);
 /* "int8", or "pq48 of the first 192 dimensions" */
 label encoding_label(const annvil_record *r, const measurement *m);
 label faiss_recipe(const measurement *m);
@@ -178,6 +180,7 @@ static inline bool suits_a_paper(const ranked_points *s, const point_group *g) {
 bool has_figure(const point_group *g, figure_kind kind);
 void write_figure(FILE *out, const view *v, const point_group *g, figure_kind kind);
 void write_standings(page *p, const view *v);
+void write_win_bars(page *p, view_list views);
 void write_ratios(page *p, view_list views);
 void write_summary_answer(page *p, view_list views);
 void write_data_sets(page *p, view_list views);
@@ -232,8 +235,10 @@ void write_freeze(page *p, const gate_info *gate);
 void write_brief_freeze(page *p, const annvil_record *r);
 void write_brief_check(page *p, const annvil_record *r);
 void write_check_verdict(page *p, const gate_info *gate);
+void write_floor_bars(page *p, const annvil_record *r);
 void write_check(page *p, const annvil_record *r);
 void write_bench(page *p, const view *v);
+void write_score_bars(page *p, const annvil_record *r);
 void write_score(page *p, const annvil_record *r);
 void write_verify(page *p, const annvil_record *r);
 /* The record of `build` or a `data` command: each section as a table of names and values. */
@@ -246,6 +251,8 @@ void write_html(page *p, const view *v);
 const char *html_data(const view *v, arena *a);
 void write_csv(page *p, view_list views);
 void write_svg(page *p, const view *v);
+/* Of a churn, a history or compress. A narrow one has its plots one below another. */
+void write_line_plots(page *p, const annvil_record *r, bool is_narrow);
 /* Of a check or a comparison. */
 void write_junit(FILE *out, const annvil_record *r);
 void write_junit_error(FILE *out, const char *message);

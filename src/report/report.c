@@ -88,10 +88,8 @@ static annvil_status render_views(const annvil_record *r, view_list views,
         write_data_sets(&p, views);
     else if (format == ANNVIL_REPORT_HTML)
         write_html(&p, v);
-    else if (format == ANNVIL_REPORT_SVG && v->record->kind & (OF_CHURN | OF_HISTORY))
-        (v->record->kind == OF_CHURN ? write_churn_svg : write_history_svg)(p.out, v->record);
-    else if (format == ANNVIL_REPORT_SVG && v->record->kind == OF_COMPRESS)
-        write_compression_svg(&p, v->record);
+    else if (format == ANNVIL_REPORT_SVG && r->kind & (OF_CHURN | OF_HISTORY | OF_COMPRESS))
+        write_line_plots(&p, r, false);
     else if (format == ANNVIL_REPORT_SVG && v->record->selectivity.count)
         write_selectivity_svg(p.out, v->record);
     else if (format == ANNVIL_REPORT_SVG)

@@ -46,11 +46,12 @@ void write_selectivity_svg(FILE *out, const annvil_record *r) {
         [RECALL] = linear_scale(recall.text, plain_tick, 0, 1),
         [SHORT_LISTS] = linear_scale("share of result lists that are short", plain_tick, 0, 1),
         [QPS] = decades_of(sweep, QPS, "QPS")};
-    const size_t legend = plots_height(COUNT_OF(ys));
-    svg_begin(out, legend + LEGEND_LINE * count + 4, "Recall against selectivity");
+    const size_t legend = plots_height(COUNT_OF(ys), false);
+    svg_begin(out, SVG_WIDTH, legend + LEGEND_LINE * count + 4, "Recall against selectivity");
     put_text(out, 24, 32, SVG_TITLE, "Filtering during the search, and after it");
     for (size_t i = 0; i < COUNT_OF(ys); i++) {
-        const line_plot p = {out, i, decades_of(sweep, SELECTIVITY, "rows that match"), ys[i]};
+        const line_plot p = {out, i, decades_of(sweep, SELECTIVITY, "rows that match"), ys[i],
+                             false};
         draw_plot_axes(&p);
         for (size_t series = 0; series < count; series++)
             draw_series(&p, sweep, series, count);

@@ -37,13 +37,13 @@ static double y_of(const panel *p, double qps) {
     return (double)BOTTOM - axis_place(&p->y, qps) * (BOTTOM - TOP);
 }
 
-void svg_begin(FILE *out, size_t height, const char *title) {
+void svg_begin(FILE *out, size_t width, size_t height, const char *title) {
     fprintf(out,
-            "<svg xmlns=\"http://www.w3.org/2000/svg\" viewBox=\"0 0 %d %zu\" width=\"%d\" "
+            "<svg xmlns=\"http://www.w3.org/2000/svg\" viewBox=\"0 0 %zu %zu\" width=\"%zu\" "
             "height=\"%zu\" font-family=\"system-ui, sans-serif\" font-size=\"12\" "
             "fill=\"#596273\" role=\"img\">\n<title>%s</title>\n"
             "<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n",
-            SVG_WIDTH, height, SVG_WIDTH, height, title);
+            width, height, width, height, title);
 }
 
 const char *series_colour(size_t series) {
@@ -137,7 +137,7 @@ void write_svg(page *p, const view *v) {
     for (size_t i = 0; i < s->group_count; i++)
         panels += is_drawn(s, &s->groups[i]);
     const size_t height = max_u64(panels * PANEL, 52) + (*warning.text ? NOTE_HEIGHT : 0);
-    svg_begin(p->out, height, "QPS against recall");
+    svg_begin(p->out, SVG_WIDTH, height, "QPS against recall");
     if (!panels)
         put_text(p->out, 24, 32, "font-size=\"16\"", "Nothing was measured.");
     size_t drawn = 0;

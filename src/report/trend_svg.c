@@ -18,6 +18,7 @@ typedef struct trend {
     size_t count;
     const char *x_title;
     reading (*read)(const annvil_record *r, size_t plot, size_t at);
+    bool is_narrow;
 } trend;
 
 typedef struct trend_plot {
@@ -47,7 +48,7 @@ static void draw_trend(FILE *out, const trend *t, size_t place, const trend_plot
     const line_plot p = {
         out, place,
         linear_scale(t->x_title, count_tick, 0, t->read(t->record, place, t->count - 1).x),
-        scale_of(t, place, plot)};
+        scale_of(t, place, plot), t->is_narrow};
     draw_plot_axes(&p);
     for (size_t series = 0; series < MAX_SERIES; series++) {
         plot_line line = {.plot = &p, .series = series},
@@ -83,7 +84,7 @@ static reading read_step(const annvil_record *r, size_t plot, size_t at) {
                      .values = {pairs[plot][0], pairs[plot][1]}};
 }
 
-void write_churn_svg(FILE *out, const annvil_record *r) {
+static void write_churn_svg(FILE *out, const annvil_record *r, bool is_narrow) {
     const label recall = label_of("recall@%u", point_at(r, 0)->k);
     const trend_plot plots[] = {{recall.text, plain_tick, 0},
                                 {"QPS", count_tick, 1},
@@ -91,14 +92,13 @@ void write_churn_svg(FILE *out, const annvil_record *r) {
                                 {"live rows", count_tick, 1},
                                 {"deleted rows that were returned", count_tick, 1},
                                 {"live rows that cannot be found", percent_tick, 0.01}};
-    const size_t legend = plots_height(COUNT_OF(plots));
-    svg_begin(out, legend + (size_t)2 * LEGEND_LINE + 4, "Recall under churn");
-    put_text(out, 24, 32, SVG_TITLE,
-             label_of("%s under churn: %s", label_cut(text_or(r->index->engine, "?"), 30).text,
-                      label_cut(data_label(r).text, 40).text)
-                 .text);
+    const size_t legend = plots_height(COUNT_OF(plots), is_narrow);
+    begin_plots(out, is_narrow, legend + (size_t)2 * LEGEND_LINE + 4, "Recall under churn",
+                label_of("%s under churn: %s", label_cut(text_or(r->index->engine, "?"), 30).text,
+                         label_cut(data_label(r).text, 40).text)
+                    .text);
     for (size_t i = 0; i < COUNT_OF(plots) && r->points.count; i++)
-        draw_trend(out, &(trend){r, r->points.count, "step", read_step}, i, &plots[i]);
+        draw_trend(out, &(trend){r, r->points.count, "step", read_step, is_narrow}, i, &plots[i]);
     draw_legend_line(out, legend, 0, "the index as it is updated");
     draw_legend_line(out, legend + LEGEND_LINE, 1, "a fresh build of the same rows");
     fputs("</svg>\n", out);
@@ -124,21 +124,29 @@ static reading read_run(const annvil_record *r, size_t plot, size_t at) {
     return found;
 }
 
-void write_history_svg(FILE *out, const annvil_record *r) {
+static void write_history_svg(FILE *out, const annvil_record *r, bool is_narrow) {
     static const trend_plot plots[] = {
         {"recall", plain_tick, 0},
         {"live rows", count_tick, 1},
         {"rows missing (circles), or not found", percent_tick, 0.01}};
-    const size_t legend = plots_height(COUNT_OF(plots));
+    const size_t legend = plots_height(COUNT_OF(plots), is_narrow);
     size_t floors = 0;
     while (floors < MAX_SERIES && shown_floor(r->runs, floors))
         floors++;
-    svg_begin(out, legend + LEGEND_LINE * floors + 4, "Checks over time");
-    put_text(out, 24, 32, SVG_TITLE, "Each run of the check, with its limits dashed");
+    begin_plots(out, is_narrow, legend + LEGEND_LINE * floors + 4,
+                "Checks over time, with limits dashed",
+                "Each run of the check, with its limits dashed");
     for (size_t i = 0; i < COUNT_OF(plots) && r->runs.count; i++)
-        draw_trend(out, &(trend){r, r->runs.count, "run", read_run}, i, &plots[i]);
+        draw_trend(out, &(trend){r, r->runs.count, "run", read_run, is_narrow}, i, &plots[i]);
     for (size_t i = 0; i < floors; i++)
         draw_legend_line(out, legend + LEGEND_LINE * i, i,
                          floor_label(shown_floor(r->runs, i)).text);
     fputs("</svg>\n", out);
+}
+
+void write_line_plots(page *p, const annvil_record *r, bool is_narrow) {
+    if (r->kind == OF_COMPRESS)
+        write_compression_svg(p, r, is_narrow);
+    else
+        (r->kind == OF_CHURN ? write_churn_svg : write_history_svg)(p->out, r, is_narrow);
 }

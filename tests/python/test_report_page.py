@@ -1,5 +1,6 @@
 """The HTML report in headless Chromium, as a local file with no network."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -183,3 +184,26 @@ def test_the_first_screen_has_the_answer_what_to_do_and_the_plot(show, shipped, 
         for part in ("h1", ".next pre", "#speed svg"):
             expect(page.locator(part).first).to_be_in_viewport(ratio=0.5)
         assert_fits(page)
+
+
+def test_every_kind_has_its_plot_on_the_first_screen(show, record_of_kind):
+    page = None
+    for kind in sorted(record_of_kind.keys() - {"compare"}):  # which has no page
+        annvil("report", record_of_kind[kind], "--html", "r.html", code=int(kind == "check"))
+        page = page or show()
+        page.reload()
+        for size in ({"width": 1366, "height": 768}, PHONE["viewport"]):
+            page.set_viewport_size(size)
+            plot = page.locator(":is(.bars, #speed .chart, #plain svg):visible").first
+            box = plot.bounding_box()
+            assert box["y"] + min(box["height"], 200) <= size["height"], kind
+            assert box["x"] + box["width"] <= size["width"], kind
+        if kind == "check":
+            assert_bar_misses_its_floor(page, record_of_kind[kind])
+
+
+def assert_bar_misses_its_floor(page, path):
+    (floor,) = json.loads(path.read_text())["gate"]["floors"]
+    expect(page.locator(".bars b")).to_have_text(f"{floor['observed']:.4f}")
+    bar, line = (page.locator(f".bars .{part}").bounding_box() for part in ("lost", "limit"))
+    assert bar["x"] + bar["width"] < line["x"]

@@ -1,5 +1,5 @@
 /* The report of `tune` when it has searched over builds. */
-#include "report/page.h"
+#include "report/bars.h"
 
 static label megabytes_label(double bytes) {
     return label_of("%s MB", amount_label(bytes * 1e-6).text);
@@ -161,6 +161,90 @@ static void write_projection(page *p, const annvil_record *r) {
     range_cell(p, to->index_bytes, 1e-6);
     range_cell(p, to->build_seconds, 1);
     page_end_table(p);
+}
+
+static void write_projection_bars(page *p, const annvil_record *r) {
+    const projection_info *to = r->tune->projection;
+    bar_list bars = {0};
+    FOR_EACH (size, to->sizes)
+        add_bar(p, &bars,
+                (bar){label_of("%s rows", count_label(size->rows).text),
+                      label_of("%.3f", size->recall), .to = size->recall,
+                      .limit = r->tune->target});
+    add_bar(p, &bars,
+            (bar){label_of("%s, projected", count_label(to->rows).text),
+                  label_of("%.3f to %.3f", to->recall.low, to->recall.high), BAR_FAINT,
+                  figure_of(to->recall.low), to->recall.high, r->tune->target});
+    page_line(p, TONE_HEADING, "Recall as the rows grow; the line is the target");
+    write_recall_bars(p, bars);
+}
+
+/* What the search minimised, or the recall if it found no build. */
+static bar trial_bar(const annvil_record *r, const build_trial *trial) {
+    const bool is_chosen = r->choice && text_equal(trial->outcome, TRIAL_CONFIRMED);
+    bar b = {label_of("%s %s, %s", trial->engine, setting_label(&trial->build).text,
+                      is_chosen ? "chosen" : trial->outcome),
+             .style = is_chosen                                  ? BAR_CHOSEN
+                      : text_equal(trial->outcome, TRIAL_PASSED) ? BAR_PLAIN
+                                                                 : BAR_FAINT};
+    figure shown = trial->build_seconds;
+    b.value = label_of("%s s", amount_label(shown.value).text);
+    if (!r->choice) {
+        shown = trial->recall;
+        b.value = recall_label("", shown.value);
+        b.limit = r->tune->target;
+    } else if (text_equal(r->tune->minimize, "memory")) {
+        shown = figure_if(trial->index_bytes.known, trial->index_bytes.value * 1e-6);
+        b.value = megabytes_label(trial->index_bytes.value);
+    } else if (text_equal(r->tune->minimize, "latency")) {
+        shown = trial->qps;
+        b.value = label_of("%s QPS", amount_label(shown.value).text);
+    }
+    b.to = shown.known ? shown.value : NAN;
+    return b;
+}
+
+/* As the winner is, on the other queries. */
+static bool is_tried_again(trial_list trials, const build_trial *trial) {
+    FOR_EACH (other, trials)
+        if (other > trial && other->rows == trial->rows &&
+            text_equal(other->engine, trial->engine) && params_equal(&other->build, &trial->build))
+            return true;
+    return false;
+}
+
+static int by_falling_length(const void *left, const void *right) {
+    return compare_double(&((const bar *)right)->to, &((const bar *)left)->to);
+}
+
+void write_build_bars(page *p, const annvil_record *r) {
+    if (r->tune->projection) {
+        write_projection_bars(p, r);
+        return;
+    }
+    uint64_t rows = 0;
+    FOR_EACH (trial, r->tune->builds)
+        rows = max_u64(rows, trial->rows);
+    bar_list bars = {0};
+    for (size_t i = r->tune->builds.count; i-- > 0;) {
+        const build_trial *trial = &r->tune->builds.items[i];
+        const bar b = trial_bar(r, trial);
+        if (trial->rows == rows && !isnan(b.to) && !is_tried_again(r->tune->builds, trial))
+            add_bar(p, &bars, b);
+    }
+    if (!r->choice && bars.count)
+        qsort(bars.items, bars.count, sizeof(bar), by_falling_length);
+    bars.count = min_u64(bars.count, MAX_BARS / 2); /* to leave room for the lines to copy */
+    if (!bars.count)
+        return;
+    page_line(p, TONE_HEADING, "%s of the %s builds tried%s",
+              !r->choice                                 ? "Recall"
+              : text_equal(r->tune->minimize, "memory")  ? "Size"
+              : text_equal(r->tune->minimize, "latency") ? "Speed"
+                                                         : "Build time",
+              r->choice ? "last" : "best",
+              bars.items->limit.known ? "; the line is the target" : "");
+    (r->choice ? write_bars : write_recall_bars)(p, bars);
 }
 
 static void write_build_code(page *p, const annvil_record *r) {

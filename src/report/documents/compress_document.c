@@ -149,9 +149,9 @@ static size_t series_of(const char *codecs[MAX_CODECS], const measurement *m) {
     return series;
 }
 
-void write_compression_svg(page *p, const annvil_record *r) {
+void write_compression_svg(page *p, const annvil_record *r, bool is_narrow) {
     double reranks[MAX_RERANK_COLUMNS], fewest = INFINITY, most = 1, lowest = r->compress->target;
-    const size_t plots = common_reranks(r, reranks), legend = plots_height(plots);
+    const size_t plots = common_reranks(r, reranks), legend = plots_height(plots, is_narrow);
     const char *codecs[MAX_CODECS] = {0};
     size_t codec_count = 0;
     FOR_EACH (m, r->points) {
@@ -160,16 +160,16 @@ void write_compression_svg(page *p, const annvil_record *r) {
         lowest = fmin(lowest, m->recall);
         codec_count = max_u64(codec_count, series_of(codecs, m) + 1);
     }
-    svg_begin(p->out, legend + LEGEND_LINE * codec_count + 4, "Recall against bytes");
-    put_text(p->out, 24, 32, SVG_TITLE,
-             label_of("Recall against bytes: %s, with the target dashed",
-                      label_cut(data_label(r).text, 40).text)
-                 .text);
+    begin_plots(p->out, is_narrow, legend + LEGEND_LINE * codec_count + 4,
+                "Recall against bytes, with the target dashed",
+                label_of("Recall against bytes: %s, with the target dashed",
+                         label_cut(data_label(r).text, 40).text)
+                    .text);
     for (size_t place = 0; place < plots; place++) {
         const label title = recall_title(r, reranks[place]);
         const line_plot plot = {p->out, place,
                                 logarithmic_scale("bytes a vector", plain_tick, fewest, most),
-                                linear_scale(title.text, plain_tick, lowest, 1)};
+                                linear_scale(title.text, plain_tick, lowest, 1), is_narrow};
         plot_line target = {.plot = &plot, .is_limit = true}, lines[MAX_CODECS];
         draw_plot_axes(&plot);
         draw_line_to(&target, fewest, r->compress->target, NULL);

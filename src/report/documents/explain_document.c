@@ -1,5 +1,5 @@
 /* The report of `explain`: the losses, what to do about them, and the evidence. */
-#include "report/page.h"
+#include "report/bars.h"
 
 #define MAX_GROUPS_SHOWN 50
 
@@ -189,45 +189,31 @@ const char *explain_answer(const annvil_record *r, arena *a) {
                         needs_rebuild ? rebuild_outcome(x, m, a) : "");
 }
 
-/* From 1 down to the recall, on a scale that starts low enough to show the recall's own bar. */
+/* From 1 down to the recall. */
 static void write_waterfall(page *p, const measurement *m) {
-    const double recall = m->recall;
-    const double floor = fmax(recall - (1 - recall) / 2, 0), span = fmax(1 - floor, 1e-9);
+    bar_list bars = {0};
     double level = 1;
-    fputs("<div class=\"waterfall\" role=\"img\" aria-label=\"From exact search down to this "
-          "recall\">\n",
-          p->out);
-    for (int step = -1; step <= CAUSES; step++) {
-        const bool is_total = step < 0 || step == CAUSES;
-        const double size = is_total ? level : loss_of(m, step);
-        if (size == 0 && !is_total)
-            continue;
-        const double start = is_total ? floor : level - size;
-        fprintf(p->out,
-                "<span>%s</span><div><i class=\"%s\" style=\"left:%.2f%%;width:%.2f%%\"></i></div>"
-                "<b>%s%.4f</b>\n",
-                step < 0   ? "exact search"
-                : is_total ? "recall"
-                           : cause_name(step),
-                is_total ? "total" : "loss", 100 * (start - floor) / span,
-                100 * (level - start) / span,
-                step == CAUSES ? p->recall_bound
-                : is_total     ? ""
-                               : "&minus;",
-                fabs(size));
-        level = is_total ? level : start;
+    add_bar(p, &bars, (bar){{"exact search"}, {"1.0000"}, .to = 1});
+    for (int which = 0; which < CAUSES; which++) {
+        const double lost = loss_of(m, which);
+        if (lost != 0)
+            add_bar(p, &bars,
+                    (bar){label_of("%s", cause_name(which)), label_of("−%.4f", fabs(lost)), BAR_BAD,
+                          .from = figure_of(level - lost), .to = level});
+        level -= lost;
     }
-    fprintf(p->out, "<span></span><small><span>%.4f</span><span>1</span></small>\n</div>\n", floor);
+    add_bar(p, &bars, (bar){{"recall"}, recall_label(p->recall_bound, m->recall), .to = m->recall});
+    write_recall_bars(p, bars);
 }
 
 void write_losses(page *p, const measurement *m) {
     const double recall = m->recall;
     page_line(p, TONE_HEADING, "Where recall@%u%s goes (%s): %s%.4f is left", m->k,
               p->recall_remark, setting_label(&m->search).text, p->recall_bound, recall);
-    if (recall == 1)
-        return;
     if (p->format == ANNVIL_REPORT_HTML)
         write_waterfall(p, m);
+    if (recall == 1)
+        return;
     page_columns(p, "<cause|lost|share|<a true neighbour was missed because");
     for (int which = 0; which < CAUSES; which++) {
         if (loss_of(m, which) == 0)
@@ -353,11 +339,18 @@ static void write_groups(page *p, const query_groups *by) {
 
 void write_explanation(page *p, const annvil_record *r) {
     const explain_info *x = r->explain;
+    const measurement *explained = point_at(r, x->point);
+    /* A page's first screen needs the plot of the point that its answer is about. */
+    const bool leads = p->format == ANNVIL_REPORT_HTML || p->is_brief;
+    if (leads) {
+        write_losses(p, explained);
+        write_advice(p, x, explained);
+    }
     FOR_EACH (m, r->points) {
-        const bool is_main = m == point_at(r, x->point);
-        if (is_main || !p->is_brief)
-            write_losses(p, m);
-        if (is_main)
+        if (p->is_brief || (leads && m == explained))
+            continue;
+        write_losses(p, m);
+        if (m == explained)
             write_advice(p, x, m);
     }
     if (x->health && !p->is_brief)

@@ -1,6 +1,6 @@
 /* The reports of `freeze` and `check`. */
 #include "record/lock.h"
-#include "report/page.h"
+#include "report/bars.h"
 
 #define ACCEPT_HINT "pass --accept if you want this gate all the same"
 
@@ -158,6 +158,27 @@ static void write_floors(page *p, const annvil_record *r) {
         page_cells(p, "%s", f->passed ? "ok" : floor_holds_ndcg(f) ? "BELOW FLOOR" : "LOSES nDCG");
     }
     page_end_table(p);
+}
+
+/* Missed floors come first, so that none of them is left out for one that held. */
+void write_floor_bars(page *p, const annvil_record *r) {
+    bar_list bars = {0};
+    for (int held = 0; held <= 1; held++)
+        FOR_EACH (f, r->gate->floors)
+            if (f->passed == held && bars.count < MAX_BARS)
+                add_bar(p, &bars,
+                        (bar){label_of("k=%u, %s: floor %.4f%s", f->k,
+                                       floor_setting_label(r, f).text, f->floor,
+                                       held                  ? ""
+                                       : floor_holds_ndcg(f) ? ", missed"
+                                                             : ", loses nDCG"),
+                              recall_label(p->recall_bound, f->observed),
+                              held ? BAR_PLAIN : BAR_BAD, .to = f->observed,
+                              .limit = figure_of(f->floor)});
+    page_line(p, TONE_HEADING, "Measured recall%s; the line is its floor", p->recall_remark);
+    write_recall_bars(p, bars);
+    if (bars.count < r->gate->floors.count)
+        page_line(p, TONE_PLAIN, "The table has all %zu floors.", r->gate->floors.count);
 }
 
 static void write_other_limits(page *p, const gate_info *gate) {

@@ -1,5 +1,5 @@
 /* What the reports of `score` and of `truth --verify` say. */
-#include "report/page.h"
+#include "report/bars.h"
 
 #define WRONG_QUERIES_SHOWN 20
 
@@ -40,6 +40,24 @@ static void write_figures(page *p, measurement_list points) {
         figure_cell(p, m->distance_ratio, 1, 4);
     }
     page_end_table(p);
+}
+
+void write_score_bars(page *p, const annvil_record *r) {
+    const floor_list floors = r->gate ? r->gate->floors : (floor_list){0};
+    bar_list bars = {0};
+    FOR_EACH (m, r->points) {
+        bar b = {label_of("recall@%u", m->k), recall_label(p->recall_bound, m->recall),
+                 .to = m->recall};
+        FOR_EACH (f, floors)
+            if (f->k == m->k) {
+                b.limit = figure_of(f->floor);
+                b.style = f->passed ? BAR_PLAIN : BAR_BAD;
+            }
+        add_bar(p, &bars, b);
+    }
+    page_line(p, TONE_HEADING, "Recall at each k%s%s", p->recall_remark,
+              floors.count ? "; the line is its floor" : "");
+    write_recall_bars(p, bars);
 }
 
 static void write_faults(page *p, uint32_t k, const fault_counts *faults) {

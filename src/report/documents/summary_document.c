@@ -1,5 +1,5 @@
 /* The standings of the engines on one or several data sets, as tables that suit a paper too. */
-#include "report/page.h"
+#include "report/bars.h"
 
 /* An engine's ratios to the best, over the data sets on which it reaches the leading target. */
 typedef struct standing {
@@ -104,6 +104,10 @@ static standing_list find_standings(page *p, view_list views) {
     return all;
 }
 
+static double mean_ratio(const standing *s) {
+    return s->data_sets ? exp(s->log_ratios / (double)s->data_sets) : 0;
+}
+
 void write_ratios(page *p, view_list views) {
     page_line(p, TONE_HEADING,
               "Each engine's speed as a ratio to the best, at a recall of 0.95, or of 0.9 where no "
@@ -112,10 +116,28 @@ void write_ratios(page *p, view_list views) {
     const standing_list all = find_standings(p, views);
     FOR_EACH (s, all) {
         page_cells(p, "%s|%zu of %zu|%zu", s->engine, s->data_sets, s->entered, s->wins);
-        figure_cell(p, figure_if(s->data_sets, exp(s->log_ratios / (double)s->data_sets)), 1, 2);
+        figure_cell(p, figure_if(s->data_sets, mean_ratio(s)), 1, 2);
         figure_cell(p, figure_if(s->data_sets, s->lowest_ratio), 1, 2);
     }
     page_end_table(p);
+}
+
+void write_win_bars(page *p, view_list views) {
+    bar_list bars = {0};
+    const standing_list all = find_standings(p, views);
+    FOR_EACH (s, all) {
+        const double ratio = mean_ratio(s);
+        add_bar(p, &bars,
+                (bar){label_of("%s%s", label_cut(s->engine, 64).text,
+                               s->wins ? label_of(", fastest on %zu", s->wins).text : ""),
+                      s->data_sets ? label_of("%.2f", ratio) : (label){"-"},
+                      s->wins        ? BAR_CHOSEN
+                      : s->data_sets ? BAR_PLAIN
+                                     : BAR_FAINT,
+                      .to = ratio});
+    }
+    page_line(p, TONE_HEADING, "Speed as a ratio to the best, over the data sets reached");
+    write_bars(p, bars);
 }
 
 void write_summary_answer(page *p, view_list views) {

@@ -1,7 +1,5 @@
 /* The report of `tune`: the verdict, and how to act on it. */
-#include "report/page.h"
-
-#define MAX_BARS 10
+#include "report/bars.h"
 
 label goal_label(const tune_info *tune) {
     return tune->target.known
@@ -114,39 +112,32 @@ static int by_recall(const void *left, const void *right) {
                           &((const tune_trial *)right)->recall);
 }
 
-/* A bar for each setting that was tried, from a recall a little below the lowest. */
-static void write_trial_bars(page *p, const annvil_record *r) {
+void write_trial_bars(page *p, const annvil_record *r) {
     const size_t count = r->tune->trials.count;
     tune_trial *sorted = arena_alloc(&p->arena, count, sizeof *sorted);
     if (!sorted || count == 0)
         return;
     qsort(memcpy(sorted, r->tune->trials.items, count * sizeof *sorted), count, sizeof *sorted,
           by_recall);
-    const double floor = fmax(sorted->recall - (1 - sorted->recall) / 2, 0),
-                 span = fmax(1 - floor, 1e-9);
-    page_line(p, TONE_HEADING, "Recall of the settings that were tried%s", p->recall_remark);
-    fputs("<div class=\"waterfall\">\n", p->out);
+    page_line(p, TONE_HEADING, "Recall of the settings that were tried%s%s", p->recall_remark,
+              r->tune->target.known ? "; the line is the target" : "");
+    bar_list bars = {0};
     const size_t stride = divide_up(count, MAX_BARS);
     for (size_t i = 0; i < count; i++) {
         const bool is_chosen = r->choice && params_equal(&r->choice->search, &sorted[i].search);
-        if (!is_chosen && (count - 1 - i) % stride != 0)
-            continue;
-        fputs("<span>", p->out);
-        page_text(
-            p, label_of("%s%s", setting_label(&sorted[i].search).text, is_chosen ? ", chosen" : "")
-                   .text);
-        fprintf(p->out,
-                "</span><div><i class=\"%s\" style=\"width:%.2f%%\"></i></div><b>%s%.4f</b>\n",
-                is_chosen ? "chosen" : "total", 100 * (sorted[i].recall - floor) / span,
-                p->recall_bound, sorted[i].recall);
+        if (is_chosen || (count - 1 - i) % stride == 0)
+            add_bar(p, &bars,
+                    (bar){label_of("%s%s", setting_label(&sorted[i].search).text,
+                                   is_chosen ? ", chosen" : ""),
+                          recall_label(p->recall_bound, sorted[i].recall),
+                          is_chosen ? BAR_CHOSEN : BAR_PLAIN, .to = sorted[i].recall,
+                          .limit = r->tune->target});
     }
-    fprintf(p->out, "<span></span><small><span>%.4f</span><span>1</span></small>\n</div>\n", floor);
+    write_recall_bars(p, bars);
 }
 
 void write_tuning(page *p, const annvil_record *r) {
     const tune_info *tune = r->tune;
-    if (p->format == ANNVIL_REPORT_HTML && r->choice)
-        write_trial_bars(p, r);
     if (p->is_brief && !point_at(r, 0)->loss) {
         write_brief_points(p, r->points, tune->k);
     } else if (!p->is_brief) {
