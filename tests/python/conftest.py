@@ -18,7 +18,7 @@ os.environ["OMP_WAIT_POLICY"] = "passive"
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 import every_kind  # noqa: E402
-from support import ANNVIL, exact, vectors, write_index, write_parquet, write_rowmap  # noqa: E402
+from support import ANNVIL, UNFOLDED, exact, vectors, write_index, write_parquet, write_rowmap  # noqa: E402
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -62,6 +62,12 @@ def _with_an_empty_cache(tmp_path, monkeypatch):
 @pytest.fixture(autouse=True)
 def _with_whole_reports(monkeypatch):
     monkeypatch.setenv("ANNVIL_VERBOSE", "1")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _with_unfolded_lines():
+    """For commands that tests start themselves. pytest takes its own width from os.environ."""
+    os.putenv("COLUMNS", UNFOLDED["COLUMNS"])
 
 
 @pytest.fixture
