@@ -11,7 +11,7 @@ static double percent_along(interval scale, double value) {
 
 static void write_bar(const page *p, const bar *b, interval scale) {
     static const char *const classes[] = {
-        [BAR_PLAIN] = "plain", [BAR_CHOSEN] = "chosen", [BAR_BAD] = "lost", [BAR_FAINT] = "faint"};
+        [BAR_PLAIN] = "plain", [BAR_CHOSEN] = "chosen", [BAR_BAD] = "loss", [BAR_FAINT] = "faint"};
     const double left = b->from.known ? percent_along(scale, b->from.value) : 0;
     fputs("<span>", p->out);
     page_text(p, b->name.text);

@@ -205,5 +205,5 @@ def test_every_kind_has_its_plot_on_the_first_screen(show, record_of_kind):
 def assert_bar_misses_its_floor(page, path):
     (floor,) = json.loads(path.read_text())["gate"]["floors"]
     expect(page.locator(".bars b")).to_have_text(f"{floor['observed']:.4f}")
-    bar, line = (page.locator(f".bars .{part}").bounding_box() for part in ("lost", "limit"))
+    bar, line = (page.locator(f".bars .{part}").bounding_box() for part in ("loss", "limit"))
     assert bar["x"] + bar["width"] < line["x"]
