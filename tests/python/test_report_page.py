@@ -1,6 +1,7 @@
 """The HTML report in headless Chromium, as a local file with no network."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -189,7 +190,12 @@ def test_the_first_screen_has_the_answer_what_to_do_and_the_plot(show, shipped, 
 def test_every_kind_has_its_plot_on_the_first_screen(show, record_of_kind):
     page = None
     for kind in sorted(record_of_kind.keys() - {"compare"}):  # which has no page
-        annvil("report", record_of_kind[kind], "--html", "r.html", code=int(kind == "check"))
+        # A busy machine makes the longest header, and this way each run sees the same one.
+        noisy = Path(record_of_kind[kind].name)
+        noisy.write_text(
+            re.sub(r'"noisy": *false', '"noisy": true', record_of_kind[kind].read_text())
+        )
+        annvil("report", noisy, "--html", "r.html", code=int(kind == "check"))
         page = page or show()
         page.reload()
         for size in ({"width": 1366, "height": 768}, PHONE["viewport"]):
