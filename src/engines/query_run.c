@@ -162,13 +162,22 @@ static double wait_for_send(const shared_state *shared, size_t query) {
     return planned;
 }
 
+/* A locked addition shows in the time of an empty call, and one thread has no need of it. */
+static size_t take_query(shared_state *shared) {
+    if (shared->run->threads != 1)
+        return shared->next_query++;
+    const size_t query = atomic_load_explicit(&shared->next_query, memory_order_relaxed);
+    atomic_store_explicit(&shared->next_query, query + 1, memory_order_relaxed);
+    return query;
+}
+
 static void work(void *argument, unsigned thread) {
     shared_state *shared = argument;
     const query_run *run = shared->run;
     const size_t queries = run->found->queries;
     search_thread *state = &shared->threads[thread];
     double last_report = 0;
-    for (size_t query; (query = shared->next_query++) < queries;) {
+    for (size_t query; (query = take_query(shared)) < queries;) {
         const double start = run->rate > 0 ? wait_for_send(shared, query) : monotonic_seconds();
         state->status = search_query(run, state, query);
         if (state->status) {
@@ -176,7 +185,7 @@ static void work(void *argument, unsigned thread) {
             return;
         }
         state->last_end = monotonic_seconds();
-        state->first_start = fmin(state->first_start, start);
+        state->first_start = start < state->first_start ? start : state->first_start;
         if (run->query_seconds)
             run->query_seconds[query] = state->last_end - start;
         if (thread != 0 || state->last_end < last_report + SECONDS_BETWEEN_REPORTS)
