@@ -2,7 +2,7 @@
  * which the script replaces with its own where it runs. */
 #include "report/escape.h"
 #include "report/page.h"
-#include "report/svg.h"
+#include "report/plots/svg.h"
 
 static const unsigned char style[] = {
 #include "web/report.css.inc"

@@ -1,7 +1,7 @@
 /* Renders a record, and nothing else: no report ever asks an engine. */
 #include "base/files/output.h"
 #include "report/documents/compare.h"
-#include "report/svg.h"
+#include "report/plots/svg.h"
 
 #include <sys/stat.h>
 

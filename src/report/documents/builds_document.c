@@ -1,5 +1,5 @@
 /* The report of `tune` when it has searched over builds. */
-#include "report/bars.h"
+#include "report/plots/bars.h"
 
 static label megabytes_label(double bytes) {
     return label_of("%s MB", amount_label(bytes * 1e-6).text);

@@ -1,6 +1,6 @@
 /* The report of `compress`: a row for each encoding, and its plot. */
-#include "report/line_plot.h"
 #include "report/page.h"
+#include "report/plots/line_plot.h"
 
 /* With more, the table would be too wide. The record has them all. */
 #define MAX_RERANK_COLUMNS 3

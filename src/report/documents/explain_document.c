@@ -1,5 +1,5 @@
 /* The report of `explain`: the losses, what to do about them, and the evidence. */
-#include "report/bars.h"
+#include "report/plots/bars.h"
 
 #define MAX_GROUPS_SHOWN 50
 

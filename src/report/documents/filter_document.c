@@ -1,6 +1,6 @@
 /* What a report says about a filter, and about a sweep of them. */
 #include "report/page.h"
-#include "report/svg.h"
+#include "report/plots/svg.h"
 
 void write_filter_fact(page *p, const filter_info *filter) {
     const char *where = filter->where, *column = filter->label;

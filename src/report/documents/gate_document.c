@@ -1,6 +1,6 @@
 /* The reports of `freeze` and `check`. */
 #include "record/lock.h"
-#include "report/bars.h"
+#include "report/plots/bars.h"
 
 #define ACCEPT_HINT "pass --accept if you want this gate all the same"
 

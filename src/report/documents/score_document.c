@@ -1,5 +1,5 @@
 /* What the reports of `score` and of `truth --verify` say. */
-#include "report/bars.h"
+#include "report/plots/bars.h"
 
 #define WRONG_QUERIES_SHOWN 20
 

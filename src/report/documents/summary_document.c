@@ -1,5 +1,5 @@
 /* The standings of the engines on one or several data sets, as tables that suit a paper too. */
-#include "report/bars.h"
+#include "report/plots/bars.h"
 
 /* An engine's ratios to the best, over the data sets on which it reaches the leading target. */
 typedef struct standing {

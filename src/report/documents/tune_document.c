@@ -1,5 +1,5 @@
 /* The report of `tune`: the verdict, and how to act on it. */
-#include "report/bars.h"
+#include "report/plots/bars.h"
 
 label goal_label(const tune_info *tune) {
     return tune->target.known

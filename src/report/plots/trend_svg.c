@@ -1,6 +1,6 @@
 /* Figures over time: the steps of a runbook, or the runs of a check. */
-#include "report/line_plot.h"
 #include "report/page.h"
+#include "report/plots/line_plot.h"
 
 /* Past so many points, marks would hide the line. */
 #define MAX_MARKS 60

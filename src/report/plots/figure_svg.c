@@ -1,8 +1,8 @@
 /* A figure for a paper: one column wide, with error bars and no title. Each engine has a shape and
  * a dash of its own, so it reads in grey too. */
-#include "report/axes.h"
 #include "report/page.h"
-#include "report/svg.h"
+#include "report/plots/axes.h"
+#include "report/plots/svg.h"
 
 /* In points. 240 are 3.3 inches. */
 enum { WIDTH = 240, LEFT = 46, RIGHT = 228, TOP = 6, BOTTOM = 146, LEGEND = 182, LEGEND_STEP = 10 };

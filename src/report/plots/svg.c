@@ -1,9 +1,9 @@
 /* Recall against speed as a picture: a panel for each k and load.  */
-#include "report/svg.h"
+#include "report/plots/svg.h"
 
-#include "report/axes.h"
 #include "report/escape.h"
 #include "report/page.h"
+#include "report/plots/axes.h"
 
 enum { PANEL = 470, LEFT = 84, RIGHT = 640, TOP = 66, BOTTOM = 410 };
 enum { LEGEND = 664, LEGEND_STEP = 22, LEGEND_CHARACTERS = 30, NOTE_HEIGHT = 30 };

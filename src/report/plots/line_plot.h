@@ -1,7 +1,7 @@
 /* Small plots of lines, side by side in one picture. */
 #pragma once
 
-#include "report/svg.h"
+#include "report/plots/svg.h"
 
 #define PLOTS_IN_A_ROW 3
 #define LEGEND_LINE 20

@@ -1,4 +1,4 @@
-#include "report/axes.h"
+#include "report/plots/axes.h"
 
 /* The excess over 1 keeps a recall of 1 on the page. web/charts.js has the same scale. */
 static double stretch_recall(double recall) {

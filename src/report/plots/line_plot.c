@@ -1,4 +1,4 @@
-#include "report/line_plot.h"
+#include "report/plots/line_plot.h"
 
 enum { LEFT = 64, ACROSS = 290, WIDTH = 226, INSET = 10, TOP = 76, HEIGHT = 220, DOWN = 300 };
 

@@ -1,4 +1,4 @@
-#include "report/bars.h"
+#include "report/plots/bars.h"
 
 void add_bar(page *p, bar_list *bars, bar b) {
     if (list_reserve(&p->arena, bars, sizeof b))

@@ -1,6 +1,6 @@
 /* Recall against speed in characters: a letter for each engine's front. */
-#include "report/axes.h"
 #include "report/page.h"
+#include "report/plots/axes.h"
 
 #define ROWS 14
 #define COLUMNS 66

@@ -1,6 +1,6 @@
 /* Recall, short lists and speed side by side, as a filter narrows from left to right. */
-#include "report/axes.h"
-#include "report/line_plot.h"
+#include "report/plots/axes.h"
+#include "report/plots/line_plot.h"
 
 typedef enum quantity { RECALL, SHORT_LISTS, QPS, SELECTIVITY } quantity;
 
