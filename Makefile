@@ -83,7 +83,8 @@ bench: packages-bench servers all bench-data .venv/requirements/bench.txt \
 	    truth_memory.py parquet_speed.py search_speed.py scalar_codes_speed.py \
 	    check_speed.py build_speed.py index_speed.py explain_speed.py \
 	    filter_speed.py database_truth.py store_speed.py churn_speed.py compress_speed.py \
-	    tune_speed.py projection_error.py level_engines.py paper_page.py scale.py; do \
+	    tune_speed.py projection_error.py level_engines.py default_bench.py paper_page.py \
+	    scale.py; do \
 	    env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE -u OPENBLAS_NUM_THREADS \
 	        .venv/bin/python bench/$$script || exit; \
 	done
