@@ -97,10 +97,6 @@ static double seconds_to_beat(const param_search *s, double goal) {
     return best ? best->seconds : INFINITY;
 }
 
-static bool is_dominated(const param_search *s, const sweep_step *step) {
-    return s->dominated_seconds > 0 && step->seconds > s->dominated_seconds;
-}
-
 /* The lowest goal that the step does not reach, or infinity. */
 static double next_goal(const param_search *s, const sweep_step *step) {
     double next = INFINITY;
@@ -152,10 +148,6 @@ static annvil_status stride_up(param_search *s, param_sweep *sweep) {
             return s->engine_lost ? ANNVIL_OK : try_top(s, sweep);
         }
         const double goal = next_goal(s, step), rival = seconds_to_beat(s, goal);
-        if (at > 0 && is_dominated(s, step)) {
-            sweep->explored = at;
-            break;
-        }
         if (isinf(goal))
             break;
         memmove(recalls + 1, recalls, 2 * sizeof *recalls);
@@ -277,7 +269,7 @@ static double highest_recall(const param_search *s) {
     double highest = 0;
     for (const param_sweep *sweep = s->sweeps; sweep < s->sweeps + s->sweep_count; sweep++)
         for (const sweep_step *step = sweep->steps; step < sweep->steps + sweep->count; step++)
-            highest = reaches(step, highest) && !is_dominated(s, step) ? step->recall : highest;
+            highest = reaches(step, highest) ? step->recall : highest;
     return highest;
 }
 
@@ -331,13 +323,6 @@ static double seconds_of_rivals(const param_search *s, size_t sweep, double goal
         seconds = first ? fmin(seconds, first->seconds) : seconds;
     }
     return seconds;
-}
-
-double seconds_for_all_goals(const param_search *s) {
-    double highest = 0;
-    for (size_t g = 0; g < COUNT_OF(recall_goals); g++)
-        highest = fmax(highest, recall_goals[g]);
-    return seconds_to_beat(s, highest);
 }
 
 annvil_status search_for_goals(param_search *s, size_t budget, annvil_error *err) {

@@ -44,8 +44,6 @@ typedef struct param_search {
     annvil_status (*run)(void *state, step_run *run);
     /* For search_for_goals, since two sweeps may share a setting. */
     bool (*same_setting)(void *state, const sweep_step *a, const sweep_step *b);
-    /* For it too, or 0: an earlier build reaches every goal sooner, so no slower step can win. */
-    double dominated_seconds;
     void *state;
     unsigned caution;        /* halves ONE_SWEEP_TAIL so many times */
     bool is_confirmed_later; /* on other queries, so the sweeps need not share one error rate */
@@ -84,5 +82,3 @@ double *sorted_recalls(const param_search *s, const uint32_t *hits);
  * fixed grid would favour whichever engine has a setting just above the recall that a reader looks
  * at. */
 annvil_status search_for_goals(param_search *s, size_t budget, annvil_error *err);
-/* Afterwards, the time of the quickest step that reaches every goal there is, or infinity. */
-double seconds_for_all_goals(const param_search *s);

@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 
 script = json.loads(sys.argv[1])
-corpus, held, built, searches = None, None, {}, 0
+corpus, held, searches = None, None, 0
 
 
 def vectors(source):
@@ -72,16 +72,13 @@ def search(request):
     if fault != "silent":
         Path(request["output"]).write_bytes(data[:-8] if fault == "cut" else data)
     seconds = {1: 1e-4, 2: 4e-3, 3: 1e-3}.get(searches, 2e-3)
-    if setting.get("right", 0) >= built.get("slow_from", 101):
-        time.sleep(0.26)
-        return {"seconds": 0.26}
     # A setting or the script may state the seconds of a batched run, and of one of single calls.
     seconds = (script | setting).get("batched" if request["batch"] else "single", seconds)
     return {"seconds": 500 if fault == "slow-clock" else seconds}
 
 
 def answer(request):
-    global corpus, built
+    global corpus
     if request["op"] == "hello":
         parameters = [{"name": n, "at": "search"} for n in ("fault", "right")]
         parameters += [{"name": n, "at": "build"} for n in ("build_fault", "size")]
@@ -92,12 +89,8 @@ def answer(request):
         return plan | {"ladders": script.get("ladders", [[{}]])}
     if request["op"] == "build":
         misbehave(request["build"].get("build_fault"))
-        corpus, built = vectors(request["corpus"]), request["build"]
-        return {
-            "seconds": 0.25,
-            "index_bytes": built.get("bytes", 1234),
-            "input_bytes": corpus.nbytes,
-        }
+        corpus = vectors(request["corpus"])
+        return {"seconds": 0.25, "index_bytes": 1234, "input_bytes": corpus.nbytes}
     return search(request)
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import h5py
 import pytest
-from bench_support import DATA, bench, departures, requests, scripted, serial, write_data
+from bench_support import DATA, bench, departures, requests, scripted, write_data
 from support import ANNVIL, annvil, record, refused
 
 ONE_THREAD = ["--threads", 1]
@@ -32,20 +32,6 @@ def test_figures_come_from_the_timed_runs_alone():
     assert point["latency_ms"] == {"p50": 0.5, "p95": 0.95, "p99": 0.99, "p999": 1}
     assert point["runs"] == len(requests("search")) / 2
     assert (point["build_seconds"], point["index_bytes"]) == (0.25, 1234)
-
-
-def test_a_dominated_build_spends_its_budget_on_the_settings_that_may_win():
-    """The last build turns slow too, but is the smallest."""
-    builds = [{}, {"slow_from": 85}, {"slow_from": 100, "bytes": 1000}]
-    ladder = [{"right": right} for right in range(71, 101)]
-    flags = [*ONE_THREAD, "--runs", 1, "--budget", 15]
-    points = serial(bench(*scripted(builds=builds, ladders=[ladder]), *flags))
-    first, dominated, smallest = (
-        [p["search"]["right"] for p in points if p["build"] == build] for build in builds
-    )
-    assert (len(first), len(dominated), len(smallest)) == (5, 5, 5)
-    assert max(dominated) < 85
-    assert max(first) == max(smallest) == 100
 
 
 def test_bad_answers_earn_nothing():

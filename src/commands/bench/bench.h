@@ -10,13 +10,6 @@
 #define LEAST_FAIR_BUDGET 10
 #define RECALL_TO_REACH 0.9
 
-/* A build that reaches every recall goal at one k, and how long that search took; infinite if none
- * did. */
-typedef struct complete_build {
-    uint32_t k;
-    double seconds, index_bytes;
-} complete_build;
-
 typedef struct bench_engine {
     worker_command command;
     annvil_index *index; /* for its handshake and its plans */
@@ -24,7 +17,6 @@ typedef struct bench_engine {
     plan_list plan;      /* an entry for each build and k */
     params_list builds;
     size_t offered_builds;
-    LIST_OF(complete_build) complete_builds;
     const char *first_measured; /* when, if an earlier run saved some of its points */
     named_grid named;           /* the values that --set gave each parameter */
     bool has_more;              /* a larger budget would have found more to measure */

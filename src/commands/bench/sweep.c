@@ -3,15 +3,10 @@
 
 #include "harness/param_search.h"
 
-/* One timing is rough, and a short one is neither telling nor worth saving. */
-#define DOMINATED_MARGIN 1.25
-#define MIN_DOMINATED_SECONDS 0.25
-
 typedef struct sweep_runner {
     build_run *build_run;
     const planned_sweep *planned;
     unsigned threads;
-    param_search *search;
 } sweep_runner;
 
 static params *setting_at(const sweep_runner *r, const sweep_step *step) {
@@ -39,23 +34,12 @@ static annvil_status search_step(sweep_runner *r, configuration c, step_run *run
     return ANNVIL_OK;
 }
 
-/* Builds that the user named are there to be compared, so their sweeps are never cut short. */
-static double dominated_seconds(const build_run *br, uint32_t k) {
-    double seconds = INFINITY;
-    FOR_EACH (earlier, br->engine->complete_builds)
-        if (earlier->k == k && earlier->index_bytes > 0 &&
-            earlier->index_bytes <= br->costs.index_bytes && !br->engine->named.build.count)
-            seconds = fmin(seconds, DOMINATED_MARGIN * earlier->seconds);
-    return isinf(seconds) ? 0 : fmax(seconds, MIN_DOMINATED_SECONDS);
-}
-
 static annvil_status run_step(void *state, step_run *run) {
     sweep_runner *r = state;
     const configuration c = {.search = setting_at(r, run->step), .k = r->planned->k};
     bool ready;
     TRY(build_run_prepare(r->build_run, c, &ready));
     const annvil_status status = ready ? search_step(r, c, run) : ANNVIL_OK;
-    r->search->dominated_seconds = dominated_seconds(r->build_run, c.k); /* its size is known now */
     run->failed = !ready || status;
     run->engine_lost = !r->build_run->worker->process;
     if (!run->failed)
@@ -65,10 +49,9 @@ static annvil_status run_step(void *state, step_run *run) {
 
 annvil_status choose_settings(build_run *br, planned_sweep *planned) {
     annvil_error *err = br->bench->task->err;
-    sweep_runner r = {br, planned, .threads = br->bench->task->threads};
+    sweep_runner r = {br, planned, br->bench->task->threads};
     param_search search = {dataset_basis(&br->bench->data, planned->k), STEPS_PER_DOUBLING,
                            run_step, same_setting, .state = &r};
-    r.search = &search;
     annvil_status status = ANNVIL_OK;
     for (size_t i = 0; i < planned->steps.count && !status; i++)
         status = param_search_add_sweep(&search, planned->steps.items[i].count, err);
@@ -77,10 +60,6 @@ annvil_status choose_settings(build_run *br, planned_sweep *planned) {
     for (size_t i = 0; i < search.chosen_count && !status; i++)
         status =
             LIST_ADD(&br->bench->arena, planned->search, err, *setting_at(&r, search.chosen[i]));
-    if (!status)
-        status = LIST_ADD(
-            &br->bench->arena, br->engine->complete_builds, err,
-            (complete_build){planned->k, seconds_for_all_goals(&search), br->costs.index_bytes});
     param_search_clear(&search);
     return status;
 }
