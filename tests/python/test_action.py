@@ -51,6 +51,7 @@ def action(shipped):
         variables = {name: values[text.strip("${ }")] for name, text in step["env"].items()}
         variables |= {
             "PATH": f"{tools}:{os.environ['PATH']}",
+            "COLUMNS": "",
             "RUNNER_TEMP": "runner",
             "GITHUB_ACTION_PATH": str(ROOT),
             "GITHUB_STEP_SUMMARY": "summary.md",
@@ -90,6 +91,13 @@ def test_it_fails_where_it_cannot_measure_and_passes_where_it_cannot_comment(act
     assert len(comments()) == 1
     assert action(lock="no such lock") == 3
     assert "Could not measure" in comments()[1]
+
+
+def test_no_name_in_the_log_is_a_command_to_the_runner(action, capfd):
+    assert action(index="a" * 80 + " ::error::name.faiss") == 3
+    first, *log, last = capfd.readouterr().out.splitlines()
+    assert last == f"::{first.removeprefix('::stop-commands::')}::"
+    assert any("a ::error::name.faiss" in line for line in log)
 
 
 def test_it_compares_two_records(action, shipped):

@@ -148,7 +148,9 @@ def test_limits_are_kept_or_named():
     graph += ["--set=M=8", "--set=refine=false"]
     assert record(*graph, "--max-memory", "200K")["choice"]["index_bytes"] <= 200 * 1024
     for flag, value, cause in (("--max-memory", "10K", "memory"), ("--max-p99", 1e-6, "latency")):
-        result = record("tune", "flat", *L2, *SMALLEST, flag, value, code=1)
+        result = record("tune", "flat", *L2, *SMALLEST, flag, value, "--html", "r.html", code=1)
+        plotted = "Size" if cause == "memory" else "p99 latency"
+        assert f"{plotted} of the builds that came nearest" in Path("r.html").read_text()
         assert (result["tune"]["verdict"], result["tune"]["cause"]) == ("not reachable", cause)
     weak = ["--set=M=4", "--set=ef=10", "--set=bits=8", "--set=sketch=0", "--set=ef_construction=8"]
     text = annvil("tune", "hnsw", *L2, "--target", 0.95, "--minimize", "memory", *weak, code=1)

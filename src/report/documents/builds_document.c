@@ -213,8 +213,42 @@ static bool is_tried_again(trial_list trials, const build_trial *trial) {
     return false;
 }
 
+static int by_rising_length(const void *left, const void *right) {
+    return compare_double(&((const bar *)left)->to, &((const bar *)right)->to);
+}
+
 static int by_falling_length(const void *left, const void *right) {
-    return compare_double(&((const bar *)right)->to, &((const bar *)left)->to);
+    return -by_rising_length(left, right);
+}
+
+/* Where a limit is why no build was chosen, the builds that came nearest to it. False if there are
+ * none. */
+static bool write_limit_bars(page *p, const annvil_record *r) {
+    const tune_info *tune = r->tune;
+    const bool is_size = text_equal(tune->cause, "memory");
+    if (r->choice || !(is_size || text_equal(tune->cause, "latency")))
+        return false;
+    const double scale = is_size ? 1e-6 : 1;
+    const figure limit = is_size ? tune->max_memory_bytes : tune->max_p99_ms;
+    bar_list bars = {0};
+    FOR_EACH (trial, tune->builds) {
+        const figure shown = is_size ? trial->index_bytes : trial->p99_ms;
+        if (shown.known && text_equal(trial->outcome, is_size ? TRIAL_LARGE : TRIAL_SLOW))
+            add_bar(p, &bars,
+                    (bar){label_of("%s %s", trial->engine, setting_label(&trial->build).text),
+                          is_size ? megabytes_label(shown.value)
+                                  : label_of("%s ms", amount_label(shown.value).text),
+                          BAR_BAD, .to = scale * shown.value,
+                          .limit = figure_if(limit.known, scale * limit.value)});
+    }
+    if (!bars.count)
+        return false;
+    qsort(bars.items, bars.count, sizeof(bar), by_rising_length);
+    bars.count = min_u64(bars.count, MAX_BARS / 2);
+    page_line(p, TONE_HEADING, "%s of the builds that came nearest; the line is the limit",
+              is_size ? "Size" : "p99 latency");
+    write_bars(p, bars);
+    return true;
 }
 
 void write_build_bars(page *p, const annvil_record *r) {
@@ -222,6 +256,8 @@ void write_build_bars(page *p, const annvil_record *r) {
         write_projection_bars(p, r);
         return;
     }
+    if (write_limit_bars(p, r))
+        return;
     uint64_t rows = 0;
     FOR_EACH (trial, r->tune->builds)
         rows = max_u64(rows, trial->rows);
