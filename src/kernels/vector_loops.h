@@ -93,10 +93,11 @@ DEFINE_SUM_KERNELS
  * sums then fit in AVX2's 16. */
 #define PASS_REGISTERS 2
 
-/* On x86, GCC would load the value again for each use, and the loads would set the pace. */
+/* With only 16 registers, GCC would load the value again for each use, and the loads would set the
+ * pace. */
 KERNEL_BODY doubles in_register(doubles value) {
-#ifdef __AVX2__
-    __asm__("" : "+v"(value));
+#ifdef HAS_FEW_REGISTERS
+    __asm__("" : "+x"(value));
 #endif
     return value;
 }
