@@ -189,6 +189,7 @@ typedef LIST_OF(check_run) run_list;
 typedef struct gate_info {
     bool passed, rebuilt_index;
     const char *lock, *explain_command;
+    const char *former_default; /* as in "ef=47", if the index's own setting was that when frozen */
     uint64_t hashes_verified;
     floor_list floors;
     limit_list limits;

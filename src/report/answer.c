@@ -157,13 +157,19 @@ static const char *check_answer(const annvil_record *r, arena *a) {
         if (!limit->passed)
             return arena_format(a, "%s fails: %s.", index_name(r->index),
                                 limit_sentence(limit).text);
+    label change = {""};
+    FOR_EACH (f, r->gate->floors)
+        if (!f->passed && f->at_default && r->gate->former_default)
+            change = label_of(" Its own setting was %s when it was frozen, and is now %s.",
+                              r->gate->former_default,
+                              setting_label(&point_at(r, f->point)->search).text);
     if (count == 1)
-        return arena_format(a, "%s %s its recall floor%s.", index_name(r->index),
+        return arena_format(a, "%s %s its recall floor%s.%s", index_name(r->index),
                             missed ? "misses" : "holds",
-                            *recall_bound(r) ? ", by an upper bound" : "");
-    return arena_format(a, "%s %s %zu of its %zu recall floors%s.", index_name(r->index),
+                            *recall_bound(r) ? ", by an upper bound" : "", change.text);
+    return arena_format(a, "%s %s %zu of its %zu recall floors%s.%s", index_name(r->index),
                         missed ? "misses" : "holds", missed ? missed : count, count,
-                        *recall_bound(r) ? ", by upper bounds" : "");
+                        *recall_bound(r) ? ", by upper bounds" : "", change.text);
 }
 
 static const char *plain_answer(const view *v, arena *a) {
@@ -202,12 +208,14 @@ void write_answer(page *p, const view *v) {
     const char *remark = " Recall is against stored codes, and leaves out what quantising lost.";
     if (p->format != ANNVIL_REPORT_HTML && !p->is_brief)
         write_sample_caveat(p);
-    const gate_info *gate =
-        p->is_brief && v->record->kind & (OF_CHECK | OF_SCORE) ? v->record->gate : NULL;
+    const bool is_html = p->format == ANNVIL_REPORT_HTML;
+    const gate_info *gate = (p->is_brief || is_html) && v->record->kind & (OF_CHECK | OF_SCORE)
+                                ? v->record->gate
+                                : NULL;
     page_line(p,
-              !gate          ? TONE_ANSWER
-              : gate->passed ? TONE_GOOD
-                             : TONE_BAD,
+              !gate || is_html ? TONE_ANSWER
+              : gate->passed   ? TONE_GOOD
+                               : TONE_BAD,
               "%s%s%s",
               !gate          ? ""
               : gate->passed ? "PASS: "

@@ -57,7 +57,8 @@ static void write_header(page *p, const view *v) {
         fprintf(p->out, "<a class=\"notice\" href=\"#warnings\">%zu warning%s</a>\n", warnings,
                 plural(warnings));
     fputs("<div class=\"next\">", p->out);
-    if (v->record->kind == OF_TUNE && !v->record->tune->minimize && v->record->tune->apply) {
+    if (v->record->kind == OF_TUNE && !v->record->tune->minimize && v->record->tune->apply &&
+        !is_applied_already(v->record)) {
         page_line(p, TONE_PLAIN, "To apply it:");
         page_code(p, v->record->tune->apply);
     }

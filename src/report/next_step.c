@@ -112,7 +112,10 @@ static void after_tune(page *p, const annvil_record *r) {
     if (!r->choice || r->tune->minimize)
         return;
     const bool is_stored = keeps_its_setting(r->index);
-    suggest_freeze(p, r, "Once it is applied, keep it that way in CI:", r->tune->k,
+    suggest_freeze(p, r,
+                   is_applied_already(r) ? "Next, keep it that way in CI:"
+                                         : "Once it is applied, keep it that way in CI:",
+                   r->tune->k,
                    !is_stored              ? set_flags(&r->choice->search, &p->arena)
                    : r->tune->target.known ? label_of(" --floor %g", r->tune->target.value).text
                                            : "");

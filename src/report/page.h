@@ -142,6 +142,8 @@ void write_trial_bars(page *p, const annvil_record *r);
 void write_tuning(page *p, const annvil_record *r);
 /* "a recall@10 of 0.95" */
 label goal_label(const tune_info *tune);
+/* Whether tune chose the setting that a Chroma collection has, below which it cannot search. */
+bool is_applied_already(const annvil_record *r);
 void write_how_to_apply(page *p, const annvil_record *r);
 /* These four are of a search over builds. */
 const char *builds_answer(const annvil_record *r, arena *a);
@@ -202,7 +204,7 @@ const recall_floor *floor_like(const check_run *run, const recall_floor *shown);
 /* "recall@10", or "recall@10 ef=64" if it is not the default's. */
 label floor_label(const recall_floor *f);
 const row_limit *limit_named(limit_list limits, const char *name); /* or NULL */
-/* "12 of 2,000 checked rows cannot be found by their own vector, and 4 may" */
+/* "12 of 2,000 checked rows cannot be found by their own vector, and the limit is 4" */
 label limit_sentence(const row_limit *limit);
 size_t count_missed_limits(const gate_info *gate);
 

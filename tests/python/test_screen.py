@@ -176,7 +176,10 @@ def test_a_chroma_gate_says_what_tune_cannot_try_and_that_the_setting_changed(mo
         chroma_support.make(folder, range(600), vectors(600), "l2", ef_search=ef)
     tuned = screen("tune", "wide", "--queries", "queries.npy", "--target", 0.9)
     assert "cannot be searched below its ef_search" in unfolded(tuned)
+    assert "To apply it" not in tuned
     assert "OK: 600 rows are live, and there must be 480" in screen(*next_command(tuned))
-    assert (
-        "frozen at ef=90, and is now ef=10" in annvil("check", "--index", "narrow", code=1).stderr
-    )
+    failed = annvil("check", "--index", "narrow", "--html", "r.html", code=1)
+    assert "frozen at ef=90, and is now ef=10" in failed.stderr
+    cause = "Its own setting was ef=90 when it was frozen, and is now ef=10."
+    assert cause in unfolded(failed.stdout)
+    assert re.search(f"<h1>FAIL: .*{cause}</h1>", Path("r.html").read_text())

@@ -13,10 +13,12 @@ static const recall_floor *first_default_point(const lock *l) {
 static void warn_of_new_default(check *c, const recall_floor *locked, const char *effort) {
     const value_text before = setting_text(&(setting){.values = locked->search}, effort),
                      now = setting_text(&c->audit.setup.index->defaults, effort);
-    if (params_find(&locked->search, effort) && !text_equal(before.text, now.text))
-        task_warn(&c->audit.task,
-                  "the index's own setting has changed: it was frozen at %s=%s, and is now %s=%s",
-                  effort, before.text, effort, now.text);
+    if (!params_find(&locked->search, effort) || text_equal(before.text, now.text))
+        return;
+    c->former_default = arena_format(&c->audit.record->arena, "%s=%s", effort, before.text);
+    task_warn(&c->audit.task,
+              "the index's own setting has changed: it was frozen at %s=%s, and is now %s=%s",
+              effort, before.text, effort, now.text);
 }
 
 /* Users get the setting that an index comes with, whatever the old one came with. */
@@ -79,6 +81,7 @@ static annvil_status hold_floors(check *c) {
                       .rebuilt_index = c->options.index != NULL,
                       .lock = c->lock.path,
                       .hashes_verified = c->lock.files.count,
+                      .former_default = c->former_default,
                       .floors = c->lock.points};
     r->reference = c->lock.reference;
     TRY(ARENA_SET(&r->arena, r->gate, c->audit.task.err, gate));

@@ -17,6 +17,7 @@ typedef struct check {
     arena arena;                            /* for those, and for this run's own line */
     const char *lock_sha256;
     bool writes_metrics, writes_history; /* once each file is known to be fit for it */
+    const char *former_default;
 } check;
 
 static inline bool belongs_to_index(const char *role) {

@@ -30,7 +30,8 @@ label limit_sentence(const row_limit *limit) {
     if (text_equal(limit->name, LIMIT_ROWS))
         return label_of("%s rows are live, and there must be %s or more", observed.text,
                         allowed.text);
-    return label_of("%s of %s %s, and %s may", observed.text, count_label(limit->among).text,
+    return label_of("%s of %s %s, and the limit is %s", observed.text,
+                    count_label(limit->among).text,
                     text_equal(limit->name, LIMIT_MISSING)  ? "live rows are missing from the index"
                     : text_equal(limit->name, LIMIT_COPIES) ? "sampled rows repeat another's vector"
                     : text_equal(limit->name, LIMIT_LEAKED)
@@ -217,9 +218,11 @@ void write_check(page *p, const annvil_record *r) {
               gate->rebuilt_index ? "; the index is a rebuilt one" : "");
     write_floors(p, r);
     const uint32_t threads = point_at(r, 0)->threads;
-    page_line(p, TONE_PLAIN,
-              "QPS is rough: one run on %u thread%s. 'annvil audit' times with care.", threads,
-              plural(threads));
+    page_line(
+        p, TONE_PLAIN,
+        "QPS is rough: one run on %u thread%s, batched where the index allows. 'annvil audit' "
+        "times single calls with care.",
+        threads, plural(threads));
     write_relevance(p, r);
     write_other_limits(p, gate);
     if (r->reference)

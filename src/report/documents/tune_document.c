@@ -16,7 +16,7 @@ static const char *met_answer(const measurement *choice, const label *goal, aren
         relevance_sentence(choice).text);
 }
 
-static bool is_lowest_reachable(const annvil_record *r) {
+bool is_applied_already(const annvil_record *r) {
     return r->choice && keeps_its_setting(r->index) && r->tune->trials.count &&
            params_equal(&r->choice->search, &r->tune->trials.items->search) &&
            params_number(&r->choice->search, "ef") > r->tune->k;
@@ -63,7 +63,7 @@ const char *tune_answer(const annvil_record *r, arena *a) {
     const double more = r->tune->more_queries.value;
     if (r->tune->minimize)
         return builds_answer(r, a);
-    if (is_lowest_reachable(r))
+    if (is_applied_already(r))
         return met_already_answer(r, &goal, a);
     if (r->choice)
         return (*recall_bound(r) ? not_ruled_out_answer : met_answer)(r->choice, &goal, a);
@@ -92,11 +92,12 @@ const char *tune_answer(const annvil_record *r, arena *a) {
 void write_how_to_apply(page *p, const annvil_record *r) {
     const tune_info *tune = r->tune;
     const double candidates = tune->rerank_candidates.value;
+    const char *apply = is_applied_already(r) ? NULL : tune->apply;
     const double postfilter = r->choice ? params_number(&r->choice->search, "postfilter") : 0;
-    if (tune->apply || candidates > 0)
+    if (apply || candidates > 0)
         page_line(p, TONE_HEADING, "To apply it");
-    if (tune->apply)
-        page_code(p, tune->apply);
+    if (apply)
+        page_code(p, apply);
     if (postfilter > 0)
         page_line(p, TONE_PLAIN, "Fetch %.0f times as many results as you need, and filter those.",
                   postfilter);
