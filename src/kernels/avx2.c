@@ -4,7 +4,6 @@
 #include <immintrin.h>
 
 #define PANEL_REGISTERS 2
-#define HAS_FEW_REGISTERS
 
 typedef __m256d doubles;
 /* Sums kept as __m256i are copied between registers at every step by GCC. */

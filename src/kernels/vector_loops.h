@@ -93,13 +93,10 @@ DEFINE_SUM_KERNELS
  * sums then fit in AVX2's 16. */
 #define PASS_REGISTERS 2
 
-/* With only 16 registers, GCC would load the value again for each use, and the loads would set the
- * pace. */
-KERNEL_BODY doubles in_register(doubles value) {
-#ifdef HAS_FEW_REGISTERS
-    __asm__("" : "+x"(value));
-#endif
-    return value;
+/* Volatile, or GCC would load the values again for each use, and the loads would set the pace. */
+KERNEL_BODY doubles load_once(const double *values) {
+    typedef double unaligned __attribute__((vector_size(sizeof(doubles)), aligned(8), may_alias));
+    return (doubles) * (const volatile unaligned *)values;
 }
 
 KERNEL_BODY doubles add_term(sum_kind kind, doubles sum, doubles query, doubles row) {
@@ -122,7 +119,7 @@ KERNEL_BODY void sum_tile_pass(sum_kind kind, const sum_tile *t, size_t first_re
         for (size_t p = 0; p < PASS_REGISTERS; p++)
 #pragma GCC unroll 3
             for (size_t r = 0; r < SUM_TILE_ROWS; r++) {
-                const doubles x = in_register(load(t->rows[r] + first + p * WIDTH));
+                const doubles x = load_once(t->rows[r] + first + p * WIDTH);
 #pragma GCC unroll 2
                 for (size_t q = 0; q < SUM_TILE_QUERIES; q++) {
                     const doubles y = load(t->queries[q] + first + p * WIDTH);
