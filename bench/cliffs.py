@@ -68,7 +68,10 @@ def cases(data: DataSet, rows: int) -> Iterator[tuple[str, Job, Job]]:
     left[:, half:] = right[:, :half] = 0
     yield "every distance ties", Job(left, right, "ip"), Job(x, q, "ip")
     yield "ties, 20 queries", Job(left, right[:20], "ip"), Job(x, q[:20], "ip")
-    yield "ties under l2", Job(np.sign(left) * spread, right, "l2"), by_l2
+    signs = np.sign(left) * spread
+    yield "ties under l2", Job(signs.copy(), right, "l2"), by_l2
+    signs[:, half:] = x[0, half:]
+    yield "such ties with shared dimensions", Job(signs, right, "l2"), by_l2
 
 
 def command_for(job: Job, stem: Path, k: int) -> Callable[[], object]:

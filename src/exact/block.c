@@ -20,15 +20,31 @@ static size_t code_bytes(const exact_space *space) {
     return space->metric == ANNVIL_HAMMING ? space->dim : padded_dim(space->dim);
 }
 
+static size_t support_words(const exact_space *space) {
+    return divide_up(padded_dim(space->dim), 64);
+}
+
+static size_t query_group(const exact_space *space) {
+    const size_t fitting = divide_up(QUERY_GROUP_BYTES, space->vector_bytes);
+    return round_up(min_u64(fitting, space->queries->rows), SUM_TILE_QUERIES);
+}
+
+static size_t query_support_words(const exact_space *space) {
+    return query_group(space) / SUM_TILE_QUERIES * support_words(space);
+}
+
 size_t block_bytes_per_row(const exact_space *space) {
     /* Twice the stored size, for the readers that rearrange a block. */
     return 2 * source_row_bytes(space->corpus) + (2 + sizeof(float)) * code_bytes(space) +
-           3 * sizeof(uint32_t) + max_prefix_width(code_bytes(space)) + 2 * sizeof(uint64_t) +
-           sizeof(exact_row) + 2 * sizeof(row_terms) + sizeof(integer_row);
+           3 * sizeof(uint32_t) + max_prefix_width(code_bytes(space)) +
+           (2 + support_words(space)) * sizeof(uint64_t) + sizeof(exact_row) +
+           2 * sizeof(row_terms) + sizeof(integer_row);
 }
 
 size_t block_fixed_bytes(const exact_space *space) {
-    return (1 + SCRATCH_ROWS) * space->vector_bytes + product_screen_fixed_bytes(code_bytes(space));
+    return (1 + SCRATCH_ROWS) * space->vector_bytes +
+           query_support_words(space) * sizeof(uint64_t) +
+           product_screen_fixed_bytes(code_bytes(space));
 }
 
 static bool takes_turn(backoff *b) {
@@ -65,10 +81,12 @@ bool block_init(block *b, const shared_topk *topk) {
                  .integers = alloc_zeroed(rows, sizeof *b->integers),
                  .next_copy = alloc_aligned(rows, sizeof *b->next_copy),
                  .last_copy = alloc_aligned(rows, sizeof *b->last_copy),
-                 .row_by_hash = alloc_zeroed(rows, sizeof *b->row_by_hash)};
+                 .row_by_hash = alloc_zeroed(rows, sizeof *b->row_by_hash),
+                 .row_supports = alloc_aligned(rows * support_words(space), sizeof(uint64_t)),
+                 .query_supports = alloc_aligned(query_support_words(space), sizeof(uint64_t))};
     return b->buffer && b->prepared && b->scratch && b->rows && b->passed && b->exact && b->bytes &&
-           b->integers && b->next_copy && b->last_copy && b->row_by_hash &&
-           pending_init(&b->pending, topk) &&
+           b->integers && b->next_copy && b->last_copy && b->row_by_hash && b->row_supports &&
+           b->query_supports && pending_init(&b->pending, topk) &&
            (!s->codes.dim || product_screen_init(&b->product, &s->codes, rows)) &&
            coded_block_init(&b->full, s->floats.count ? 0 : rows, code_bytes(space)) &&
            coded_block_init(&b->prefix, rows, s->prefix.width) &&
@@ -76,9 +94,10 @@ bool block_init(block *b, const shared_topk *topk) {
 }
 
 void block_free(block *b) {
-    void *owned[] = {b->buffer,       b->prepared,     b->scratch,   b->rows,       b->passed,
-                     b->exact,        b->bytes,        b->integers,  b->full.codes, b->full.terms,
-                     b->prefix.codes, b->prefix.terms, b->next_copy, b->last_copy,  b->row_by_hash};
+    void *owned[] = {b->buffer,       b->prepared,      b->scratch,   b->rows,       b->passed,
+                     b->exact,        b->bytes,         b->integers,  b->full.codes, b->full.terms,
+                     b->prefix.codes, b->prefix.terms,  b->next_copy, b->last_copy,  b->row_by_hash,
+                     b->row_supports, b->query_supports};
     for (size_t i = 0; i < COUNT_OF(owned); i++)
         free(owned[i]);
     prefix_stage_free(&b->stage);
@@ -180,25 +199,56 @@ static inline void score(block *b, size_t query, size_t i) {
                                     job->queries->lengths[query], b->exact[i]));
 }
 
-/* Scores the tile of rows from `first` against the queries up to `end`. A short tile repeats its
- * last vector. */
-static void score_tiles(block *b, size_t first, size_t query, size_t end) {
+/* Sets a bit for each dimension in which any of the vectors is not zero. */
+static void find_support(const double *const *vectors, size_t count, size_t dim,
+                         uint64_t *support) {
+    for (size_t first = 0; first < dim; first += 64) {
+        uint64_t bits = 0;
+        for (size_t v = 0; v < count; v++)
+            for (size_t i = first; i < min_u64(first + 64, dim); i++)
+                bits |= (uint64_t)(vectors[v][i] != 0) << (i - first);
+        support[first / 64] = bits;
+    }
+}
+
+static bool are_disjoint(const uint64_t *a, const uint64_t *b, size_t words) {
+    uint64_t shared = 0;
+    for (size_t i = 0; i < words; i++)
+        shared |= a[i] & b[i];
+    return shared == 0;
+}
+
+/* Scores the tile of rows from `first` against a group of queries. A short tile repeats its last
+ * vector. */
+static void score_tiles(block *b, size_t first, size_t first_query, size_t end,
+                        bool is_first_group) {
     const exact_space *space = b->job->space;
     const query_set *queries = b->job->queries;
     const size_t rows = min_u64(SUM_TILE_ROWS, b->count - first);
-    sum_tile t = {.dim = padded_dim(space->dim),
-                  .holds_floats =
-                      space->corpus->dtype != ANNVIL_F64 && space->queries->dtype != ANNVIL_F64};
+    const size_t words = support_words(space);
+    /* The product of two float32 values is exact. Their difference is such a value if one is 0. */
+    const bool holds_floats =
+        space->corpus->dtype != ANNVIL_F64 && space->queries->dtype != ANNVIL_F64;
+    const bool needs_supports = holds_floats && space->metric == ANNVIL_L2;
+    sum_tile t = {.dim = padded_dim(space->dim), .has_exact_terms = holds_floats};
     for (size_t r = 0; r < SUM_TILE_ROWS; r++) {
         double *wide = b->scratch + r * t.dim;
         space->kernels->sums[space->corpus->dtype].widen(
             b->exact[first + min_u64(r, rows - 1)].data, space->dim, wide);
         t.rows[r] = wide;
     }
-    for (; query < end; query += SUM_TILE_QUERIES) {
+    uint64_t *row_support = b->row_supports + first * words, *query_support = b->query_supports;
+    if (needs_supports && is_first_group)
+        find_support(t.rows, SUM_TILE_ROWS, t.dim, row_support);
+    for (size_t query = first_query; query < end;
+         query += SUM_TILE_QUERIES, query_support += words) {
         const size_t count = min_u64(SUM_TILE_QUERIES, end - query);
         for (size_t q = 0; q < SUM_TILE_QUERIES; q++)
             t.queries[q] = query_at(queries, query + min_u64(q, count - 1));
+        if (needs_supports && first == 0)
+            find_support(t.queries, SUM_TILE_QUERIES, t.dim, query_support);
+        if (needs_supports)
+            t.has_exact_terms = are_disjoint(row_support, query_support, words);
         space->kernels->tile_sums(space->metric, &t);
         for (size_t q = 0; q < count; q++)
             for (size_t r = 0; r < rows; r++)
@@ -214,10 +264,11 @@ static void score_tiles(block *b, size_t first, size_t query, size_t end) {
 /* A blocked float64 product, for rows that tie, which no screen can tell apart. */
 static void score_all_pairs(block *b, size_t first_query) {
     const query_set *queries = b->job->queries;
-    const size_t group = round_up(divide_up(QUERY_GROUP_BYTES, queries->stride), SUM_TILE_QUERIES);
+    const size_t group = query_group(b->job->space);
     for (size_t query = first_query; query < queries->count; query += group)
         for (size_t first = 0; first < b->count; first += SUM_TILE_ROWS)
-            score_tiles(b, first, query, min_u64(query + group, queries->count));
+            score_tiles(b, first, query, min_u64(query + group, queries->count),
+                        query == first_query);
     b->tiled_rows += b->count;
 }
 

@@ -33,6 +33,8 @@ typedef struct block {
      * chained to it by their offsets from `first`. An offset of 0 ends a chain. */
     uint32_t *next_copy, *last_copy, *row_by_hash;
     bool has_copies;
+    /* For each tile of rows, and of a group of queries: the dimensions that are not all zero. */
+    uint64_t *row_supports, *query_supports;
     product_screen product;
     bool uses_prefix, uses_codes, has_product_rows, has_product_panel;
     backoff screens_backoff, prefix_backoff, codes_backoff; /* in blocks */

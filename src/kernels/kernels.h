@@ -40,8 +40,9 @@ typedef struct sum_kernels {
 typedef struct sum_tile {
     size_t dim; /* padded */
     const double *queries[SUM_TILE_QUERIES], *rows[SUM_TILE_ROWS];
-    /* Every value fits a float32. Products are then exact, so fusing them changes no bit. */
-    bool holds_floats;
+    /* Every product, or under l2 every squared difference, is exact in float64. Fusing it with the
+     * addition then changes no bit. */
+    bool has_exact_terms;
     double sums[SUM_TILE_QUERIES][SUM_TILE_ROWS];
 } sum_tile;
 

@@ -11,7 +11,13 @@
 
 typedef float four_floats __attribute__((vector_size(16)));
 
-typedef enum sum_kind { SUM_DOT, SUM_FUSED_DOT, SUM_SQUARED_DISTANCE, SUM_WIDEN } sum_kind;
+typedef enum sum_kind {
+    SUM_DOT,
+    SUM_FUSED_DOT,
+    SUM_SQUARED_DISTANCE,
+    SUM_FUSED_SQUARED_DISTANCE,
+    SUM_WIDEN
+} sum_kind;
 
 /* The compiler drops whichever half of a sum_pair a wrapper does not use. */
 #define DEFINE_SUMS_FOR(type)                                                                  \

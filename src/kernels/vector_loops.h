@@ -102,6 +102,8 @@ KERNEL_BODY doubles load_once(const double *values) {
 KERNEL_BODY doubles add_term(sum_kind kind, doubles sum, doubles query, doubles row) {
     if (kind == SUM_SQUARED_DISTANCE)
         return sum + (query - row) * (query - row);
+    if (kind == SUM_FUSED_SQUARED_DISTANCE)
+        return fused_doubles(query - row, query - row, sum);
     if (kind == SUM_DOT)
         return sum + query * row;
     return fused_doubles(query, row, sum);
@@ -136,9 +138,11 @@ KERNEL_BODY void sum_tile_pass(sum_kind kind, const sum_tile *t, size_t first_re
 static void tile_sums(annvil_metric metric, sum_tile *t) {
     tile_lanes lanes;
     for (size_t first = 0; first < REGISTERS; first += PASS_REGISTERS)
-        if (metric == ANNVIL_L2)
+        if (metric == ANNVIL_L2 && t->has_exact_terms)
+            sum_tile_pass(SUM_FUSED_SQUARED_DISTANCE, t, first, lanes);
+        else if (metric == ANNVIL_L2)
             sum_tile_pass(SUM_SQUARED_DISTANCE, t, first, lanes);
-        else if (t->holds_floats)
+        else if (t->has_exact_terms)
             sum_tile_pass(SUM_FUSED_DOT, t, first, lanes);
         else
             sum_tile_pass(SUM_DOT, t, first, lanes);

@@ -65,7 +65,7 @@ static void check_sum_tile(const kernels *k, size_t length, bool holds_floats) {
     const size_t dim = padded_dim(length);
     double *last = (double *)before_guard(dim * sizeof *last, 0);
     sum_tile t = {dim, {vectors[0], vectors[1]}, .rows = {vectors[2], vectors[3], last}};
-    t.holds_floats = holds_floats;
+    t.has_exact_terms = holds_floats;
     for (size_t v = 0; v <= COUNT_OF(vectors); v++) {
         double *values = v < COUNT_OF(vectors) ? vectors[v] : last;
         fill_doubles(values, length);
@@ -73,7 +73,13 @@ static void check_sum_tile(const kernels *k, size_t length, bool holds_floats) {
             values[i] = (float)values[i];
     }
     const sum_kernels *portable = &kernels_scalar.sums[ANNVIL_F64];
-    for (int by_product = 0; by_product < 2; by_product++) {
+    for (int by_product = 1; by_product >= 0; by_product--) {
+        /* A squared difference is exact where one side is zero. */
+        for (size_t i = 0; holds_floats && !by_product && i < length; i++)
+            if (random_below(&seed, 2))
+                vectors[0][i] = vectors[1][i] = 0;
+            else
+                vectors[2][i] = vectors[3][i] = last[i] = 0;
         k->tile_sums(by_product ? ANNVIL_IP : ANNVIL_L2, &t);
         for (size_t q = 0; q < SUM_TILE_QUERIES; q++)
             for (size_t r = 0; r < SUM_TILE_ROWS; r++)

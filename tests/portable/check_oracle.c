@@ -154,27 +154,34 @@ static void check_no_cliff(unkind_input kind) {
     free_matrix(queries);
 }
 
-/* Most rows are of one length and share no dimension with any query, so they tie under every
- * metric. Of the others, some are nearer and some are copies. */
-static void check_ties(annvil_metric metric, size_t query_count, annvil_dtype query_dtype) {
-    const size_t rows = 4001, dim = 42, half = dim / 2;
+/* Most rows are of one length and share no dimension with most queries, so they tie under every
+ * metric. Of the others, some are nearer and some are copies. Where a pair does share a dimension,
+ * its values differ in size, so that a fused square would round differently. */
+static void check_ties(annvil_metric metric, size_t query_count, annvil_dtype query_dtype,
+                       size_t rows, uint32_t dim) {
+    const size_t half = dim / 2, period = rows / 8;
     const matrix corpus = make_matrix(BELL, rows, dim, ANNVIL_F32);
     const matrix queries = make_matrix(BELL, query_count, dim, query_dtype);
-    float *x = corpus.data;
     for (size_t i = 0; i < query_count * dim; i++)
         if (i % dim >= half)
-            store_scalar(queries.data, query_dtype, i, 0);
-    for (size_t row = 0; row < rows; row++)
+            store_scalar(queries.data, query_dtype, i,
+                         i / dim % 7 == 6 ? random_unit(&seed) / 1000 : 0);
+    for (size_t row = 0; row < rows; row++) {
+        float *x = (float *)corpus.data + row * dim;
+        const bool is_nearer = row % period == period - 2, is_dense = row / period % 2;
         for (size_t i = 0; i < dim; i++)
-            x[row * dim + i] = row % 500 == 499   ? x[(row - 1) * dim + i]
-                               : row % 500 == 498 ? x[row * dim + i] / 2
-                               : i < half         ? 0
-                                                  : copysignf(0.5F, x[row * dim + i]);
+            if (i < half)
+                x[i] = is_nearer && is_dense ? x[i] / 1000 : 0;
+            else
+                x[i] = is_nearer ? (float)random_unit(&seed) * 0.8F : copysignf(0.5F, x[i]);
+        if (row % period == period - 1)
+            memcpy(x, x - dim, dim * sizeof *x);
+    }
     oracle_job job = {
         .corpus = corpus.vectors, .queries = queries.vectors, .metric = metric, .k = 20};
     check_against_naive(job, corpus, queries, -3);
     oracle_result result;
-    job.memory_bytes = 400000;
+    job.memory_bytes = 10000 * (uint64_t)dim;
     run_oracle(&job, "", &result);
     CHECK(result.tiled_rows > rows / 4, "%s: %" PRIu64, metric_name(metric), result.tiled_rows);
     oracle_result_free(&result);
@@ -190,9 +197,10 @@ int main(void) {
     check_sampled_threshold(true);
     for (unkind_input kind = 0; kind < UNKIND_COUNT; kind++)
         check_no_cliff(kind);
-    check_ties(ANNVIL_L2, 33, ANNVIL_F32);
-    check_ties(ANNVIL_COSINE, 33, ANNVIL_F32);
-    check_ties(ANNVIL_IP, 7, ANNVIL_F64);
+    check_ties(ANNVIL_L2, 33, ANNVIL_F32, 4001, 42);
+    check_ties(ANNVIL_L2, 99, ANNVIL_F32, 401, 1026); /* several groups of queries */
+    check_ties(ANNVIL_COSINE, 33, ANNVIL_F32, 4001, 42);
+    check_ties(ANNVIL_IP, 7, ANNVIL_F64, 4001, 42);
     for (const kernels *const *k = kernels_available(); *k; k++)
         printf("%s: %d cases agree\n", (*k)->isa, CASES);
     return EXIT_SUCCESS;
