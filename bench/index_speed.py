@@ -34,17 +34,11 @@ def label(point: Point) -> str:
     return " ".join([point["engine"], *(f"{name}={value}" for name, value in setting.items())])
 
 
-def reaches(point: Point, target: float) -> bool:
-    """Settings are chosen on the first seed, and the median build may fall just short at them."""
-    first = point["seeds"][0] if point.get("seeds") else point
-    return bool(max(point["recall"], first["recall"]) >= target)
-
-
 def compare_speed(points: list[Point], ours: str, targets: Sequence[float]) -> None:
     for target in targets:
         best: dict[str, Point] = {}
         for p in sorted(points, key=lambda p: p["qps"]):
-            best |= {p["engine"]: p} if reaches(p, target) else {}
+            best |= {p["engine"]: p} if round(p["recall"], 9) >= target else {}
         own = best.get(ours)
         print(f"  {ours} at recall {target}")
         for p in sorted(best.values(), key=lambda p: -p["qps"]):

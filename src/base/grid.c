@@ -7,6 +7,13 @@
 
 #define MAX_COMBINATIONS 10000
 
+bool params_list_has(params_list list, const params *wanted) {
+    FOR_EACH (known, list)
+        if (params_equal(known, wanted))
+            return true;
+    return false;
+}
+
 annvil_status grid_text_name(const char *text, parameter_name *name, annvil_error *err) {
     snprintf(name->text, sizeof name->text, "%.*s", (int)strcspn(text, "="), text);
     return strchr(text, '=')

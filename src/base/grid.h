@@ -16,6 +16,8 @@ typedef struct parameter_name {
     char text[128];
 } parameter_name;
 
+bool params_list_has(params_list list, const params *wanted);
+
 /* What stands before the "=", which the text must have. */
 annvil_status grid_text_name(const char *text, parameter_name *name, annvil_error *err);
 /* NULL if the grid has no values under that name. */

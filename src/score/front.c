@@ -136,8 +136,12 @@ const char *ceiling_doubt(failure_list failures, const char *engine, uint32_t k,
     return doubt;
 }
 
+bool recall_reaches(double recall, double target) {
+    return recall >= target - RECALL_ROUNDING;
+}
+
 bool reaches(const timed_point *e, double recall) {
-    return e->recall >= recall - RECALL_ROUNDING;
+    return recall_reaches(e->recall, recall);
 }
 
 /* Where the arrivals set the QPS, it is the tail of the latency that tells points apart. */

@@ -55,6 +55,7 @@ const point_group *main_group(const ranked_points *s);
 /* Whether some engine has points at the group's k and load, but none of single calls. */
 bool has_batch_only_engine(const ranked_points *s, const point_group *g);
 
+bool recall_reaches(double recall, double target);
 bool reaches(const timed_point *e, double recall);
 /* These give NULL where there is no such point. At a fixed rate, fastest is by the p99 latency. */
 const timed_point *fastest_at(const point_group *g, size_t engine, double recall);

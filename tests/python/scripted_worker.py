@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 
 script = json.loads(sys.argv[1])
-corpus, held, searches = None, None, 0
+corpus, held, searches, handicap = None, None, 0, 0
 
 
 def vectors(source):
@@ -59,7 +59,7 @@ def search(request):
     order = np.argsort(squares, axis=1, kind="stable")
     found = order[:, :k].copy()
     # `right` is the percentage of results that are; the others are the farthest rows.
-    wrong = np.arange(found.size).reshape(found.shape) % 100 >= setting.get("right", 100)
+    wrong = np.arange(found.size).reshape(found.shape) % 100 >= setting.get("right", 100) - handicap
     found[wrong] = order[:, -k:][wrong]
     if fault == "repeat":
         found[:] = found[:, :1]
@@ -78,7 +78,7 @@ def search(request):
 
 
 def answer(request):
-    global corpus
+    global corpus, handicap
     if request["op"] == "hello":
         parameters = [{"name": n, "at": "search"} for n in ("fault", "right")]
         parameters += [{"name": n, "at": "build"} for n in ("build_fault", "size")]
@@ -90,6 +90,7 @@ def answer(request):
     if request["op"] == "build":
         misbehave(request["build"].get("build_fault"))
         corpus = vectors(request["corpus"])
+        handicap = script.get("handicap_of_seed", {}).get(str(request["seed"]), 0)
         return {"seconds": 0.25, "index_bytes": 1234, "input_bytes": corpus.nbytes}
     return search(request)
 

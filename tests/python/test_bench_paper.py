@@ -79,6 +79,20 @@ def test_seeds_give_intervals_over_builds(data):
     assert point["qps_interval"][1] >= np.median(speeds) * np.exp(error(np.log(speeds))) * 0.999
 
 
+@pytest.mark.parametrize(
+    ("handicaps", "timed", "builds"), [((1, 0), [95], 3), ((2, 3), [95, 96, 98], 9)]
+)
+def test_an_engine_is_ranked_where_its_median_build_reaches_the_recall(handicaps, timed, builds):
+    steps = [[{"right": right, "single": 1.1**right / 1e6} for right in range(90, 120)]]
+    engine = scripted("a", ladders=steps, handicap_of_seed=dict(enumerate(handicaps, 5)))
+    result = bench(*engine, "--engine", "flat", *QUICK, "--budget", 1, "--seed", 4, "--seeds", 3)
+    points = serial(result, "a")
+    assert [point["search"]["right"] for point in points] == timed
+    assert points[-1]["recall"] >= 0.95
+    assert all(len(point["seeds"]) == 3 for point in points)
+    assert len(requests("build")) == builds
+
+
 def write_plan(engines, sets=2, **more):
     rows = vectors(400, 12, seed=2)
     np.save("other.npy", rows / np.linalg.norm(rows, axis=1, keepdims=True))

@@ -58,6 +58,12 @@ static inline bool loads_equal(load_info a, load_info b) {
     return a.load == b.load && a.threads == b.threads && a.rate.value == b.rate.value;
 }
 
+/* Whether it is among the points that the headline ranks: on one thread, and one query a call. */
+static inline bool is_ranked(const measurement *m, const char *engine, uint32_t k) {
+    return m->load == LOAD_SERIAL && m->batched == CALLS_SINGLE && m->k == k &&
+           text_equal(m->engine, engine);
+}
+
 static inline const char *data_name(const bench *b) {
     return text_or(b->options.name, text_or(b->options.dataset, b->options.corpus));
 }
@@ -147,13 +153,20 @@ annvil_status bench_run_builds(bench *b);
 
 /* ---- points.c ---- */
 
-/* Fills the record's points from the journal's runs. */
-annvil_status bench_gather_points(bench *b);
+/* Makes the points from the journal's runs, and counts those that an earlier run began. */
+annvil_status bench_gather_points(bench *b, arena *a, measurement_list *points, uint64_t *resumed);
 
 /* ---- sweep.c ---- */
 
 /* Adds to `planned->search` those of its steps that are most worth timing. */
 annvil_status choose_settings(build_run *br, planned_sweep *planned);
+/* A choice is saved too, or a resumed run could choose differently and overspend its budget. */
+annvil_status save_choice(bench *b, const bench_engine *e, planned_sweep *planned);
+
+/* ---- shortfalls.c ---- */
+
+/* Once every seed is timed: adds to the plans the settings that are still to be timed. */
+annvil_status add_settings_above_shortfalls(bench *b, bool *added);
 
 /* ---- empty_call.c ---- */
 

@@ -250,12 +250,10 @@ annvil_status build_run_time(build_run *br, configuration c) {
     return status;
 }
 
-/* A choice is saved too, or a resumed run could choose differently and overspend its budget. */
 static annvil_status fill_in_settings(build_run *br, planned_sweep *planned) {
-    journal *j = &br->bench->journal;
     const bench_engine *e = br->engine;
     const planned_sweep *latest = NULL;
-    FOR_EACH (choice, j->choices)
+    FOR_EACH (choice, br->bench->journal.choices)
         if (choice->k == planned->k && text_equal(choice->engine, e->name) &&
             params_equal(&choice->build, br->build))
             latest = choice;
@@ -265,12 +263,7 @@ static annvil_status fill_in_settings(build_run *br, planned_sweep *planned) {
     }
     planned->search = (params_list){0};
     TRY(choose_settings(br, planned));
-    bool has_failures = false;
-    FOR_EACH (f, j->failures)
-        has_failures |= text_equal(f->engine, e->name) && params_equal(&f->build, br->build);
-    return journal_add(
-        j, (journal_entry){has_failures ? e->key_with_limits : e->key, .choice = planned},
-        br->bench->task->err);
+    return save_choice(br->bench, e, planned);
 }
 
 annvil_status build_run_choose(build_run *br) {

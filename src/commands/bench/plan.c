@@ -21,13 +21,6 @@ typedef struct planning {
     bool by_user;    /* so a refusal is wrong usage */
 } planning;
 
-static bool list_has(params_list list, const params *wanted) {
-    FOR_EACH (known, list)
-        if (params_equal(known, wanted))
-            return true;
-    return false;
-}
-
 /* Takes the texts of --set that start with the engine's name, or else those that name no engine. */
 static annvil_status collect(const planning *p, bool own, bool *used, named_grid *grid) {
     const bench_engine *e = p->engine;
@@ -108,7 +101,7 @@ static annvil_status plan_settings(const planning *p, const worker_plan *plan, s
             continue;
         }
         FOR_EACH (step, *sweep)
-            if (!list_has(planned->search, step))
+            if (!params_list_has(planned->search, step))
                 TRY(LIST_ADD(a, planned->search, p->err, *step));
     }
     return ANNVIL_OK;
@@ -118,7 +111,7 @@ static annvil_status plan_settings(const planning *p, const worker_plan *plan, s
 static annvil_status fill_in(planning *p, const params *partial) {
     worker_plan plan;
     TRY(request_plan(p, partial, *p->bench->ks, &plan));
-    if (list_has(p->filled_in, &plan.build))
+    if (params_list_has(p->filled_in, &plan.build))
         return ANNVIL_OK;
     p->settings += min_u64(plan.steps, SETTINGS_PER_BUILD);
     TRY(LIST_ADD(&p->bench->arena, p->asked, p->err, *partial));
@@ -180,11 +173,11 @@ static annvil_status add_given_sweep(planning *p, planned_sweep given) {
     planned_sweep planned = {.engine = e->name, .build = plan.build, .k = given.k};
     FOR_EACH (search, given.search) {
         e->rescores |= params_find(search, "rerank") != NULL;
-        if (!list_has(planned.search, search))
+        if (!params_list_has(planned.search, search))
             TRY(LIST_ADD(&p->bench->arena, planned.search, p->err, *search));
     }
     e->stops_early |= plan.steps > planned.search.count;
-    if (!list_has(e->builds, &plan.build))
+    if (!params_list_has(e->builds, &plan.build))
         TRY(LIST_ADD(&p->bench->arena, e->builds, p->err, plan.build));
     return LIST_ADD(&p->bench->arena, e->plan, p->err, planned);
 }
@@ -240,7 +233,7 @@ annvil_status plan_builds(bench *b, bench_engine *e, bool *used) {
     TRY(choose_builds(&p));
     const size_t count = p.asked.count;
     for (size_t i = 0; i < count; i++) {
-        if (!list_has(e->builds, &p.filled_in.items[i]))
+        if (!params_list_has(e->builds, &p.filled_in.items[i]))
             TRY(LIST_ADD(&b->arena, e->builds, p.err, p.filled_in.items[i]));
         const size_t share = b->options.budget / count + (i < b->options.budget % count);
         for (const uint32_t *k = b->ks; *k; k++) {

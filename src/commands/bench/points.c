@@ -11,6 +11,9 @@
 
 typedef struct gathering {
     bench *bench;
+    arena *arena; /* of the points */
+    measurement_list *points;
+    uint64_t resumed;
     LIST_OF(const measurement *) runs; /* of one point, seed after seed */
     double *values;                    /* room for a figure of each */
 } gathering;
@@ -141,7 +144,6 @@ static annvil_status find_runs(gathering *g, const bench_engine *e, const params
 
 static annvil_status gather_build(gathering *g, bench_engine *e, const params *build) {
     bench *b = g->bench;
-    annvil_record *r = b->audit.record;
     configuration_list configurations;
     TRY(list_configurations(b, e, build, &configurations));
     FOR_EACH (c, configurations) {
@@ -154,21 +156,23 @@ static annvil_status gather_build(gathering *g, bench_engine *e, const params *b
         TRY(take_seeds(g, &m));
         take_build_times(g, &m);
         take_speeds(g, &m);
-        TRY(LIST_ADD(&r->arena, r->points, b->task->err, m));
+        TRY(LIST_ADD(g->arena, *g->points, b->task->err, m));
         if (g->runs.items[0] < b->journal.points.items + b->resumed_runs) {
-            r->protocol->resumed_points++;
+            g->resumed++;
             e->first_measured = text_or(e->first_measured, m.measured);
         }
     }
     return ANNVIL_OK;
 }
 
-annvil_status bench_gather_points(bench *b) {
-    gathering g = {b, .values = arena_alloc(&b->arena, b->journal.points.count, sizeof(double))};
+annvil_status bench_gather_points(bench *b, arena *a, measurement_list *points, uint64_t *resumed) {
+    gathering g = {b, a, points,
+                   .values = arena_alloc(&b->arena, b->journal.points.count, sizeof(double))};
     if (!g.values)
         return fail_memory(b->task->err);
     FOR_EACH (e, b->engines)
         FOR_EACH (build, e->builds)
             TRY(gather_build(&g, e, build));
+    *resumed = g.resumed;
     return ANNVIL_OK;
 }

@@ -113,8 +113,25 @@ static annvil_status run_seed(schedule *s, int64_t seed) {
     return time_resident_builds(s);
 }
 
-annvil_status bench_run_builds(bench *b) {
+/* A build is made again only if it has a setting that is still to be timed. */
+static annvil_status run_seeds(schedule *s) {
+    bench *b = s->bench;
     const annvil_bench_options *o = &b->options;
+    bool added;
+    do {
+        b->progress = (worker_progress){0};
+        FOR_EACH (e, b->engines)
+            FOR_EACH (planned, e->plan)
+                b->progress.total +=
+                    max_u64(planned->search.count, planned->choose) * o->runs * o->seeds;
+        for (uint32_t i = 0; i < o->seeds; i++)
+            TRY(run_seed(s, (int64_t)(o->seed + i)));
+        TRY(add_settings_above_shortfalls(b, &added));
+    } while (added);
+    return ANNVIL_OK;
+}
+
+annvil_status bench_run_builds(bench *b) {
     const annvil_vectors *corpus = b->data.corpus;
     TRY(id_map_of_rows(&b->row_map, &b->data, b->task->err));
     schedule *s = arena_alloc(&b->arena, 1, sizeof *s);
@@ -123,13 +140,7 @@ annvil_status bench_run_builds(bench *b) {
     s->bench = b;
     s->allowed_bytes = MEMORY_SHARE * (double)memory_of_machine().available;
     s->largest_build_bytes = CORPUS_COPIES * (double)corpus->rows * corpus->dim * sizeof(float);
-    b->progress = (worker_progress){0};
-    FOR_EACH (e, b->engines)
-        FOR_EACH (planned, e->plan)
-            b->progress.total += (planned->search.count + planned->choose) * o->runs * o->seeds;
-    annvil_status status = ANNVIL_OK;
-    for (uint32_t i = 0; i < o->seeds && !status; i++)
-        status = run_seed(s, (int64_t)(o->seed + i));
+    const annvil_status status = run_seeds(s);
     close_builds(s);
     b->progress.stage = NULL;
     return status;

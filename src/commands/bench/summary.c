@@ -8,18 +8,20 @@
 
 /* Of one engine's points at one k, on one thread and one query a call. */
 typedef struct coverage {
-    size_t configurations;
+    size_t configurations, above_shortfalls; /* the second are outside the budget */
     double best_recall;
 } coverage;
 
 static coverage coverage_of(const bench *b, const bench_engine *e, uint32_t k) {
     coverage c = {0};
     FOR_EACH (m, b->audit.record->points)
-        if (text_equal(m->engine, e->name) && m->k == k && m->load == LOAD_SERIAL &&
-            m->batched == CALLS_SINGLE) {
+        if (is_ranked(m, e->name, k)) {
             c.configurations++;
             c.best_recall = fmax(c.best_recall, m->recall);
         }
+    FOR_EACH (planned, e->plan)
+        if (planned->k == k && planned->choose && planned->search.count > planned->choose)
+            c.above_shortfalls += planned->search.count - planned->choose;
     return c;
 }
 
@@ -61,7 +63,8 @@ static annvil_status judge_engine(const bench *b, const bench_engine *e) {
         if (is_tunable && c.configurations < LEAST_FAIR_BUDGET)
             DEPART("%s has %zu of the %d configurations that a fair sweep needs at k = %u.",
                    e->name, c.configurations, LEAST_FAIR_BUDGET, *k);
-        else if (b->engines.count > 1 && e->has_more && c.configurations != b->options.budget)
+        else if (b->engines.count > 1 && e->has_more &&
+                 c.configurations != b->options.budget + c.above_shortfalls)
             DEPART("%s has %zu configurations at k = %u, where the budget is %u.", e->name,
                    c.configurations, *k, b->options.budget);
         const char *doubt = ceiling_doubt(r->failures, e->name, *k, !e->stops_early);
@@ -153,7 +156,7 @@ annvil_status bench_describe(bench *b) {
     TRY(describe_data(b));
     TRY(describe_protocol(b));
     TRY(bench_describe_plan(b));
-    TRY(bench_gather_points(b));
+    TRY(bench_gather_points(b, &r->arena, &r->points, &r->protocol->resumed_points));
     FOR_EACH (e, b->engines) {
         TRY(describe_engine(b, e));
         for (size_t i = 0; r->dry_run && i < e->plan.count; i++)

@@ -63,3 +63,12 @@ annvil_status choose_settings(build_run *br, planned_sweep *planned) {
     param_search_clear(&search);
     return status;
 }
+
+annvil_status save_choice(bench *b, const bench_engine *e, planned_sweep *planned) {
+    bool has_failures = false;
+    FOR_EACH (f, b->journal.failures)
+        has_failures |= text_equal(f->engine, e->name) && params_equal(&f->build, &planned->build);
+    return journal_add(
+        &b->journal, (journal_entry){has_failures ? e->key_with_limits : e->key, .choice = planned},
+        b->task->err);
+}
