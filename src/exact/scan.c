@@ -75,7 +75,7 @@ static annvil_status scan_blocks(scan *s, block *b, unsigned thread, annvil_erro
         TRY(block_search(b, err));
         copy_wanted_rows(s->job, b);
         if (s->job->sums_rows)
-            b->checksum += rows_checksum(s->job->corpus, b->first, b->read, b->stored);
+            b->checksum += rows_checksum(s->job->space->kernels, s->job->corpus, b->first, b->read, b->stored);
         s->rows_done += b->read;
         count_admitted(s, b);
         TRY(read_next_block(s, b, err));

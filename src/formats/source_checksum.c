@@ -1,39 +1,28 @@
 #include "formats/source_checksum.h"
 
 #include "base/parallel_for.h"
-#include "base/random.h"
 
 #include <stdatomic.h>
 
 #define CHUNK_BYTES (256 << 10)
 
-/* mix_bits is one to one, so a change within one word always changes the sum. */
-static uint64_t term_of(uint64_t row, const uint8_t *bytes, size_t size) {
-    uint64_t key = mix_bits(row), sum = 0, last = 0;
-    size_t at = 0;
-    for (; at + 8 <= size; at += 8)
-        sum += mix_bits(load_uint(bytes + at, 8) + (key += SPLITMIX_INCREMENT));
-    for (size_t i = at; i < size; i++)
-        last |= (uint64_t)bytes[i] << 8 * (i - at);
-    return sum + mix_bits(last + key + SPLITMIX_INCREMENT);
-}
-
-uint64_t rows_checksum(const annvil_vectors *source, uint64_t first, size_t count,
+uint64_t rows_checksum(const kernels *k, const annvil_vectors *source, uint64_t first, size_t count,
                        const void *rows) {
     const size_t size = source_row_bytes(source);
     const uint64_t start =
         source->ops->row_in_file ? source->ops->row_in_file(source, first) : first;
     uint64_t sum = 0;
     for (size_t i = 0; i < count; i++)
-        sum += term_of(start + i, (const uint8_t *)rows + i * size, size);
+        sum += k->checksum(start + i, (const uint8_t *)rows + i * size, size);
     return sum;
 }
 
 uint64_t id_checksum(uint64_t row, const char *id, size_t length) {
-    return term_of(row, (const uint8_t *)id, length);
+    return kernels_scalar.checksum(row, (const uint8_t *)id, length);
 }
 
 typedef struct checksum_state {
+    const kernels *kernels;
     annvil_vectors *source;
     uint64_t first;
     uint8_t *buffers; /* one for each thread */
@@ -51,7 +40,7 @@ static annvil_status sum_chunk(void *state, work_chunk s, annvil_error *err) {
     checksum_state *all = state;
     if (all->source->random_access)
         TRY(read_chunk(all, s, err));
-    all->sum += rows_checksum(all->source, all->first + s.first, s.end - s.first,
+    all->sum += rows_checksum(all->kernels, all->source, all->first + s.first, s.end - s.first,
                               all->buffers + s.thread * all->buffer_bytes);
     return ANNVIL_OK;
 }
@@ -60,7 +49,9 @@ annvil_status source_checksum(annvil_vectors *source, uint64_t first, uint64_t e
                               uint64_t *checksum) {
     const size_t rows = divide_up(CHUNK_BYTES, source_row_bytes(source)),
                  bytes = round_up(rows * source_row_bytes(source), CACHE_LINE);
-    checksum_state all = {source, first, alloc_aligned(t->threads, bytes), bytes, 0};
+    const kernels *k;
+    TRY(kernels_choose(&k, t->err));
+    checksum_state all = {k, source, first, alloc_aligned(t->threads, bytes), bytes, 0};
     const parallel_loop work = {"checking rows",
                                 end - first,
                                 rows,

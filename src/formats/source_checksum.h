@@ -4,10 +4,11 @@
 #pragma once
 
 #include "formats/source.h"
+#include "kernels/kernels.h"
 
 /* The checksum of `count` packed rows, which are the source's from `first` on. The rows of a range
  * keep their numbers in the whole source. */
-uint64_t rows_checksum(const annvil_vectors *source, uint64_t first, size_t count,
+uint64_t rows_checksum(const kernels *k, const annvil_vectors *source, uint64_t first, size_t count,
                        const void *rows);
 uint64_t id_checksum(uint64_t row, const char *id, size_t length);
 

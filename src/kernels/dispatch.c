@@ -18,7 +18,7 @@ static void detect(void) {
         __builtin_cpu_supports("popcnt")) {
         available[count++] = &kernels_avx2;
         if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
-            __builtin_cpu_supports("avx512vl")) {
+            __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl")) {
             available[count++] = &kernels_avx512bw;
             if (__builtin_cpu_supports("avx512vnni"))
                 available[count++] = &kernels_avx512;

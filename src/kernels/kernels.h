@@ -146,6 +146,8 @@ typedef struct kernels {
     byte_sums (*signed_bytes)(const int16_t *query, const void *row, size_t dim);
     byte_sums (*unsigned_bytes)(const int16_t *query, const void *row, size_t dim);
     uint32_t (*hamming)(const uint8_t *a, const uint8_t *b, size_t bytes);
+    /* A row's term in the checksums of formats/source_checksum.h. */
+    uint64_t (*checksum)(uint64_t row, const uint8_t *bytes, size_t size);
 
     /* From here on `dim` is padded. */
     tile_shape shape;

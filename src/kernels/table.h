@@ -2,6 +2,7 @@
  * themselves, and the wrappers that give sum_row one copy for each kind of sum and type of row. */
 #pragma once
 
+#include "base/random.h"
 #include "kernels/kernels.h"
 
 #include <math.h>
@@ -71,7 +72,8 @@ typedef enum sum_kind {
     .signed_bytes = signed_bytes, .unsigned_bytes = unsigned_bytes, .hamming = hamming,   \
     .centre = centre, .quantise = quantise, .screen = screen, .project = project,         \
     .prefetching_sums = prefetching_sums, .byte_dot = byte_dot, .float_dots = float_dots, \
-    .common_step = common_step, .tile_distances = tile_distances, .tile_sums = tile_sums
+    .common_step = common_step, .tile_distances = tile_distances, .tile_sums = tile_sums, \
+    .checksum = checksum
 
 KERNEL_BODY void narrow_from(size_t first, annvil_dtype dtype, const void *row, size_t dim,
                              float *restrict narrow) {
@@ -140,4 +142,15 @@ static inline uint32_t hamming(const uint8_t *a, const uint8_t *b, size_t bytes)
     for (; i < bytes; i++)
         bits += __builtin_popcount(a[i] ^ b[i]);
     return (uint32_t)bits;
+}
+
+/* mix_bits is one to one, so a change within one word always changes the sum. */
+static inline uint64_t checksum(uint64_t row, const uint8_t *bytes, size_t size) {
+    uint64_t key = mix_bits(row), sum = 0, last = 0;
+    size_t at = 0;
+    for (; at + 8 <= size; at += 8)
+        sum += mix_bits(load_uint(bytes + at, 8) + (key += SPLITMIX_INCREMENT));
+    for (size_t i = at; i < size; i++)
+        last |= (uint64_t)bytes[i] << 8 * (i - at);
+    return sum + mix_bits(last + key + SPLITMIX_INCREMENT);
 }

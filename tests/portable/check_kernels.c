@@ -109,6 +109,7 @@ static void check_bytes(const kernels *k, size_t dim, bool extreme) {
     CHECK(s.dot == as_signed.dot && s.square == as_signed.square, "%s, %zu", k->isa, dim);
     CHECK(u.dot == as_unsigned.dot && u.square == as_unsigned.square, "%s, %zu", k->isa, dim);
     CHECK(k->hamming(other, row, dim) == differing, "%s, %zu", k->isa, dim);
+    CHECK(k->checksum(dim, row, dim) == kernels_scalar.checksum(dim, row, dim), "%s, %zu", k->isa, dim);
 }
 
 static void check_byte_dot(const kernels *k, size_t dim, bool extreme) {
