@@ -32,7 +32,7 @@ static void run_chunks(void *shared, unsigned thread) {
         annvil_status status = w->in_order ? w->in_order(w->state, s, &err) : ANNVIL_OK;
         if (!status) {
             pthread_mutex_unlock(&all->lock);
-            status = thread == 0 ? report_progress(all, s, &err) : ANNVIL_OK;
+            status = thread == 0 && w->stage ? report_progress(all, s, &err) : ANNVIL_OK;
             if (!status)
                 status = w->work(w->state, s, &err);
             pthread_mutex_lock(&all->lock);

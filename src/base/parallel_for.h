@@ -11,7 +11,7 @@ typedef struct work_chunk {
 typedef annvil_status chunk_step(void *state, work_chunk s, annvil_error *err);
 
 typedef struct parallel_loop {
-    const char *stage;
+    const char *stage; /* NULL for a loop too short to report its progress */
     uint64_t count, chunk_size;
     uint64_t done_before, total; /* for the progress report; a total of 0 means `count` */
     chunk_step *in_order;        /* runs before `work`, one chunk at a time; may be NULL */

@@ -5,32 +5,18 @@
 #include <math.h>
 
 #define MAX_STRIP_ROWS 384
+#define PAIRS_AT_ONCE 4
 #define MAX_PAUSE 64
 /* Prepared rows take twice the room of the float screen's. */
 #define SCRATCH_ROWS SUM_TILE_ROWS
 _Static_assert(2 * SCRATCH_ROWS >= FLOAT_ROWS, "the float screen shares the scratch rows");
 /* The screens may be given up within a block, once this part of the queries has tried them. */
 #define TRIAL_DIVISOR 8
-/* The queries that meet a tile's rows in turn stay in L2. */
-#define QUERY_GROUP_BYTES (256 << 10)
 /* Scoring a pair in float64 takes about as long as this many pairs of the float32 product. */
 #define PRODUCTS_PER_SCORE 8
 
 static size_t code_bytes(const exact_space *space) {
     return space->metric == ANNVIL_HAMMING ? space->dim : padded_dim(space->dim);
-}
-
-static size_t support_words(const exact_space *space) {
-    return divide_up(padded_dim(space->dim), 64);
-}
-
-static size_t query_group(const exact_space *space) {
-    const size_t fitting = divide_up(QUERY_GROUP_BYTES, space->vector_bytes);
-    return round_up(min_u64(fitting, space->queries->rows), SUM_TILE_QUERIES);
-}
-
-static size_t query_support_words(const exact_space *space) {
-    return query_group(space) / SUM_TILE_QUERIES * support_words(space);
 }
 
 size_t block_bytes_per_row(const exact_space *space) {
@@ -182,96 +168,6 @@ static annvil_status prepare_rows(block *b, bool with_codes, annvil_error *err) 
     return ANNVIL_OK;
 }
 
-static inline void add_result(block *b, size_t query, size_t i, double distance) {
-    b->scored_pairs++;
-    if (b->has_copies && b->next_copy[b->rows[i] - b->first])
-        pending_add_copies(&b->pending, query, distance, b->rows[i], b->first, b->next_copy);
-    else
-        pending_add(&b->pending, query, distance, b->rows[i]);
-}
-
-static inline void score(block *b, size_t query, size_t i) {
-    const scan_job *job = b->job;
-    add_result(b, query, i,
-               b->integers[i].bytes
-                   ? integer_distance(&job->screens->integers, query, &b->integers[i])
-                   : exact_distance(job->space, query_at(job->queries, query),
-                                    job->queries->lengths[query], b->exact[i]));
-}
-
-/* Sets a bit for each dimension in which any of the vectors is not zero. */
-static void find_support(const double *const *vectors, size_t count, size_t dim,
-                         uint64_t *support) {
-    for (size_t first = 0; first < dim; first += 64) {
-        uint64_t bits = 0;
-        for (size_t v = 0; v < count; v++)
-            for (size_t i = first; i < min_u64(first + 64, dim); i++)
-                bits |= (uint64_t)(vectors[v][i] != 0) << (i - first);
-        support[first / 64] = bits;
-    }
-}
-
-static bool are_disjoint(const uint64_t *a, const uint64_t *b, size_t words) {
-    uint64_t shared = 0;
-    for (size_t i = 0; i < words; i++)
-        shared |= a[i] & b[i];
-    return shared == 0;
-}
-
-/* Scores the tile of rows from `first` against a group of queries. A short tile repeats its last
- * vector. */
-static void score_tiles(block *b, size_t first, size_t first_query, size_t end,
-                        bool is_first_group) {
-    const exact_space *space = b->job->space;
-    const query_set *queries = b->job->queries;
-    const size_t rows = min_u64(SUM_TILE_ROWS, b->count - first);
-    const size_t words = support_words(space);
-    /* The product of two float32 values is exact. Their difference is such a value if one is 0. */
-    const bool holds_floats =
-        space->corpus->dtype != ANNVIL_F64 && space->queries->dtype != ANNVIL_F64;
-    const bool needs_supports = holds_floats && space->metric == ANNVIL_L2;
-    sum_tile t = {.dim = padded_dim(space->dim), .has_exact_terms = holds_floats};
-    for (size_t r = 0; r < SUM_TILE_ROWS; r++) {
-        double *wide = b->scratch + r * t.dim;
-        space->kernels->sums[space->corpus->dtype].widen(
-            b->exact[first + min_u64(r, rows - 1)].data, space->dim, wide);
-        t.rows[r] = wide;
-    }
-    uint64_t *row_support = b->row_supports + first * words, *query_support = b->query_supports;
-    if (needs_supports && is_first_group)
-        find_support(t.rows, SUM_TILE_ROWS, t.dim, row_support);
-    for (size_t query = first_query; query < end;
-         query += SUM_TILE_QUERIES, query_support += words) {
-        const size_t count = min_u64(SUM_TILE_QUERIES, end - query);
-        for (size_t q = 0; q < SUM_TILE_QUERIES; q++)
-            t.queries[q] = query_at(queries, query + min_u64(q, count - 1));
-        if (needs_supports && first == 0)
-            find_support(t.queries, SUM_TILE_QUERIES, t.dim, query_support);
-        if (needs_supports)
-            t.has_exact_terms = are_disjoint(row_support, query_support, words);
-        space->kernels->tile_sums(space->metric, &t);
-        for (size_t q = 0; q < count; q++)
-            for (size_t r = 0; r < rows; r++)
-                add_result(b, query + q, first + r,
-                           space->metric == ANNVIL_L2
-                               ? t.sums[q][r]
-                               : distance_from_dot(space->metric, t.sums[q][r],
-                                                   queries->lengths[query + q],
-                                                   b->exact[first + r].length));
-    }
-}
-
-/* A blocked float64 product, for rows that tie, which no screen can tell apart. */
-static void score_all_pairs(block *b, size_t first_query) {
-    const query_set *queries = b->job->queries;
-    const size_t group = query_group(b->job->space);
-    for (size_t query = first_query; query < queries->count; query += group)
-        for (size_t first = 0; first < b->count; first += SUM_TILE_ROWS)
-            score_tiles(b, first, query, min_u64(query + group, queries->count),
-                        query == first_query);
-    b->tiled_rows += b->count;
-}
-
 /* A pair costs twice as much alone as in a tile, so the screens pay while they drop half of the
  * pairs that lose. Bytes are scored faster than a tile. */
 static bool screens_paid(const block *b, size_t queries) {
@@ -312,16 +208,22 @@ static size_t count_pairs(const block *b, const strip *s) {
 }
 
 static void score_survivors(block *b, strip *s) {
-    const screens *all = b->job->screens;
+    query_row items[MAX_LISTED_PAIRS];
+    pair_list pairs = {items, 0};
     for (size_t at = 0; at < s->listed_count; at++) {
-        const size_t i = s->first + s->listed[at];
-        for (uint64_t left = b->passed[s->listed[at]] & low_bits(s->width); left;
-             left &= left - 1, s->pairs++) {
-            const size_t query = s->first_query + (size_t)__builtin_ctzll(left);
-            if (!b->uses_prefix || b->integers[i].bytes ||
-                full_codes_pass(&all->prefix, query, shared_topk_threshold(b->pending.topk, query),
-                                b->full.codes + i * all->codes.dim, b->full.terms[i]))
-                score(b, query, i);
+        const uint32_t row = (uint32_t)(s->first + s->listed[at]);
+        uint64_t left = b->passed[s->listed[at]] & low_bits(s->width);
+        do { /* most rows have a few pairs, and a branch for each would be mispredicted */
+            for (size_t i = 0; i < PAIRS_AT_ONCE; i++, left &= left - 1) {
+                const size_t column = (size_t)__builtin_ctzll(left | UINT64_C(1) << 63);
+                items[pairs.count] = (query_row){(uint32_t)(s->first_query + column), row};
+                pairs.count += left != 0;
+            }
+        } while (left);
+        if (pairs.count + MAX_PANEL_WIDTH > MAX_LISTED_PAIRS || at + 1 == s->listed_count) {
+            s->pairs += pairs.count;
+            score_pairs(b, pairs);
+            pairs.count = 0;
         }
     }
 }
@@ -427,7 +329,7 @@ static annvil_status search_by_floats(block *b, annvil_error *err) {
                 continue;
             TRY(prepare_row(b, b->first + first + r, 0, err));
             for (uint64_t left = b->passed[r]; left; left &= left - 1)
-                score(b, (size_t)__builtin_ctzll(left), 0);
+                score_pair(b, (size_t)__builtin_ctzll(left), 0);
         }
     }
     return ANNVIL_OK;
@@ -437,7 +339,7 @@ static annvil_status search_bits(block *b, annvil_error *err) {
     TRY(prepare_rows(b, false, err));
     for (size_t query = 0; query < b->job->queries->count; query++)
         for (size_t i = 0; i < b->count; i++)
-            score(b, query, i);
+            score_pair(b, query, i);
     return ANNVIL_OK;
 }
 

@@ -55,3 +55,16 @@ void block_free(block *b);
 
 /* Searches the `read` rows at `stored` for every query. Fails on the first invalid row. */
 annvil_status block_search(block *b, annvil_error *err);
+
+/* block_scores.c */
+#define MAX_LISTED_PAIRS 512
+
+/* Adds the exact distance from a query to the block's row `i` to the pending results. */
+void score_pair(block *b, size_t query, size_t i);
+/* The same for pairs that passed the block's first screen. Overwrites the list. */
+void score_pairs(block *b, pair_list pairs);
+/* A blocked float64 product, for rows that tie, which no screen can tell apart. */
+void score_all_pairs(block *b, size_t first_query);
+/* The length of one row's place in `row_supports`, and that of `query_supports`. */
+size_t support_words(const exact_space *space);
+size_t query_support_words(const exact_space *space);

@@ -5,6 +5,8 @@
 /* Within these limits, no sum or product of the distance overflows, and no length underflows. */
 #define MIN_SQUARE 1e-280
 #define MAX_SQUARE 1e280
+/* A multiple of every panel's width, and of a tile's rows. */
+#define QUERY_CHUNK 384
 
 static size_t bit_count(const annvil_vectors *source) {
     return dtype_is_byte(source->dtype) ? 8 * (size_t)source->dim : source->dim;
@@ -85,24 +87,60 @@ annvil_status exact_prepare(const exact_space *space, const annvil_vectors *sour
     return check_row_values(source, row, vector, square, err);
 }
 
-annvil_status query_set_load(query_set *set, const exact_space *space, annvil_vectors *queries,
-                             uint64_t first, size_t count, annvil_error *err) {
-    const size_t size = source_row_bytes(queries), chunk = divide_up(1 << 16, size);
+annvil_status for_query_chunks(size_t count, chunk_step *work, void *state, task *t) {
+    return parallel_for(
+        &(parallel_loop){.count = count, .chunk_size = QUERY_CHUNK, .work = work, .state = state},
+        t);
+}
+
+typedef struct query_loading {
+    query_set *set;
+    const exact_space *space;
+    annvil_vectors *source;
+    uint64_t first;
+} query_loading;
+
+static annvil_status query_set_alloc(query_set *set, const exact_space *space, size_t count,
+                                     annvil_error *err) {
     *set = (query_set){.count = count,
                        .stride = space->vector_bytes,
                        .vectors = alloc_huge(count, space->vector_bytes),
                        .lengths = alloc_aligned(count, sizeof *set->lengths)};
-    uint8_t *stored = alloc_aligned(chunk, size);
-    annvil_status status = set->vectors && set->lengths && stored ? ANNVIL_OK : fail_memory(err);
-    for (size_t i = 0; i < count && !status; i++) {
-        if (i % chunk == 0)
-            status = source_read(queries, first + i, min_u64(chunk, count - i), stored, err);
+    return set->vectors && set->lengths ? ANNVIL_OK : fail_memory(err);
+}
+
+static annvil_status load_chunk(void *state, work_chunk c, annvil_error *err) {
+    const query_loading *l = state;
+    const size_t size = source_row_bytes(l->source), per_read = divide_up(1 << 16, size);
+    uint8_t *stored = alloc_aligned(per_read, size);
+    annvil_status status = stored ? ANNVIL_OK : fail_memory(err);
+    for (size_t i = c.first; i < c.end && !status; i++) {
+        const size_t at = (i - c.first) % per_read;
+        if (at == 0)
+            status =
+                source_read(l->source, l->first + i, min_u64(per_read, c.end - i), stored, err);
         if (!status)
-            status = exact_prepare(space, queries, first + i, stored + i % chunk * size,
-                                   set->vectors + i * set->stride, &set->lengths[i], err);
+            status = exact_prepare(l->space, l->source, l->first + i, stored + at * size,
+                                   l->set->vectors + i * l->set->stride, &l->set->lengths[i], err);
     }
     free(stored);
     return status;
+}
+
+annvil_status query_set_load(query_set *set, const exact_space *space, annvil_vectors *queries,
+                             uint64_t first, size_t count, annvil_error *err) {
+    TRY(query_set_alloc(set, space, count, err));
+    return load_chunk(&(query_loading){set, space, queries, first}, (work_chunk){.end = count},
+                      err);
+}
+
+annvil_status query_set_load_in_parallel(query_set *set, const exact_space *space,
+                                         annvil_vectors *queries, uint64_t first, size_t count,
+                                         task *t) {
+    if (!queries->random_access)
+        return query_set_load(set, space, queries, first, count, t->err);
+    TRY(query_set_alloc(set, space, count, t->err));
+    return for_query_chunks(count, load_chunk, &(query_loading){set, space, queries, first}, t);
 }
 
 void query_set_free(query_set *set) {

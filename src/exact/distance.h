@@ -1,6 +1,7 @@
 /* The exact distance, which defines the truth. docs/oracle.md gives the formulas. */
 #pragma once
 
+#include "base/parallel_for.h"
 #include "formats/source.h"
 #include "kernels/kernels.h"
 
@@ -67,7 +68,14 @@ typedef struct query_set {
 /* Call query_set_free whether or not this succeeds. */
 annvil_status query_set_load(query_set *set, const exact_space *space, annvil_vectors *queries,
                              uint64_t first, size_t count, annvil_error *err);
+/* The same on the task's threads. */
+annvil_status query_set_load_in_parallel(query_set *set, const exact_space *space,
+                                         annvil_vectors *queries, uint64_t first, size_t count,
+                                         task *t);
 void query_set_free(query_set *set);
+
+/* Runs `work` over chunks of queries on the task's threads. No two chunks share a panel. */
+annvil_status for_query_chunks(size_t count, chunk_step *work, void *state, task *t);
 
 static inline const void *query_at(const query_set *set, size_t query) {
     return set->vectors + query * set->stride;

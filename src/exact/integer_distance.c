@@ -1,5 +1,7 @@
 #include "exact/integer_distance.h"
 
+#include <stdatomic.h>
+
 /* No vector of bytes is longer. Up to this length, the quantise kernel is defined for every
  * value. */
 #define MAX_LENGTH (255.0 * 256)
@@ -31,36 +33,54 @@ static integer_terms terms_of(const integer_queries *w, double length, int64_t s
                            length};
 }
 
-static bool store_queries(integer_queries *w, const query_set *queries, annvil_dtype kind,
-                          double *scratch) {
-    const bool takes_unsigned = w->space->kernels->shape.row_offset != 0;
-    w->rows = dtype_is_byte(w->space->corpus->dtype) ? w->space->corpus->dtype : kind;
-    w->query_shift = kind == ANNVIL_U8 ? 128 : 0;
-    w->row_shift = (takes_unsigned ? 128 : 0) - (w->rows == ANNVIL_U8 ? 128 : 0);
-    for (size_t query = 0; query < queries->count; query++) {
+typedef struct query_conversion {
+    const integer_queries *to;
+    const query_set *queries;
+    annvil_dtype kind;
+    atomic_bool is_lossless;
+} query_conversion;
+
+static annvil_status convert_chunk(void *state, work_chunk chunk, annvil_error *err) {
+    query_conversion *c = state;
+    const integer_queries *w = c->to;
+    double *scratch = alloc_aligned(w->dim, sizeof *scratch);
+    if (!scratch)
+        return fail_memory(err);
+    for (size_t query = chunk.first; query < chunk.end && c->is_lossless; query++) {
         uint8_t *bytes = (uint8_t *)w->values + query * w->dim;
-        const double length = queries->lengths[query];
-        if (!to_bytes(w, kind, query_at(queries, query), length, scratch, bytes))
-            return false;
+        const double length = c->queries->lengths[query];
+        if (!to_bytes(w, c->kind, query_at(c->queries, query), length, scratch, bytes)) {
+            c->is_lossless = false;
+            break;
+        }
         const int64_t sum =
-            shift_bytes(bytes, w->dim, kind, -w->query_shift) - w->query_shift * (int64_t)w->dim;
+            shift_bytes(bytes, w->dim, c->kind, -w->query_shift) - w->query_shift * (int64_t)w->dim;
         w->terms[query] = terms_of(w, length, -w->row_shift * sum);
     }
-    return true;
+    free(scratch);
+    return ANNVIL_OK;
 }
 
 annvil_status integer_queries_init(integer_queries *w, const exact_space *space,
-                                   const query_set *queries, annvil_error *err) {
+                                   const query_set *queries, task *t) {
+    static const annvil_dtype kinds[] = {ANNVIL_U8, ANNVIL_I8};
+    const bool takes_unsigned = space->kernels->shape.row_offset != 0;
     *w = (integer_queries){.space = space, .dim = padded_dim(space->dim)};
     w->values = alloc_huge(queries->count, w->dim);
     w->terms = alloc_aligned(queries->count, sizeof *w->terms);
-    double *scratch = alloc_aligned(w->dim, sizeof *scratch);
-    const annvil_status status = w->values && w->terms && scratch ? ANNVIL_OK : fail_memory(err);
-    if (status || !(store_queries(w, queries, ANNVIL_U8, scratch) ||
-                    store_queries(w, queries, ANNVIL_I8, scratch)))
-        integer_queries_free(w);
-    free(scratch);
-    return status;
+    if (!w->values || !w->terms)
+        return fail_memory(t->err);
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        w->rows = dtype_is_byte(space->corpus->dtype) ? space->corpus->dtype : kinds[i];
+        w->query_shift = kinds[i] == ANNVIL_U8 ? 128 : 0;
+        w->row_shift = (takes_unsigned ? 128 : 0) - (w->rows == ANNVIL_U8 ? 128 : 0);
+        query_conversion c = {w, queries, kinds[i], true};
+        TRY(for_query_chunks(queries->count, convert_chunk, &c, t));
+        if (c.is_lossless)
+            return ANNVIL_OK;
+    }
+    integer_queries_free(w);
+    return ANNVIL_OK;
 }
 
 void integer_queries_free(integer_queries *w) {

@@ -101,11 +101,11 @@ static annvil_status search_batch(const oracle_job *job, scan_job *scan, task *t
                                     scan->plan->threads,
                                     scan->plan->prefix};
     annvil_status status =
-        query_set_load(&queries, space, job->queries, scan->first_query, count, t->err);
+        query_set_load_in_parallel(&queries, space, job->queries, scan->first_query, count, t);
     if (!status && screens_need_codes(space, count) && space->metric == ANNVIL_IP)
         status = load_row_sample(job, space, &sample, t->err);
     if (!status)
-        status = screens_init(&chosen, &request, t->err);
+        status = screens_init(&chosen, &request, t);
     if (!status) {
         for (size_t query = 0; query < count; query++)
             *zero_queries += queries.lengths[query] == 0;

@@ -99,39 +99,50 @@ static void keep_full_codes(prefix_screen *p, size_t query) {
     p->offsets[query] = sum * full->shape->row_offset;
 }
 
-static void encode_queries(prefix_screen *p, const query_set *queries, prefix_stage *stage,
-                           double *scratch) {
-    for (size_t first = 0; first < queries->count; first += TILE_ROWS) {
-        const size_t count = min_u64(TILE_ROWS, queries->count - first);
-        row_terms terms[TILE_ROWS];
-        uint8_t codes[TILE_ROWS * MAX_PREFIX_WIDTH];
-        for (size_t query = first; query < first + count; query++) {
-            screen_centre_query(p->full, queries, query, scratch);
-            prefix_stage_add(stage, p, isinf(p->full->biases[query]) ? NULL : scratch);
-            keep_full_codes(p, query);
-        }
-        prefix_stage_flush(stage, p, 0, p->full->panels.terms + first, terms, codes);
-        for (size_t i = 0; i < count; i++)
-            panels_store(&p->panels, first + i, codes + i * p->width, terms[i]);
+static void encode_tile_of_queries(prefix_screen *p, const query_set *queries, size_t first,
+                                   prefix_stage *stage, double *scratch) {
+    const size_t count = min_u64(TILE_ROWS, queries->count - first);
+    row_terms terms[TILE_ROWS];
+    uint8_t codes[TILE_ROWS * MAX_PREFIX_WIDTH];
+    for (size_t query = first; query < first + count; query++) {
+        screen_centre_query(p->full, queries, query, scratch);
+        prefix_stage_add(stage, p, isinf(p->full->biases[query]) ? NULL : scratch);
+        keep_full_codes(p, query);
     }
+    prefix_stage_flush(stage, p, 0, p->full->panels.terms + first, terms, codes);
+    for (size_t i = 0; i < count; i++)
+        panels_store(&p->panels, first + i, codes + i * p->width, terms[i]);
+}
+
+typedef struct query_encoding {
+    prefix_screen *prefix;
+    const query_set *queries;
+} query_encoding;
+
+static annvil_status encode_queries(void *state, work_chunk c, annvil_error *err) {
+    const query_encoding *e = state;
+    prefix_stage stage;
+    double *scratch = alloc_aligned(e->prefix->full->dim, sizeof *scratch);
+    const bool allocated = prefix_stage_init(&stage, e->prefix) && scratch;
+    for (size_t first = c.first; allocated && first < c.end; first += TILE_ROWS)
+        encode_tile_of_queries(e->prefix, e->queries, first, &stage, scratch);
+    prefix_stage_free(&stage);
+    free(scratch);
+    return allocated ? ANNVIL_OK : fail_memory(err);
 }
 
 annvil_status prefix_init(prefix_screen *p, const screen *full, const query_set *queries, basis *b,
-                          size_t width, annvil_error *err) {
+                          size_t width, task *t) {
     *p = (prefix_screen){.full = full,
                          .width = width,
                          .columns = alloc_aligned(width * full->dim, sizeof(float)),
                          .codes = alloc_huge(queries->count, full->dim),
                          .offsets = alloc_aligned(queries->count, sizeof(int32_t))};
-    TRY(panels_init(&p->panels, full->panels.shape, width, queries->count, err));
-    prefix_stage stage;
-    const bool allocated = prefix_stage_init(&stage, p) && p->columns && p->codes && p->offsets;
-    if (allocated) {
-        take_directions(p, b);
-        encode_queries(p, queries, &stage, b->directions);
-    }
-    prefix_stage_free(&stage);
-    return allocated ? ANNVIL_OK : fail_memory(err);
+    TRY(panels_init(&p->panels, full->panels.shape, width, queries->count, t->err));
+    if (!p->columns || !p->codes || !p->offsets)
+        return fail_memory(t->err);
+    take_directions(p, b);
+    return for_query_chunks(queries->count, encode_queries, &(query_encoding){p, queries}, t);
 }
 
 void prefix_free(prefix_screen *p) {

@@ -26,7 +26,7 @@ size_t max_prefix_width(size_t dim);
 /* Overwrites `b`, which has at least `width` directions. Call prefix_free whether or not this
  * succeeds. */
 annvil_status prefix_init(prefix_screen *p, const screen *full, const query_set *queries, basis *b,
-                          size_t width, annvil_error *err);
+                          size_t width, task *t);
 void prefix_free(prefix_screen *p);
 
 /* Vectors wait here until they fill a tile. */
@@ -45,13 +45,10 @@ void prefix_stage_add(prefix_stage *stage, const prefix_screen *p, const double 
 void prefix_stage_flush(prefix_stage *stage, const prefix_screen *p, int offset,
                         const row_terms *full, row_terms *terms, uint8_t *codes);
 
-/* The full screen's test, for one pair. */
+/* The full screen's test for one pair, given the dot product of its codes. */
 static inline bool full_codes_pass(const prefix_screen *p, size_t query, float threshold,
-                                   const uint8_t *codes, row_terms x) {
-    const kernels *k = p->full->space->kernels;
-    const size_t dim = p->full->dim;
+                                   int32_t dot, row_terms x) {
     const row_terms q = p->full->panels.terms[query];
-    const int32_t dot = k->byte_dot(p->codes + query * dim, codes, dim) - p->offsets[query];
-    return q.step * (x.step * (float)dot) - x.bias + q.norm * x.error + q.error * x.norm >=
-           threshold;
+    const float product = q.step * (x.step * (float)(dot - p->offsets[query]));
+    return product - x.bias + q.norm * x.error + q.error * x.norm >= threshold;
 }

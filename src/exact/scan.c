@@ -75,7 +75,8 @@ static annvil_status scan_blocks(scan *s, block *b, unsigned thread, annvil_erro
         TRY(block_search(b, err));
         copy_wanted_rows(s->job, b);
         if (s->job->sums_rows)
-            b->checksum += rows_checksum(s->job->space->kernels, s->job->corpus, b->first, b->read, b->stored);
+            b->checksum +=
+                rows_checksum(s->job->space->kernels, s->job->corpus, b->first, b->read, b->stored);
         s->rows_done += b->read;
         count_admitted(s, b);
         TRY(read_next_block(s, b, err));
@@ -114,9 +115,10 @@ annvil_status scan_corpus(scan_job *job, task *t) {
     /* A failure may then not be the lowest, so it is left for the next scan to find. */
     job->gave_up = job->max_admitted && s.admitted > job->max_admitted &&
                    s.status != ANNVIL_E_CANCELLED && s.rows_done < job->corpus->rows;
-    if (!status && !job->gave_up)
-        status =
-            s.status ? fail(t->err, s.status, "%s", s.error.message) : shared_topk_sort(&s.topk, t);
+    if (!status && !job->gave_up && s.status)
+        status = fail(t->err, s.status, "%s", s.error.message);
+    if (!status && !job->gave_up && zero_means_equal(job->space->metric))
+        shared_topk_mark_zero_distances(&s.topk);
     shared_topk_free(&s.topk);
     return status;
 }

@@ -145,23 +145,38 @@ static void encode_query(screen *s, const query_set *queries, size_t query, doub
     panels_store(&s->panels, query, codes, terms);
 }
 
+typedef struct query_encoding {
+    screen *screen;
+    const query_set *queries;
+} query_encoding;
+
+static annvil_status encode_queries(void *state, work_chunk c, annvil_error *err) {
+    const query_encoding *e = state;
+    double *scratch = alloc_aligned(e->screen->dim, sizeof *scratch + 1);
+    if (!scratch)
+        return fail_memory(err);
+    for (size_t query = c.first; query < c.end; query++)
+        encode_query(e->screen, e->queries, query, scratch, (uint8_t *)(scratch + e->screen->dim));
+    free(scratch);
+    return ANNVIL_OK;
+}
+
 annvil_status screen_init(screen *s, const exact_space *space, const query_set *queries,
-                          const query_set *row_sample, annvil_error *err) {
+                          const query_set *row_sample, task *t) {
     *s = (screen){.space = space, .dim = padded_dim(space->dim)};
     s->gamma = (double)(s->dim + 16) * 0x1p-52;
-    TRY(panels_init(&s->panels, &space->kernels->shape, s->dim, queries->count, err));
+    TRY(panels_init(&s->panels, &space->kernels->shape, s->dim, queries->count, t->err));
     s->biases = alloc_aligned(queries->count, sizeof *s->biases);
-    double *scratch = alloc_aligned(s->dim, sizeof *scratch + 1);
-    annvil_status status = s->biases && scratch ? ANNVIL_OK : fail_memory(err);
+    double *scratch = alloc_aligned(s->dim, sizeof *scratch);
+    annvil_status status = s->biases && scratch ? ANNVIL_OK : fail_memory(t->err);
     if (!status)
-        status = fit_frame(s, queries, scratch, &s->query_frame, err);
+        status = fit_frame(s, queries, scratch, &s->query_frame, t->err);
     if (!status)
         status = fit_frame(s, space->metric == ANNVIL_IP ? row_sample : queries, scratch,
-                           &s->row_frame, err);
-    for (size_t query = 0; query < queries->count && !status; query++)
-        encode_query(s, queries, query, scratch, (uint8_t *)(scratch + s->dim));
+                           &s->row_frame, t->err);
     free(scratch);
-    return status;
+    TRY(status);
+    return for_query_chunks(queries->count, encode_queries, &(query_encoding){s, queries}, t);
 }
 
 void screen_free(screen *s) {

@@ -24,7 +24,7 @@ typedef struct screen {
 /* `row_sample` is used under inner product only, where rows need not resemble the queries.
  * Call screen_free whether or not this succeeds. */
 annvil_status screen_init(screen *s, const exact_space *space, const query_set *queries,
-                          const query_set *row_sample, annvil_error *err);
+                          const query_set *row_sample, task *t);
 void screen_free(screen *s);
 
 /* Encodes a prepared row, and leaves it centred. */

@@ -62,32 +62,32 @@ static size_t cheapest_width(const screen *full, const screen_request *r, basis 
     return chosen;
 }
 
-static annvil_status add_prefix(screens *s, const screen_request *r, annvil_error *err) {
+static annvil_status add_prefix(screens *s, const screen_request *r, task *t) {
     const screen *full = &s->codes;
     const bool forced = r->prefix == PREFIX_ALWAYS;
     const size_t max_width = forced ? max_prefix_width(full->dim) : max_affordable_width(full, r);
     if (max_width == 0 || (!forced && expected_cost(full, r, LANES, 0) >= full_cost(full)))
         return ANNVIL_OK;
     basis b;
-    annvil_status status = basis_init(&b, full, r->queries, max_width, err);
+    annvil_status status = basis_init(&b, full, r->queries, max_width, t->err);
     while (!status && forced && b.count < max_width)
         basis_grow(&b);
     const size_t width = status ? 0 : forced ? max_width : cheapest_width(full, r, &b, max_width);
     if (width > 0)
-        status = prefix_init(&s->prefix, full, r->queries, &b, width, err);
+        status = prefix_init(&s->prefix, full, r->queries, &b, width, t);
     basis_free(&b);
     return status;
 }
 
-annvil_status screens_init(screens *s, const screen_request *r, annvil_error *err) {
+annvil_status screens_init(screens *s, const screen_request *r, task *t) {
     *s = (screens){0};
     if (r->space->metric == ANNVIL_HAMMING)
         return ANNVIL_OK;
     if (!screens_need_codes(r->space, r->queries->count))
-        return float_screen_init(&s->floats, r->space, r->queries, err);
-    TRY(screen_init(&s->codes, r->space, r->queries, r->row_sample, err));
-    TRY(integer_queries_init(&s->integers, r->space, r->queries, err));
-    return r->prefix == PREFIX_NEVER ? ANNVIL_OK : add_prefix(s, r, err);
+        return float_screen_init(&s->floats, r->space, r->queries, t->err);
+    TRY(screen_init(&s->codes, r->space, r->queries, r->row_sample, t));
+    TRY(integer_queries_init(&s->integers, r->space, r->queries, t));
+    return r->prefix == PREFIX_NEVER ? ANNVIL_OK : add_prefix(s, r, t);
 }
 
 void screens_free(screens *s) {

@@ -30,7 +30,7 @@ static inline bool screens_need_codes(const exact_space *space, size_t queries) 
 }
 
 /* Call screens_free whether or not this succeeds. The struct must not be moved afterwards. */
-annvil_status screens_init(screens *s, const screen_request *request, annvil_error *err);
+annvil_status screens_init(screens *s, const screen_request *request, task *t);
 void screens_free(screens *s);
 
 /* A row that does not reach this threshold is strictly farther from the query than `distance`. */

@@ -1,5 +1,5 @@
 /* Each query's top k so far, shared by the threads of a scan so that each prunes with the others'
- * results. A heap is changed under its mutex. Its threshold is read without the mutex, since a
+ * results. A list is changed under its mutex. Its threshold is read without the mutex, since a
  * stale one only lets more rows through. */
 #pragma once
 
@@ -33,13 +33,13 @@ typedef struct scored_row {
     uint64_t row;
 } scored_row;
 
-/* A thread buffers a few results for each query and pushes them together: moving the heap between
+/* A thread buffers a few results for each query and merges them together: moving the list between
  * cores for every single one took a sixth of the whole time. */
 typedef struct pending_results {
     const shared_topk *topk;
     size_t capacity;
     scored_row *results;
-    uint8_t *counts;
+    uint32_t *counts;
     uint64_t admitted; /* results that were no worse than their query's k-th at the time */
 } pending_results;
 
@@ -52,22 +52,24 @@ bool pending_init(pending_results *h, const shared_topk *topk);
 void pending_free(pending_results *h);
 
 void pending_flush(pending_results *h, size_t query);
-/* Adds a row and its copies, which are chained in rising order by their offsets from `first`. */
-void pending_add_copies(pending_results *h, size_t query, double distance, uint64_t row,
-                        uint64_t first, const uint32_t *next_copy);
 
-/* Under these metrics a distance of 0 means equal vectors, so shared_topk_sort finds the queries
+/* Under these metrics a distance of 0 means equal vectors, so the finished lists show the queries
  * that equal a row. Under the others, every row goes through shared_topk_mark_equal_queries. */
 static inline bool zero_means_equal(annvil_metric metric) {
     return metric == ANNVIL_L2 || metric == ANNVIL_HAMMING;
 }
 
 void shared_topk_mark_equal_queries(const shared_topk *topk, const double *row, double length);
-/* Sorts each query's list, nearest first. Every thread must have flushed. */
-annvil_status shared_topk_sort(shared_topk *topk, task *t);
+/* Every thread must have flushed. */
+void shared_topk_mark_zero_distances(const shared_topk *topk);
 
 static inline float shared_topk_threshold(const shared_topk *topk, size_t query) {
     return atomic_load_explicit(&topk->thresholds[query], memory_order_relaxed);
+}
+
+/* A row that is farther than this cannot enter the query's list. */
+static inline double shared_topk_worst(const shared_topk *topk, size_t query) {
+    return atomic_load_explicit(&topk->states[query].worst, memory_order_relaxed);
 }
 
 static inline bool cannot_enter(const query_state *state, double distance, uint64_t row) {
@@ -76,11 +78,13 @@ static inline bool cannot_enter(const query_state *state, double distance, uint6
                          atomic_load_explicit(&state->worst_row, memory_order_relaxed));
 }
 
-static inline void pending_add(pending_results *h, size_t query, double distance, uint64_t row) {
+/* Returns false if the row is no better than the query's k-th so far. */
+static inline bool pending_add(pending_results *h, size_t query, double distance, uint64_t row) {
     if (cannot_enter(&h->topk->states[query], distance, row))
-        return;
+        return false;
     h->admitted++;
     h->results[query * h->capacity + h->counts[query]++] = (scored_row){distance, row};
     if (h->counts[query] == h->capacity)
         pending_flush(h, query);
+    return true;
 }

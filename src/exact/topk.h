@@ -44,14 +44,6 @@ static inline bool topk_contains(topk_heap heap, uint64_t row) {
     return i < heap.k;
 }
 
-/* The top of the heap, which every insertion walks; its misses then overlap. */
-static inline __attribute__((always_inline)) void topk_prefetch(topk_heap heap) {
-    for (size_t i = 0; i < heap.k && i < 128; i += 8) {
-        __builtin_prefetch(heap.distances + i, 1);
-        __builtin_prefetch(heap.rows + i, 1);
-    }
-}
-
 /* Leaves the arrays best first, and no longer a heap. */
 static inline void topk_sort(topk_heap heap) {
     while (--heap.k > 0) {

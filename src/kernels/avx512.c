@@ -25,16 +25,23 @@ KERNEL_BODY void multiply_tile(const uint8_t *rows, const int8_t *line, size_t d
 
 #include "kernels/tile_loops.h"
 
-static int32_t byte_dot(const int8_t *query, const uint8_t *row, size_t dim) {
-    __m512i even = _mm512_setzero_si512(), odd = even;
+KERNEL_BODY ints add_products(ints sums, const int8_t *query, const uint8_t *row) {
+    return (ints)_mm512_dpbusd_epi32((__m512i)sums, _mm512_loadu_si512(row),
+                                     _mm512_loadu_si512(query));
+}
+
+KERNEL_BODY int32_t byte_dot(const int8_t *query, const uint8_t *row, size_t dim) {
+    ints even = {0}, odd = {0};
     size_t i = 0;
     for (; i + 128 <= dim; i += 128) {
-        even =
-            _mm512_dpbusd_epi32(even, _mm512_loadu_si512(row + i), _mm512_loadu_si512(query + i));
-        odd = _mm512_dpbusd_epi32(odd, _mm512_loadu_si512(row + i + 64),
-                                  _mm512_loadu_si512(query + i + 64));
+        even = add_products(even, query + i, row + i);
+        odd = add_products(odd, query + i + 64, row + i + 64);
     }
-    const __m512i dots = _mm512_add_epi32(even, odd);
+    if (i + 64 <= dim) {
+        even = add_products(even, query + i, row + i);
+        i += 64;
+    }
+    const __m512i dots = (__m512i)(even + odd);
     const __m256i half =
         _mm256_add_epi32(_mm512_castsi512_si256(dots), _mm512_extracti64x4_epi64(dots, 1));
     __m128i sum = _mm_add_epi32(_mm256_castsi256_si128(half), _mm256_extracti128_si256(half, 1));

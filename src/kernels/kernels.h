@@ -88,6 +88,16 @@ typedef struct tile {
     const panel_terms *panel;
 } tile;
 
+/* A query and a row, by their places in two arrays. */
+typedef struct query_row {
+    uint32_t query, row;
+} query_row;
+
+typedef struct pair_list {
+    query_row *items;
+    size_t count;
+} pair_list;
+
 /* The limits within which a tile that adds in 16 bits is exact; word_tile.h says why. */
 #define WORD_CODE_PEAK 90
 #define WORD_SPAN 128
@@ -168,9 +178,10 @@ typedef struct kernels {
      * where that of column c is at most the row's limit. */
     void (*tile_distances)(const distance_tile *t, size_t tiles, float *distances,
                            uint64_t *passed);
-    /* The dot product of any bytes, not only codes. The row's are unsigned if the shape has a
-     * row_offset. */
-    int32_t (*byte_dot)(const int8_t *query, const uint8_t *row, size_t dim);
+    /* Each pair's dot product, of any bytes and not only codes. The rows' are unsigned if the
+     * shape has a row_offset. */
+    void (*byte_dots)(const int8_t *queries, const uint8_t *rows, size_t dim, pair_list pairs,
+                      int32_t *dots);
     /* Multiplies TILE_ROWS rows, of any `dim`, by a matrix of `dim` rows and LANES columns. */
     void (*project)(const float *rows, size_t dim, const float *columns, float *products,
                     size_t stride);

@@ -97,7 +97,7 @@ KERNEL_BODY void multiply_tile(const uint8_t *codes, const int8_t *panel, size_t
 
 #include "kernels/tile_loops.h"
 
-static int32_t byte_dot(const int8_t *query, const uint8_t *row, size_t dim) {
+KERNEL_BODY int32_t byte_dot(const int8_t *query, const uint8_t *row, size_t dim) {
     int32x4_t dots = vdupq_n_s32(0);
     for (size_t i = 0; i < dim; i += 16)
         dots = vdotq_s32(dots, vld1q_s8(query + i), vreinterpretq_s8_u8(vld1q_u8(row + i)));

@@ -117,7 +117,7 @@ static void tile_distances(const distance_tile *t, size_t tiles, float *restrict
     }
 }
 
-static int32_t byte_dot(const int8_t *query, const uint8_t *row, size_t dim) {
+KERNEL_BODY int32_t byte_dot(const int8_t *query, const uint8_t *row, size_t dim) {
     int32_t dot = 0;
     for (size_t i = 0; i < dim; i++)
         dot += query[i] * (int8_t)row[i];

@@ -66,13 +66,13 @@ typedef enum sum_kind {
     [ANNVIL_##type] = {dot_##type, squared_distance_##type, dot_and_square_##type, widen_##type, \
                        narrow_##type}
 
-#define COMMON_KERNELS                                                                    \
-    .sums = {SUMS_FOR(F64),  SUMS_FOR(F32), SUMS_FOR(F16),                                \
-             SUMS_FOR(BF16), SUMS_FOR(I8),  SUMS_FOR(U8)},                                \
-    .signed_bytes = signed_bytes, .unsigned_bytes = unsigned_bytes, .hamming = hamming,   \
-    .centre = centre, .quantise = quantise, .screen = screen, .project = project,         \
-    .prefetching_sums = prefetching_sums, .byte_dot = byte_dot, .float_dots = float_dots, \
-    .common_step = common_step, .tile_distances = tile_distances, .tile_sums = tile_sums, \
+#define COMMON_KERNELS                                                                      \
+    .sums = {SUMS_FOR(F64),  SUMS_FOR(F32), SUMS_FOR(F16),                                  \
+             SUMS_FOR(BF16), SUMS_FOR(I8),  SUMS_FOR(U8)},                                  \
+    .signed_bytes = signed_bytes, .unsigned_bytes = unsigned_bytes, .hamming = hamming,     \
+    .centre = centre, .quantise = quantise, .screen = screen, .project = project,           \
+    .prefetching_sums = prefetching_sums, .byte_dots = byte_dots, .float_dots = float_dots, \
+    .common_step = common_step, .tile_distances = tile_distances, .tile_sums = tile_sums,   \
     .checksum = checksum
 
 KERNEL_BODY void narrow_from(size_t first, annvil_dtype dtype, const void *row, size_t dim,
@@ -131,6 +131,17 @@ static inline byte_sums signed_bytes(const int16_t *query, const void *row, size
 
 static inline byte_sums unsigned_bytes(const int16_t *query, const void *row, size_t dim) {
     return sum_bytes(query, row, dim, false);
+}
+
+/* Each instruction set's file defines this. */
+KERNEL_BODY int32_t byte_dot(const int8_t *query, const uint8_t *row, size_t dim);
+
+/* In one loop with no other branch, the loads of several pairs overlap. */
+static inline void byte_dots(const int8_t *queries, const uint8_t *rows, size_t dim,
+                             pair_list pairs, int32_t *restrict dots) {
+    for (size_t i = 0; i < pairs.count; i++)
+        dots[i] =
+            byte_dot(queries + pairs.items[i].query * dim, rows + pairs.items[i].row * dim, dim);
 }
 
 static inline uint32_t hamming(const uint8_t *a, const uint8_t *b, size_t bytes) {

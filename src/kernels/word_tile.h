@@ -64,7 +64,7 @@ KERNEL_BODY void multiply_tile(const uint8_t *rows, const int8_t *panel, size_t 
         panel = multiply_span(rows, panel, dim, first, dots);
 }
 
-static int32_t byte_dot(const int8_t *query, const uint8_t *row, size_t dim) {
+KERNEL_BODY int32_t byte_dot(const int8_t *query, const uint8_t *row, size_t dim) {
     __m256i dots = _mm256_setzero_si256();
 #pragma GCC unroll 4
     for (size_t i = 0; i < dim; i += 16) {

@@ -11,8 +11,9 @@ enable_testing()
 
 file(GLOB exact_sources ${root}/src/exact/*.c)
 set(other_sources
-    base/arena.c base/error.c base/memory.c base/scalars.c base/secrets.c base/task.c base/text.c
-    base/threads.c base/files/cache.c base/files/output.c base/files/scratch.c base/files/watch.c
+    base/arena.c base/error.c base/memory.c base/parallel_for.c base/scalars.c base/secrets.c
+    base/task.c base/text.c base/threads.c
+    base/files/cache.c base/files/output.c base/files/scratch.c base/files/watch.c
     formats/block_reader.c formats/gather.c formats/ids.c formats/neighbours/neighbours.c formats/source.c
     formats/source_checksum.c formats/source_memory.c formats/source_range.c
     filter/rows.c filter/spool.c filter/subset.c)

@@ -109,7 +109,8 @@ static void check_bytes(const kernels *k, size_t dim, bool extreme) {
     CHECK(s.dot == as_signed.dot && s.square == as_signed.square, "%s, %zu", k->isa, dim);
     CHECK(u.dot == as_unsigned.dot && u.square == as_unsigned.square, "%s, %zu", k->isa, dim);
     CHECK(k->hamming(other, row, dim) == differing, "%s, %zu", k->isa, dim);
-    CHECK(k->checksum(dim, row, dim) == kernels_scalar.checksum(dim, row, dim), "%s, %zu", k->isa, dim);
+    CHECK(k->checksum(dim, row, dim) == kernels_scalar.checksum(dim, row, dim), "%s, %zu", k->isa,
+          dim);
 }
 
 static void check_byte_dot(const kernels *k, size_t dim, bool extreme) {
@@ -122,7 +123,9 @@ static void check_byte_dot(const kernels *k, size_t dim, bool extreme) {
         values[i] = (int8_t)(extreme ? -128 : (int)random_below(&seed, 256) - 128);
         dot += (int64_t)values[i] * (is_unsigned || row[i] < 128 ? row[i] : row[i] - 256);
     }
-    CHECK(k->byte_dot(values, row, dim) == dot, "%s, %zu", k->isa, dim);
+    int32_t found;
+    k->byte_dots(values, row, dim, (pair_list){&(query_row){0, 0}, 1}, &found);
+    CHECK(found == dot, "%s, %zu", k->isa, dim);
 }
 
 static bool near(double value, double expected) {

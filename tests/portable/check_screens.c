@@ -69,10 +69,14 @@ static void check_codes(const bound_case *c, size_t row) {
     product_screen_free(&product);
     CHECK(prefix->width == max_prefix_width(full->dim), "case %d", c->number);
     if (prefix->width) {
-        for (size_t query = 0; query < c->queries.count; query++)
+        for (size_t query = 0; query < c->queries.count; query++) {
+            int32_t dot;
+            c->space.kernels->byte_dots(prefix->codes, codes, full->dim,
+                                        (pair_list){&(query_row){(uint32_t)query, 0}, 1}, &dot);
             CHECK_PASSES(
-                full_codes_pass(prefix, query, own_threshold(c, query, row), codes, terms[0]),
+                full_codes_pass(prefix, query, own_threshold(c, query, row), dot, terms[0]),
                 "one pair's codes");
+        }
         prefix_stage stage;
         CHECK(prefix_stage_init(&stage, prefix), "out of memory");
         prefix_stage_add(&stage, prefix, isinf(terms[0].bias) ? NULL : vector);
@@ -90,11 +94,15 @@ static void check_bounds(awkward_case data, int number) {
     annvil_vectors *corpus = data.corpus.vectors, *queries = data.queries.vectors;
     const screen_request request = {&c.space, &c.queries, &c.rows,      corpus->rows,
                                     1,        1,          PREFIX_ALWAYS};
-    CHECK(!exact_space_init(&c.space, data.metric, corpus, queries, NULL) &&
+    task t;
+    annvil_error err;
+    CHECK(!task_begin(&t, &(annvil_context){.size = sizeof(annvil_context)}, &err) &&
+              !exact_space_init(&c.space, data.metric, corpus, queries, NULL) &&
               !query_set_load(&c.queries, &c.space, queries, 0, queries->rows, NULL) &&
               !query_set_load(&c.rows, &c.space, corpus, 0, corpus->rows, NULL) &&
-              !screens_init(&c.screens, &request, NULL),
+              !screens_init(&c.screens, &request, &t),
           "case %d", number);
+    task_end(&t);
     for (size_t row = 0; row < corpus->rows; row++)
         (c.screens.floats.count ? check_floats : check_codes)(&c, row);
     screens_free(&c.screens);

@@ -10,8 +10,7 @@
 /* Covers the rounding of a float32 distance. */
 #define LIMIT_MARGIN 1.001
 
-static annvil_status encode_centroids(centroid_finder *f, const float *centroids,
-                                      annvil_error *err) {
+static annvil_status encode_centroids(centroid_finder *f, const float *centroids, task *t) {
     const size_t dim = f->shape.dim, width = f->kernels->shape.panel_width;
     double *wide = alloc_aligned(f->count * dim, sizeof *wide);
     query_set set = {f->count, dim * sizeof *wide, (uint8_t *)wide,
@@ -20,8 +19,8 @@ static annvil_status encode_centroids(centroid_finder *f, const float *centroids
         set.lengths[i] =
             sqrt(f->kernels->sums[ANNVIL_F32].widen(centroids + i * dim, dim, wide + i * dim));
     const annvil_status status = wide && set.lengths
-                                     ? screen_init(&f->screen, &f->space, &set, &set, err)
-                                     : fail_memory(err);
+                                     ? screen_init(&f->screen, &f->space, &set, &set, t)
+                                     : fail_memory(t->err);
     query_set_free(&set);
     for (size_t panel = 0; !status && panel < f->screen.panels.count; panel++) {
         panel_terms_of(&f->screen.panels, panel, &f->panels[panel]);
@@ -43,7 +42,7 @@ annvil_status centroid_finder_init(centroid_finder *f, const float *centroids, s
     TRY(exact_space_init(&f->space, ANNVIL_L2, &f->shape, &f->shape, t->err));
     f->panels = alloc_aligned(divide_up(count, f->kernels->shape.panel_width), sizeof *f->panels);
     f->scratch = alloc_zeroed(t->threads, f->scratch_bytes);
-    return f->panels && f->scratch ? encode_centroids(f, centroids, t->err) : fail_memory(t->err);
+    return f->panels && f->scratch ? encode_centroids(f, centroids, t) : fail_memory(t->err);
 }
 
 void centroid_finder_free(centroid_finder *f) {
