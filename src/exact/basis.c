@@ -80,7 +80,7 @@ void basis_free(basis *b) {
 static void multiply(const basis *b, const float *rows, size_t count, size_t dim,
                      const float *columns, float *products) {
     for (size_t row = 0; row < count; row += TILE_ROWS)
-        b->kernels->project(rows + row * dim, dim, columns, products + row * LANES, LANES);
+        b->kernels->project(rows + row * dim, dim, columns, LANES, products + row * LANES, LANES);
 }
 
 static double dot(const basis *b, const double *left, const double *right) {

@@ -55,9 +55,8 @@ static row_terms encode(const prefix_screen *p, const float *components, double 
 void prefix_stage_flush(prefix_stage *stage, const prefix_screen *p, int offset,
                         const row_terms *full, row_terms *terms, uint8_t *codes) {
     const size_t dim = p->full->dim, width = p->width;
-    for (size_t first = 0; first < width; first += LANES)
-        p->full->space->kernels->project(stage->vectors, dim, p->columns + first * dim,
-                                         stage->components + first, width);
+    p->full->space->kernels->project(stage->vectors, dim, p->columns, width, stage->components,
+                                     width);
     for (size_t i = 0; i < stage->count; i++) {
         terms[i] =
             encode(p, stage->components + i * width, stage->squares[i], offset, codes + i * width);

@@ -54,10 +54,8 @@ void product_screen_rows(const product_screen *p, const tile *t, size_t first, s
     const panel_terms *q = t->panel;
     for (size_t row = 0; row < tiles * TILE_ROWS; row += TILE_ROWS) {
         float dots[TILE_ROWS][MAX_PANEL_WIDTH];
-        for (size_t column = 0; column < width; column += LANES)
-            p->codes->space->kernels->project(p->rows + (first + row) * dim, dim,
-                                              p->columns + column * dim, dots[0] + column,
-                                              MAX_PANEL_WIDTH);
+        p->codes->space->kernels->project(p->rows + (first + row) * dim, dim, p->columns,
+                                          round_up(width, LANES), dots[0], MAX_PANEL_WIDTH);
         for (size_t r = 0; r < TILE_ROWS; r++) {
             const row_terms x = t->rows[row + r];
             uint64_t mask = 0;

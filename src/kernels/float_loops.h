@@ -10,6 +10,8 @@
 /* With the squares, the sums then fill AVX2's 16 registers, or AVX-512's 32. */
 #define QUERIES_AT_ONCE 5
 #define ROWS_AT_ONCE (FLOAT_WIDTH == LANES ? FLOAT_ROWS : 2)
+/* Where a group of columns is one register, its six sums would wait for each other. */
+#define GROUPS_AT_ONCE (FLOAT_WIDTH == LANES ? 2 : 1)
 
 KERNEL_BODY floats load_floats(const void *values, size_t i) {
     floats loaded;
@@ -17,26 +19,38 @@ KERNEL_BODY floats load_floats(const void *values, size_t i) {
     return loaded;
 }
 
-static void project(const float *rows, size_t dim, const float *columns, float *products,
-                    size_t stride) {
-    floats sums[TILE_ROWS][FLOAT_REGISTERS] = {0};
+KERNEL_BODY void project_groups(const float *rows, size_t dim, const float *columns, size_t groups,
+                                float *products, size_t stride) {
+    floats sums[TILE_ROWS][GROUPS_AT_ONCE * FLOAT_REGISTERS] = {0};
     for (size_t i = 0; i < dim; i++) {
 #pragma GCC unroll 6
         for (size_t r = 0; r < TILE_ROWS; r++) {
             const floats x = rows[r * dim + i] - (floats){0};
 #pragma GCC unroll 4
-            for (size_t c = 0; c < FLOAT_REGISTERS; c++)
-                sums[r][c] =
-                    multiply_add(x, load_floats(columns, i * LANES + c * FLOAT_WIDTH), sums[r][c]);
+            for (size_t c = 0; c < groups * FLOAT_REGISTERS; c++) {
+                const float *line = columns + (c / FLOAT_REGISTERS * dim + i) * LANES;
+                const floats y = load_floats(line, c % FLOAT_REGISTERS * FLOAT_WIDTH);
+                sums[r][c] = multiply_add(x, y, sums[r][c]);
+            }
         }
     }
 #pragma GCC unroll 6
     for (size_t r = 0; r < TILE_ROWS; r++)
 #pragma GCC unroll 4
-        for (size_t c = 0; c < FLOAT_REGISTERS; c++) {
+        for (size_t c = 0; c < groups * FLOAT_REGISTERS; c++) {
             const floats sum = sums[r][c];
             memcpy(products + r * stride + c * FLOAT_WIDTH, &sum, sizeof sum);
         }
+}
+
+static void project(const float *rows, size_t dim, const float *columns, size_t width,
+                    float *products, size_t stride) {
+    const size_t step = (size_t)GROUPS_AT_ONCE * LANES;
+    size_t first = 0;
+    for (; first + step <= width; first += step)
+        project_groups(rows, dim, columns + first * dim, GROUPS_AT_ONCE, products + first, stride);
+    if (GROUPS_AT_ONCE > 1 && first < width)
+        project_groups(rows, dim, columns + first * dim, 1, products + first, stride);
 }
 
 /* Sums the lanes of four registers together, which takes half the work of summing each alone. */

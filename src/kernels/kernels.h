@@ -182,9 +182,10 @@ typedef struct kernels {
      * shape has a row_offset. */
     void (*byte_dots)(const int8_t *queries, const uint8_t *rows, size_t dim, pair_list pairs,
                       int32_t *dots);
-    /* Multiplies TILE_ROWS rows, of any `dim`, by a matrix of `dim` rows and LANES columns. */
-    void (*project)(const float *rows, size_t dim, const float *columns, float *products,
-                    size_t stride);
+    /* Multiplies TILE_ROWS rows, of any `dim`, by `width` columns. These lie in whole groups, each
+     * a matrix of `dim` rows and LANES columns. */
+    void (*project)(const float *rows, size_t dim, const float *columns, size_t width,
+                    float *products, size_t stride);
     /* The dot products of a float tile. Each sum is spread over at least four lanes. */
     void (*float_dots)(const float_tile *t, row_dots result[FLOAT_ROWS]);
 } kernels;

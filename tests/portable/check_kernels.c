@@ -269,14 +269,17 @@ static float plain_dot(const float *a, const float *b, size_t b_stride, size_t d
 
 static void check_float_loops(const kernels *k, size_t length) {
     const size_t dim = padded_dim(length), count = 1 + length % MAX_FLOAT_QUERIES;
+    const size_t width = (1 + length % 3) * LANES;
     float *rows = integer_floats(TILE_ROWS * dim),
-          *others = integer_floats(MAX_FLOAT_QUERIES * dim);
-    float products[TILE_ROWS][LANES + 3];
-    k->project(rows, length, others, products[0], COUNT_OF(products[0]));
+          *others = integer_floats(max_u64(MAX_FLOAT_QUERIES, width) * dim);
+    float products[TILE_ROWS][3 * LANES + 3];
+    k->project(rows, length, others, width, products[0], COUNT_OF(products[0]));
     for (size_t r = 0; r < TILE_ROWS; r++)
-        for (size_t c = 0; c < LANES; c++)
-            CHECK(products[r][c] == plain_dot(rows + r * length, others + c, LANES, length),
-                  "%s, %zu", k->isa, length);
+        for (size_t c = 0; c < width; c++) {
+            const float *column = others + c / LANES * LANES * length + c % LANES;
+            CHECK(products[r][c] == plain_dot(rows + r * length, column, LANES, length), "%s, %zu",
+                  k->isa, length);
+        }
     const size_t size = dim * sizeof *rows;
     const void *at_odd_address = memcpy(before_guard(size, 1), rows + dim, size);
     row_dots dots[FLOAT_ROWS];
