@@ -5,8 +5,11 @@
 
 #include <math.h>
 
-/* Larger blocks fetch each query less often; on Zen 3 the gain ends here. */
-#define BLOCK_CODE_BYTES (512 << 10)
+/* A small block is still in the L2 cache when its rows are scored, and a large one fetches each
+ * query less often. So blocks grow with the queries, between these sizes. */
+#define MIN_BLOCK_CODE_BYTES (256 << 10)
+#define MAX_BLOCK_CODE_BYTES (512 << 10)
+#define QUERIES_PER_BLOCK_ROW 4
 #define MAX_BLOCK_ROWS 1536
 /* With a few queries, a block must still be in the L2 cache after it is read. */
 #define FLOAT_BLOCK_BYTES (256 << 10)
@@ -62,7 +65,8 @@ static annvil_status plan_scan(const oracle_job *job, const exact_space *space, 
     const unsigned threads = (unsigned)min_u64(t->threads, useful);
     plan->threads = threads > 1 ? threads : 1;
 
-    uint64_t block = min_u64(BLOCK_CODE_BYTES / space->dim, MAX_BLOCK_ROWS);
+    uint64_t block = max_u64(queries / QUERIES_PER_BLOCK_ROW, MIN_BLOCK_CODE_BYTES / space->dim);
+    block = min_u64(block, min_u64(MAX_BLOCK_CODE_BYTES / space->dim, MAX_BLOCK_ROWS));
     if (queries <= MAX_FLOAT_QUERIES)
         block = (source_view(job->corpus, 0) ? FLOAT_VIEW_BYTES : FLOAT_BLOCK_BYTES) /
                 source_row_bytes(job->corpus);

@@ -189,6 +189,28 @@ static void check_ties(annvil_metric metric, size_t query_count, annvil_dtype qu
     free_matrix(queries);
 }
 
+/* Enough queries to be prepared on several threads. One late query, or every third row, may hold
+ * something other than bytes. */
+static void check_many_queries(annvil_metric metric, bool has_odd_query, bool has_odd_rows) {
+    const size_t rows = 150, query_count = 800, dim = 40;
+    const matrix corpus = make_matrix(BELL, rows, dim, ANNVIL_F32);
+    const matrix queries = make_matrix(BELL, query_count, dim, ANNVIL_F32);
+    float *x = corpus.data, *q = queries.data;
+    for (size_t i = 0; i < rows * dim; i++)
+        x[i] = (float)random_below(&seed, 256) + (has_odd_rows && i % (3 * dim) == 0 ? 0.5F : 0);
+    for (size_t i = 0; i < query_count * dim; i++)
+        q[i] = (float)random_below(&seed, 256);
+    q[(query_count - 1) * dim] += has_odd_query ? 0.5F : 0;
+    const oracle_job job = {.corpus = corpus.vectors,
+                            .queries = queries.vectors,
+                            .metric = metric,
+                            .k = 10,
+                            .prefix = PREFIX_ALWAYS};
+    check_against_naive(job, corpus, queries, -4);
+    free_matrix(corpus);
+    free_matrix(queries);
+}
+
 int main(void) {
     seed = announced_seed();
     for (int number = 0; number < CASES; number++)
@@ -197,6 +219,9 @@ int main(void) {
     check_sampled_threshold(true);
     for (unkind_input kind = 0; kind < UNKIND_COUNT; kind++)
         check_no_cliff(kind);
+    check_many_queries(ANNVIL_L2, false, true);
+    check_many_queries(ANNVIL_COSINE, true, false);
+    check_many_queries(ANNVIL_IP, false, false);
     check_ties(ANNVIL_L2, 33, ANNVIL_F32, 4001, 42);
     check_ties(ANNVIL_L2, 99, ANNVIL_F32, 401, 1026); /* several groups of queries */
     check_ties(ANNVIL_COSINE, 33, ANNVIL_F32, 4001, 42);
