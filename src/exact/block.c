@@ -8,7 +8,7 @@
 #define PAIRS_AT_ONCE 4
 #define MAX_PAUSE 64
 /* Prepared rows take twice the room of the float screen's. */
-#define SCRATCH_ROWS SUM_TILE_ROWS
+#define SCRATCH_ROWS MAX_SUM_TILE_ROWS
 _Static_assert(2 * SCRATCH_ROWS >= FLOAT_ROWS, "the float screen shares the scratch rows");
 /* The screens may be given up within a block, once this part of the queries has tried them. */
 #define TRIAL_DIVISOR 8
@@ -28,9 +28,7 @@ size_t block_bytes_per_row(const exact_space *space) {
 }
 
 size_t block_fixed_bytes(const exact_space *space) {
-    return (1 + SCRATCH_ROWS) * space->vector_bytes +
-           query_support_words(space) * sizeof(uint64_t) +
-           product_screen_fixed_bytes(code_bytes(space));
+    return (1 + SCRATCH_ROWS + 1) * space->vector_bytes; /* the last is the product's */
 }
 
 static bool takes_turn(backoff *b) {
@@ -69,11 +67,12 @@ bool block_init(block *b, const shared_topk *topk) {
                  .last_copy = alloc_aligned(rows, sizeof *b->last_copy),
                  .row_by_hash = alloc_zeroed(rows, sizeof *b->row_by_hash),
                  .row_supports = alloc_aligned(rows * support_words(space), sizeof(uint64_t)),
-                 .query_supports = alloc_aligned(query_support_words(space), sizeof(uint64_t))};
+                 .query_supports =
+                     alloc_aligned(job->queries->count * support_words(space), sizeof(uint64_t))};
     return b->buffer && b->prepared && b->scratch && b->rows && b->passed && b->exact && b->bytes &&
            b->integers && b->next_copy && b->last_copy && b->row_by_hash && b->row_supports &&
            b->query_supports && pending_init(&b->pending, topk) &&
-           (!s->codes.dim || product_screen_init(&b->product, &s->codes, rows)) &&
+           (!s->products || product_screen_init(&b->product, s->products, rows)) &&
            coded_block_init(&b->full, s->floats.count ? 0 : rows, code_bytes(space)) &&
            coded_block_init(&b->prefix, rows, s->prefix.width) &&
            (!s->prefix.width || prefix_stage_init(&b->stage, &s->prefix));
@@ -232,7 +231,7 @@ static void screen_by_product(block *b, const tile *t, strip *s) {
     if (!b->has_product_rows)
         product_screen_set_rows(&b->product, b->exact, b->full.terms, b->count);
     if (!b->has_product_panel)
-        product_screen_set_panel(&b->product, b->job->queries, s->panel);
+        product_screen_set_panel(&b->product, s->panel);
     b->has_product_rows = b->has_product_panel = true;
     product_screen_rows(&b->product, t, s->first, divide_up(s->count, TILE_ROWS), b->passed);
     list_survivors(b, s);

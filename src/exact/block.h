@@ -2,7 +2,6 @@
  * are still in cache, so that no row is ever read twice. */
 #pragma once
 
-#include "exact/product_screen.h"
 #include "exact/shared_topk.h"
 
 typedef struct coded_block {
@@ -33,8 +32,9 @@ typedef struct block {
      * chained to it by their offsets from `first`. An offset of 0 ends a chain. */
     uint32_t *next_copy, *last_copy, *row_by_hash;
     bool has_copies;
-    /* For each tile of rows, and of a group of queries: the dimensions that are not all zero. */
+    /* At a tile's first row or query: the dimensions in which the tile is not all zero. */
     uint64_t *row_supports, *query_supports;
+    bool has_query_supports;
     product_screen product;
     bool uses_prefix, uses_codes, has_product_rows, has_product_panel;
     backoff screens_backoff, prefix_backoff, codes_backoff; /* in blocks */
@@ -65,6 +65,5 @@ void score_pair(block *b, size_t query, size_t i);
 void score_pairs(block *b, pair_list pairs);
 /* A blocked float64 product, for rows that tie, which no screen can tell apart. */
 void score_all_pairs(block *b, size_t first_query);
-/* The length of one row's place in `row_supports`, and that of `query_supports`. */
+/* The length of a vector's place in `row_supports` or `query_supports`. */
 size_t support_words(const exact_space *space);
-size_t query_support_words(const exact_space *space);

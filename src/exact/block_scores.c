@@ -71,15 +71,6 @@ size_t support_words(const exact_space *space) {
     return divide_up(padded_dim(space->dim), 64);
 }
 
-static size_t query_group(const exact_space *space) {
-    const size_t fitting = divide_up(QUERY_GROUP_BYTES, space->vector_bytes);
-    return round_up(min_u64(fitting, space->queries->rows), SUM_TILE_QUERIES);
-}
-
-size_t query_support_words(const exact_space *space) {
-    return query_group(space) / SUM_TILE_QUERIES * support_words(space);
-}
-
 /* Sets a bit for each dimension in which any of the vectors is not zero. */
 static void find_support(const double *const *vectors, size_t count, size_t dim,
                          uint64_t *support) {
@@ -99,54 +90,75 @@ static bool are_disjoint(const uint64_t *a, const uint64_t *b, size_t words) {
     return shared == 0;
 }
 
-/* Scores the tile of rows from `first` against a group of queries. A short tile repeats its last
- * vector. */
+/* A short tile repeats its last vector. */
+static void take_queries(const query_set *queries, size_t first, sum_tile *t) {
+    for (size_t q = 0; q < SUM_TILE_QUERIES; q++)
+        t->queries[q] = query_at(queries, min_u64(first + q, queries->count - 1));
+}
+
+/* The product of two float32 values is exact. Their difference is such a value if one is 0. */
+static bool holds_floats(const exact_space *space) {
+    return space->corpus->dtype != ANNVIL_F64 && space->queries->dtype != ANNVIL_F64;
+}
+
+static bool needs_supports(const exact_space *space) {
+    return holds_floats(space) && space->metric == ANNVIL_L2;
+}
+
+static void find_query_supports(block *b) {
+    const exact_space *space = b->job->space;
+    for (size_t query = 0; query < b->job->queries->count; query += SUM_TILE_QUERIES) {
+        sum_tile t;
+        take_queries(b->job->queries, query, &t);
+        find_support(t.queries, SUM_TILE_QUERIES, padded_dim(space->dim),
+                     b->query_supports + query * support_words(space));
+    }
+    b->has_query_supports = true;
+}
+
+/* Scores the tile of rows from `first` against a group of queries. */
 static void score_tiles(block *b, size_t first, size_t first_query, size_t end,
                         bool is_first_group) {
     const exact_space *space = b->job->space;
     const query_set *queries = b->job->queries;
-    const size_t rows = min_u64(SUM_TILE_ROWS, b->count - first);
+    const size_t height = space->kernels->sum_tile_rows, rows = min_u64(height, b->count - first);
     const size_t words = support_words(space);
-    /* The product of two float32 values is exact. Their difference is such a value if one is 0. */
-    const bool holds_floats =
-        space->corpus->dtype != ANNVIL_F64 && space->queries->dtype != ANNVIL_F64;
-    const bool needs_supports = holds_floats && space->metric == ANNVIL_L2;
-    sum_tile t = {.dim = padded_dim(space->dim), .has_exact_terms = holds_floats};
-    for (size_t r = 0; r < SUM_TILE_ROWS; r++) {
+    sum_tile t = {.dim = padded_dim(space->dim), .has_exact_terms = holds_floats(space)};
+    for (size_t r = 0; r < height; r++) {
         double *wide = b->scratch + r * t.dim;
         space->kernels->sums[space->corpus->dtype].widen(
             b->exact[first + min_u64(r, rows - 1)].data, space->dim, wide);
         t.rows[r] = wide;
     }
-    uint64_t *row_support = b->row_supports + first * words, *query_support = b->query_supports;
-    if (needs_supports && is_first_group)
-        find_support(t.rows, SUM_TILE_ROWS, t.dim, row_support);
-    for (size_t query = first_query; query < end;
-         query += SUM_TILE_QUERIES, query_support += words) {
-        const size_t count = min_u64(SUM_TILE_QUERIES, end - query);
-        for (size_t q = 0; q < SUM_TILE_QUERIES; q++)
-            t.queries[q] = query_at(queries, query + min_u64(q, count - 1));
-        if (needs_supports && first == 0)
-            find_support(t.queries, SUM_TILE_QUERIES, t.dim, query_support);
-        if (needs_supports)
-            t.has_exact_terms = are_disjoint(row_support, query_support, words);
+    uint64_t *row_support = b->row_supports + first * words;
+    if (needs_supports(space) && is_first_group)
+        find_support(t.rows, rows, t.dim, row_support);
+    for (size_t query = first_query; query < end; query += SUM_TILE_QUERIES) {
+        take_queries(queries, query, &t);
+        if (needs_supports(space))
+            t.has_exact_terms = are_disjoint(row_support, b->query_supports + query * words, words);
         space->kernels->tile_sums(space->metric, &t);
-        for (size_t q = 0; q < count; q++)
-            for (size_t r = 0; r < rows; r++)
-                add_result(b, query + q, first + r,
-                           space->metric == ANNVIL_L2
-                               ? t.sums[q][r]
-                               : distance_from_dot(space->metric, t.sums[q][r],
-                                                   queries->lengths[query + q],
-                                                   b->exact[first + r].length));
+        for (size_t q = 0; q < min_u64(SUM_TILE_QUERIES, end - query); q++) {
+            for (size_t r = 0; r < rows; r++) {
+                const double distance = space->metric == ANNVIL_L2
+                                            ? t.sums[q][r]
+                                            : distance_from_dot(space->metric, t.sums[q][r],
+                                                                queries->lengths[query + q],
+                                                                b->exact[first + r].length);
+                add_result(b, query + q, first + r, distance);
+            }
+        }
     }
 }
 
 void score_all_pairs(block *b, size_t first_query) {
+    const exact_space *space = b->job->space;
     const query_set *queries = b->job->queries;
-    const size_t group = query_group(b->job->space);
+    const size_t group = round_up(divide_up(QUERY_GROUP_BYTES, queries->stride), SUM_TILE_QUERIES);
+    if (needs_supports(space) && !b->has_query_supports)
+        find_query_supports(b);
     for (size_t query = first_query; query < queries->count; query += group)
-        for (size_t first = 0; first < b->count; first += SUM_TILE_ROWS)
+        for (size_t first = 0; first < b->count; first += space->kernels->sum_tile_rows)
             score_tiles(b, first, query, min_u64(query + group, queries->count),
                         query == first_query);
     b->scored_pairs += b->count * (queries->count - first_query);

@@ -35,7 +35,8 @@ static uint64_t bytes_per_query(const exact_space *space, uint32_t k, unsigned t
     return space->metric == ANNVIL_HAMMING
                ? always
                : always + panels_bytes_per_query(dim) + sizeof(double) + integer_bytes +
-                     prefix_bytes_per_query(dim) + sample_bytes;
+                     prefix_bytes_per_query(dim) + product_bytes_per_query(dim) + sample_bytes +
+                     threads * support_words(space) * sizeof(uint64_t);
 }
 
 /* Divides the memory budget. The result comes first, blocks get up to half of the rest, and queries
@@ -47,7 +48,7 @@ static annvil_status plan_scan(const oracle_job *job, const exact_space *space, 
     const uint64_t per_row = block_bytes_per_row(space),
                    per_query = bytes_per_query(space, job->k, t->threads);
     const uint64_t per_thread = block_fixed_bytes(space);
-    uint64_t fixed = size_sum(result, ROW_SAMPLE_BYTES + 16 * space->vector_bytes);
+    uint64_t fixed = size_sum(result, ROW_SAMPLE_BYTES + 24 * space->vector_bytes);
     const uint64_t min_bytes = size_sum(fixed, 2 * (TILE_ROWS * per_row + per_thread + per_query));
     const uint64_t budget =
         job->memory_bytes ? job->memory_bytes : size_sum(result, ORACLE_DEFAULT_MEMORY);

@@ -86,6 +86,9 @@ annvil_status screens_init(screens *s, const screen_request *r, task *t) {
     if (!screens_need_codes(r->space, r->queries->count))
         return float_screen_init(&s->floats, r->space, r->queries, t->err);
     TRY(screen_init(&s->codes, r->space, r->queries, r->row_sample, t));
+    s->products = product_panels_new(&s->codes, r->queries);
+    if (!s->products)
+        return fail_memory(t->err);
     TRY(integer_queries_init(&s->integers, r->space, r->queries, t));
     return r->prefix == PREFIX_NEVER ? ANNVIL_OK : add_prefix(s, r, t);
 }
@@ -94,6 +97,7 @@ void screens_free(screens *s) {
     float_screen_free(&s->floats);
     screen_free(&s->codes);
     prefix_free(&s->prefix);
+    product_panels_free(s->products);
     integer_queries_free(&s->integers);
 }
 

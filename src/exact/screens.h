@@ -4,12 +4,14 @@
 #include "exact/float_screen.h"
 #include "exact/integer_distance.h"
 #include "exact/prefix.h"
+#include "exact/product_screen.h"
 
 /* Unused screens are zeroed. With none, every pair is scored. */
 typedef struct screens {
     float_screen floats;
     screen codes;
     prefix_screen prefix;
+    product_panels *products;
     integer_queries integers;
 } screens;
 

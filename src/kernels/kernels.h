@@ -33,17 +33,17 @@ typedef struct sum_kernels {
     void (*narrow)(const void *row, size_t dim, float *narrow);
 } sum_kernels;
 
-#define SUM_TILE_ROWS 3
+#define MAX_SUM_TILE_ROWS 6
 #define SUM_TILE_QUERIES 2
 
 /* Padded float64 vectors, of which every pair is wanted. */
 typedef struct sum_tile {
     size_t dim; /* padded */
-    const double *queries[SUM_TILE_QUERIES], *rows[SUM_TILE_ROWS];
+    const double *queries[SUM_TILE_QUERIES], *rows[MAX_SUM_TILE_ROWS];
     /* Every product, or under l2 every squared difference, is exact in float64. Fusing it with the
      * addition then changes no bit. */
     bool has_exact_terms;
-    double sums[SUM_TILE_QUERIES][SUM_TILE_ROWS];
+    double sums[SUM_TILE_QUERIES][MAX_SUM_TILE_ROWS];
 } sum_tile;
 
 /* The dot product or squared distance, and the row's squared length. */
@@ -153,6 +153,7 @@ typedef struct kernels {
     /* Fills the tile's sums, with the bits that `squared_distance` gives under l2 and `dot`
      * otherwise. */
     void (*tile_sums)(annvil_metric metric, sum_tile *t);
+    size_t sum_tile_rows; /* those of a sum_tile that it uses */
     byte_sums (*signed_bytes)(const int16_t *query, const void *row, size_t dim);
     byte_sums (*unsigned_bytes)(const int16_t *query, const void *row, size_t dim);
     uint32_t (*hamming)(const uint8_t *a, const uint8_t *b, size_t bytes);

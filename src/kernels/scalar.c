@@ -29,6 +29,8 @@ KERNEL_BODY void narrow_row(annvil_dtype dtype, const void *row, size_t dim, flo
 
 DEFINE_SUM_KERNELS
 
+#define SUM_TILE_ROWS 3
+
 static void tile_sums(annvil_metric metric, sum_tile *t) {
     for (size_t q = 0; q < SUM_TILE_QUERIES; q++)
         for (size_t r = 0; r < SUM_TILE_ROWS; r++)

@@ -73,7 +73,7 @@ typedef enum sum_kind {
     .centre = centre, .quantise = quantise, .screen = screen, .project = project,           \
     .prefetching_sums = prefetching_sums, .byte_dots = byte_dots, .float_dots = float_dots, \
     .common_step = common_step, .tile_distances = tile_distances, .tile_sums = tile_sums,   \
-    .checksum = checksum
+    .sum_tile_rows = SUM_TILE_ROWS, .checksum = checksum
 
 KERNEL_BODY void narrow_from(size_t first, annvil_dtype dtype, const void *row, size_t dim,
                              float *restrict narrow) {

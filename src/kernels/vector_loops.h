@@ -92,6 +92,8 @@ DEFINE_SUM_KERNELS
 /* The lanes add apart from each other, so a pass can take just those of two registers. A tile's
  * sums then fit in AVX2's 16. */
 #define PASS_REGISTERS 2
+/* AVX-512 has room for twice the rows, and with fewer it waits for the queries to come from L2. */
+#define SUM_TILE_ROWS (WIDTH == 8 ? 6 : 3)
 
 /* Volatile, or GCC would load the values again for each use, and the loads would set the pace. */
 KERNEL_BODY doubles load_once(const double *values) {
@@ -119,7 +121,7 @@ KERNEL_BODY void sum_tile_pass(sum_kind kind, const sum_tile *t, size_t first_re
             __builtin_prefetch(t->queries[q] + first + (size_t)4 * LANES);
 #pragma GCC unroll 2
         for (size_t p = 0; p < PASS_REGISTERS; p++)
-#pragma GCC unroll 3
+#pragma GCC unroll 6
             for (size_t r = 0; r < SUM_TILE_ROWS; r++) {
                 const doubles x = load_once(t->rows[r] + first + p * WIDTH);
 #pragma GCC unroll 2

@@ -61,10 +61,12 @@ static void check_sums(const kernels *k, annvil_dtype dtype, size_t dim) {
 }
 
 static void check_sum_tile(const kernels *k, size_t length, bool holds_floats) {
-    static double vectors[SUM_TILE_QUERIES + SUM_TILE_ROWS - 1][LONGEST];
+    static double vectors[SUM_TILE_QUERIES + MAX_SUM_TILE_ROWS - 1][LONGEST];
     const size_t dim = padded_dim(length);
     double *last = (double *)before_guard(dim * sizeof *last, 0);
-    sum_tile t = {dim, {vectors[0], vectors[1]}, .rows = {vectors[2], vectors[3], last}};
+    sum_tile t = {dim,
+                  {vectors[0], vectors[1]},
+                  .rows = {vectors[2], vectors[3], last, vectors[4], vectors[5], vectors[6]}};
     t.has_exact_terms = holds_floats;
     for (size_t v = 0; v <= COUNT_OF(vectors); v++) {
         double *values = v < COUNT_OF(vectors) ? vectors[v] : last;
@@ -79,10 +81,11 @@ static void check_sum_tile(const kernels *k, size_t length, bool holds_floats) {
             if (random_below(&seed, 2))
                 vectors[0][i] = vectors[1][i] = 0;
             else
-                vectors[2][i] = vectors[3][i] = last[i] = 0;
+                for (size_t r = 0; r < MAX_SUM_TILE_ROWS; r++)
+                    ((double *)t.rows[r])[i] = 0;
         k->tile_sums(by_product ? ANNVIL_IP : ANNVIL_L2, &t);
         for (size_t q = 0; q < SUM_TILE_QUERIES; q++)
-            for (size_t r = 0; r < SUM_TILE_ROWS; r++)
+            for (size_t r = 0; r < k->sum_tile_rows; r++)
                 CHECK(t.sums[q][r] == (by_product ? portable->dot : portable->squared_distance)(
                                           t.queries[q], t.rows[r], length),
                       "%s, %zu", k->isa, length);

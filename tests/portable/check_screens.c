@@ -59,12 +59,12 @@ static void check_codes(const bound_case *c, size_t row) {
     terms[0] = screen_encode_row(full, vector, c->rows.lengths[row], codes);
     CHECK_PASSES(first_panel_passes(c, &full->panels, row, codes, terms, NULL), "codes");
     product_screen product;
-    CHECK(product_screen_init(&product, full, TILE_ROWS), "out of memory");
+    CHECK(product_screen_init(&product, c->screens.products, TILE_ROWS), "out of memory");
     const exact_row stored = {(uint8_t *)c->data.corpus.data +
                                   row * source_row_bytes(c->space.corpus),
                               c->rows.lengths[row]};
     product_screen_set_rows(&product, &stored, terms, 1);
-    product_screen_set_panel(&product, &c->queries, 0);
+    product_screen_set_panel(&product, 0);
     CHECK_PASSES(first_panel_passes(c, &full->panels, row, codes, terms, &product), "product");
     product_screen_free(&product);
     CHECK(prefix->width == max_prefix_width(full->dim), "case %d", c->number);
