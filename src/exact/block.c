@@ -12,8 +12,6 @@
 _Static_assert(2 * SCRATCH_ROWS >= FLOAT_ROWS, "the float screen shares the scratch rows");
 /* The screens may be given up within a block, once this part of the queries has tried them. */
 #define TRIAL_DIVISOR 8
-/* Scoring a pair in float64 takes about as long as this many pairs of the float32 product. */
-#define PRODUCTS_PER_SCORE 8
 
 static size_t code_bytes(const exact_space *space) {
     return space->metric == ANNVIL_HAMMING ? space->dim : padded_dim(space->dim);
@@ -237,17 +235,23 @@ static void screen_by_product(block *b, const tile *t, strip *s) {
     list_survivors(b, s);
 }
 
+/* Scoring a pair in float64 takes about as long as this many pairs of the float32 product. The
+ * first waits for memory, so only the second gains from wider registers. */
+static size_t products_per_score(const tile_shape *shape) {
+    return shape->panel_width == MAX_PANEL_WIDTH ? 24 : 8;
+}
+
 /* Where the codes let so many pairs through that the product may be the cheaper way to drop
  * them. Bytes are scored faster than either. */
 static void screen_again_if_crowded(block *b, const tile *t, strip *s) {
     const size_t all = s->count * s->width;
     if (b->uses_prefix || b->job->screens->integers.values || 2 * s->listed_count < s->count)
         return;
-    const size_t pairs = count_pairs(b, s);
-    if (pairs * PRODUCTS_PER_SCORE <= all || !takes_turn(&b->product_backoff))
+    const size_t pairs = count_pairs(b, s), cost = products_per_score(t->shape);
+    if (pairs * cost <= all || !takes_turn(&b->product_backoff))
         return;
     screen_by_product(b, t, s);
-    const bool paid = pairs * PRODUCTS_PER_SCORE > count_pairs(b, s) * PRODUCTS_PER_SCORE + all;
+    const bool paid = pairs * cost > count_pairs(b, s) * cost + all;
     review_turn(&b->product_backoff, paid);
     b->saved_by_product += paid ? all : 0;
 }

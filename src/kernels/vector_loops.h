@@ -101,7 +101,11 @@ KERNEL_BODY doubles load_once(const double *values) {
     return (doubles) * (const volatile unaligned *)values;
 }
 
-KERNEL_BODY doubles add_term(sum_kind kind, doubles sum, doubles query, doubles row) {
+KERNEL_BODY doubles add_term(sum_kind kind, bool is_odd, doubles sum, doubles query, doubles row) {
+    /* AMD's cores add and multiply on separate units, and this evens their load. Times 1 is exact.
+     */
+    if (kind == SUM_SQUARED_DISTANCE && is_odd)
+        return fused_doubles((query - row) * (query - row), broadcast(1), sum);
     if (kind == SUM_SQUARED_DISTANCE)
         return sum + (query - row) * (query - row);
     if (kind == SUM_FUSED_SQUARED_DISTANCE)
@@ -127,7 +131,7 @@ KERNEL_BODY void sum_tile_pass(sum_kind kind, const sum_tile *t, size_t first_re
 #pragma GCC unroll 2
                 for (size_t q = 0; q < SUM_TILE_QUERIES; q++) {
                     const doubles y = load(t->queries[q] + first + p * WIDTH);
-                    sums[q][r][p] = add_term(kind, sums[q][r][p], y, x);
+                    sums[q][r][p] = add_term(kind, q % 2, sums[q][r][p], y, x);
                 }
             }
     }
