@@ -1,6 +1,8 @@
 /* Exact distances for a block's rows: of the pairs that passed a screen, or of all pairs. */
 #include "exact/block.h"
 
+#include <math.h>
+
 /* The queries that meet a tile's rows in turn stay in L2. */
 #define QUERY_GROUP_BYTES (256 << 10)
 
@@ -116,6 +118,23 @@ static void find_query_supports(block *b) {
     b->has_query_supports = true;
 }
 
+/* The rows are in rising order, so the first one with the least of their distances ranks no worse
+ * than any of them. */
+static void add_sums(block *b, size_t query, size_t first, size_t rows, double *sums) {
+    const annvil_metric metric = b->job->space->metric;
+    const double length = b->job->queries->lengths[query];
+    double least = INFINITY;
+    for (size_t r = 0; r < rows; r++) {
+        if (metric != ANNVIL_L2)
+            sums[r] = distance_from_dot(metric, sums[r], length, b->exact[first + r].length);
+        least = sums[r] < least ? sums[r] : least;
+    }
+    if (cannot_enter(&b->pending.topk->states[query], least, b->rows[first]))
+        return;
+    for (size_t r = 0; r < rows; r++)
+        add_result(b, query, first + r, sums[r]);
+}
+
 /* Scores the tile of rows from `first` against a group of queries. */
 static void score_tiles(block *b, size_t first, size_t first_query, size_t end,
                         bool is_first_group) {
@@ -138,16 +157,8 @@ static void score_tiles(block *b, size_t first, size_t first_query, size_t end,
         if (needs_supports(space))
             t.has_exact_terms = are_disjoint(row_support, b->query_supports + query * words, words);
         space->kernels->tile_sums(space->metric, &t);
-        for (size_t q = 0; q < min_u64(SUM_TILE_QUERIES, end - query); q++) {
-            for (size_t r = 0; r < rows; r++) {
-                const double distance = space->metric == ANNVIL_L2
-                                            ? t.sums[q][r]
-                                            : distance_from_dot(space->metric, t.sums[q][r],
-                                                                queries->lengths[query + q],
-                                                                b->exact[first + r].length);
-                add_result(b, query + q, first + r, distance);
-            }
-        }
+        for (size_t q = 0; q < min_u64(SUM_TILE_QUERIES, end - query); q++)
+            add_sums(b, query + q, first, rows, t.sums[q]);
     }
 }
 

@@ -33,7 +33,7 @@ typedef struct sum_kernels {
     void (*narrow)(const void *row, size_t dim, float *narrow);
 } sum_kernels;
 
-#define MAX_SUM_TILE_ROWS 6
+#define MAX_SUM_TILE_ROWS 5
 #define SUM_TILE_QUERIES 2
 
 /* Padded float64 vectors, of which every pair is wanted. */

@@ -92,8 +92,8 @@ DEFINE_SUM_KERNELS
 /* The lanes add apart from each other, so a pass can take just those of two registers. A tile's
  * sums then fit in AVX2's 16. */
 #define PASS_REGISTERS 2
-/* AVX-512 has room for twice the rows, and with fewer it waits for the queries to come from L2. */
-#define SUM_TILE_ROWS (WIDTH == 8 ? 6 : 3)
+/* AVX-512 has room for more rows, and with fewer it waits for the queries to come from L2. */
+#define SUM_TILE_ROWS (WIDTH == 8 ? MAX_SUM_TILE_ROWS : 3)
 
 /* Volatile, or GCC would load the values again for each use, and the loads would set the pace. */
 KERNEL_BODY doubles load_once(const double *values) {

@@ -66,7 +66,7 @@ static void check_sum_tile(const kernels *k, size_t length, bool holds_floats) {
     double *last = (double *)before_guard(dim * sizeof *last, 0);
     sum_tile t = {dim,
                   {vectors[0], vectors[1]},
-                  .rows = {vectors[2], vectors[3], last, vectors[4], vectors[5], vectors[6]}};
+                  .rows = {vectors[2], vectors[3], last, vectors[4], vectors[5]}};
     t.has_exact_terms = holds_floats;
     for (size_t v = 0; v <= COUNT_OF(vectors); v++) {
         double *values = v < COUNT_OF(vectors) ? vectors[v] : last;
