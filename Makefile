@@ -78,7 +78,6 @@ bench-data: packages-data .venv/requirements/data.txt
 bench: packages-bench servers all bench-data .venv/requirements/bench.txt \
     .venv/requirements/stores.txt
 	cmake --build build
-	cmake --build build --target kernel_peak
 	build/kernel_peak
 	for script in truth_speed.py 'truth_speed.py --avx2' few_queries.py cliffs.py \
 	    truth_memory.py parquet_speed.py search_speed.py scalar_codes_speed.py \
