@@ -79,9 +79,9 @@ bench: packages-bench servers all bench-data .venv/requirements/bench.txt \
     .venv/requirements/stores.txt
 	cmake --build build
 	build/kernel_peak
-	for script in truth_speed.py 'truth_speed.py --avx2' few_queries.py cliffs.py \
-	    truth_memory.py parquet_speed.py search_speed.py scalar_codes_speed.py \
-	    check_speed.py build_speed.py index_speed.py explain_speed.py \
+	for script in truth_speed.py 'truth_speed.py --avx2' 'truth_speed.py --no-vnni' \
+	    few_queries.py cliffs.py truth_memory.py parquet_speed.py search_speed.py \
+	    scalar_codes_speed.py check_speed.py build_speed.py index_speed.py explain_speed.py \
 	    filter_speed.py database_truth.py store_speed.py churn_speed.py compress_speed.py \
 	    tune_speed.py projection_error.py level_engines.py default_bench.py paper_page.py \
 	    scale.py; do \

@@ -114,7 +114,10 @@ def main() -> None:
     parser.add_argument("--data", action="append", choices=DATA_SETS, help="default: all")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--avx2", action="store_true", help="hold annvil and OpenBLAS to AVX2")
+    parser.add_argument("--no-vnni", action="store_true", help="hold annvil to AVX-512BW")
     args = parser.parse_args()
+    if args.no_vnni:
+        os.environ["ANNVIL_ISA"] = "avx512bw"
     if args.avx2 and not HELD_TO_AVX2.items() <= os.environ.items():  # OpenBLAS reads it on load
         again = subprocess.run([sys.executable, *sys.argv], env=os.environ | HELD_TO_AVX2)
         sys.exit(again.returncode)
@@ -126,7 +129,7 @@ def main() -> None:
         if pool["user_api"] == "blas":
             print(f"{Path(pool['filepath']).name}: {pool['version']}, {pool['architecture']}")
     for name in args.data or DATA_SETS:
-        compare(DATA_SETS[name], args.rounds, name == TEXT.name and not args.avx2)
+        compare(DATA_SETS[name], args.rounds, name == TEXT.name and not (args.avx2 or args.no_vnni))
 
 
 if __name__ == "__main__":
