@@ -91,6 +91,8 @@ def answer(request):
         misbehave(request["build"].get("build_fault"))
         corpus = vectors(request["corpus"])
         handicap = script.get("handicap_of_seed", {}).get(str(request["seed"]), 0)
+        if Path("requests.log").read_text().count('"op": "build"') > 1:
+            handicap += script.get("handicap_of_rebuilds", 0)
         return {"seconds": 0.25, "index_bytes": 1234, "input_bytes": corpus.nbytes}
     return search(request)
 

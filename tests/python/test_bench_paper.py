@@ -80,17 +80,25 @@ def test_seeds_give_intervals_over_builds(data):
 
 
 @pytest.mark.parametrize(
-    ("handicaps", "timed", "builds"), [((1, 0), [95], 3), ((2, 3), [95, 96, 98], 9)]
+    ("handicaps", "timed", "builds"),
+    [
+        ({"handicap_of_seed": {5: 1}}, [95], 3),
+        ({"handicap_of_seed": {5: 2, 6: 3}}, [95, 96, 98], 9),
+        ({"handicap_of_rebuilds": 2}, [95, 96, 98], 9),
+    ],
 )
 def test_an_engine_is_ranked_where_its_median_build_reaches_the_recall(handicaps, timed, builds):
     steps = [[{"right": right, "single": 1.1**right / 1e6} for right in range(90, 120)]]
-    engine = scripted("a", ladders=steps, handicap_of_seed=dict(enumerate(handicaps, 5)))
+    engine = scripted("a", ladders=steps, **handicaps)
     result = bench(*engine, "--engine", "flat", *QUICK, "--budget", 1, "--seed", 4, "--seeds", 3)
     points = serial(result, "a")
     assert [point["search"]["right"] for point in points] == timed
     assert points[-1]["recall"] >= 0.95
     assert all(len(point["seeds"]) == 3 for point in points)
     assert len(requests("build")) == builds
+    departures = " ".join(result["protocol"]["departures"])
+    assert "a has 1 of the 10 configurations" in departures
+    assert ("so 2 of its configurations are beyond the budget" in departures) == (builds > 3)
 
 
 def write_plan(engines, sets=2, **more):

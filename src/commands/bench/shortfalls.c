@@ -8,10 +8,6 @@
 /* The strides are of 1, 2 and 4 steps, which double the effort between them. */
 #define MAX_STRIDE 4
 
-static bool falls_short(const measurement *m, double target) {
-    return recall_reaches(m->seeds.items->recall, target) && !recall_reaches(m->recall, target);
-}
-
 /* Whether no higher setting than `m` could become the engine's fastest at the target. */
 static bool is_outpaced(measurement_list points, const measurement *m, double target) {
     FOR_EACH (other, points)
@@ -46,8 +42,11 @@ static const params *step_above_shortfall(measurement_list points, const bench_e
         next = NULL;
         if (m && recall_reaches(m->recall, target))
             break;
-        if (m && falls_short(m, target) && stride <= MAX_STRIDE &&
-            !is_outpaced(points, m, target)) {
+        /* Later steps are timed on new builds, and a library's threads can make the first seed's
+         * differ from the one that the setting was chosen on. */
+        const bool was_reached =
+            stride > 1 || (m && recall_reaches(m->seeds.items->recall, target));
+        if (m && was_reached && stride <= MAX_STRIDE && !is_outpaced(points, m, target)) {
             next = &sweep.items[min_u64((size_t)(step - sweep.items) + stride, sweep.count - 1)];
             stride *= 2;
         }

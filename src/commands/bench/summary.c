@@ -12,16 +12,24 @@ typedef struct coverage {
     double best_recall;
 } coverage;
 
+/* Such settings follow the chosen ones in their sweep's list. */
+static bool is_above_shortfall(const bench_engine *e, const measurement *m) {
+    FOR_EACH (planned, e->plan)
+        if (planned->k == m->k && planned->choose && params_equal(&planned->build, &m->build))
+            for (size_t i = planned->choose; i < planned->search.count; i++)
+                if (params_equal(&planned->search.items[i], &m->search))
+                    return true;
+    return false;
+}
+
 static coverage coverage_of(const bench *b, const bench_engine *e, uint32_t k) {
     coverage c = {0};
     FOR_EACH (m, b->audit.record->points)
         if (is_ranked(m, e->name, k)) {
             c.configurations++;
+            c.above_shortfalls += is_above_shortfall(e, m);
             c.best_recall = fmax(c.best_recall, m->recall);
         }
-    FOR_EACH (planned, e->plan)
-        if (planned->k == k && planned->choose && planned->search.count > planned->choose)
-            c.above_shortfalls += planned->search.count - planned->choose;
     return c;
 }
 
@@ -58,15 +66,19 @@ static annvil_status judge_engine(const bench *b, const bench_engine *e) {
         DEPART("%s was measured on one build only.", e->name);
     for (const uint32_t *k = b->ks; *k; k++) {
         const coverage c = coverage_of(b, e, *k);
+        const size_t budgeted = c.configurations - c.above_shortfalls;
         /* An engine with nothing to tune has no use for a budget. */
-        const bool is_tunable = e->has_more || c.configurations > 1;
-        if (is_tunable && c.configurations < LEAST_FAIR_BUDGET)
+        const bool is_tunable = e->has_more || budgeted > 1;
+        if (is_tunable && budgeted < LEAST_FAIR_BUDGET)
             DEPART("%s has %zu of the %d configurations that a fair sweep needs at k = %u.",
-                   e->name, c.configurations, LEAST_FAIR_BUDGET, *k);
-        else if (b->engines.count > 1 && e->has_more &&
-                 c.configurations != b->options.budget + c.above_shortfalls)
+                   e->name, budgeted, LEAST_FAIR_BUDGET, *k);
+        else if (b->engines.count > 1 && e->has_more && budgeted != b->options.budget)
             DEPART("%s has %zu configurations at k = %u, where the budget is %u.", e->name,
-                   c.configurations, *k, b->options.budget);
+                   budgeted, *k, b->options.budget);
+        if (c.above_shortfalls)
+            DEPART("%s's median build fell short of a recall at k = %u, so %zu of its "
+                   "configurations are beyond the budget, and were timed later on new builds.",
+                   e->name, *k, c.above_shortfalls);
         const char *doubt = ceiling_doubt(r->failures, e->name, *k, !e->stops_early);
         if (c.configurations && c.best_recall < RECALL_TO_REACH)
             DEPART("%s does not reach recall@%u of %g; its best is %.4f%s%s.", e->name, *k,
