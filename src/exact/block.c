@@ -189,8 +189,8 @@ typedef struct strip {
 static void list_survivors(const block *b, strip *s) {
     const uint64_t columns = low_bits(s->width);
     size_t count = 0;
-    for (size_t r = 0; r < s->count;
-         r++) { /* without a branch, which would often be mispredicted */
+    /* A branch here would often be mispredicted. */
+    for (size_t r = 0; r < s->count; r++) {
         s->listed[count] = (uint16_t)r;
         count += (b->passed[r] & columns) != 0;
     }

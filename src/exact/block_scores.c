@@ -69,8 +69,17 @@ void score_pairs(block *b, pair_list pairs) {
         score_pair(b, pairs.items[i].query, pairs.items[i].row);
 }
 
+/* The product of two float32 values is exact. Their difference is such a value if one is 0. */
+static bool holds_floats(const exact_space *space) {
+    return space->corpus->dtype != ANNVIL_F64 && space->queries->dtype != ANNVIL_F64;
+}
+
+static bool needs_supports(const exact_space *space) {
+    return holds_floats(space) && space->metric == ANNVIL_L2;
+}
+
 size_t support_words(const exact_space *space) {
-    return divide_up(padded_dim(space->dim), 64);
+    return needs_supports(space) ? divide_up(padded_dim(space->dim), 64) : 0;
 }
 
 /* Sets a bit for each dimension in which any of the vectors is not zero. */
@@ -96,15 +105,6 @@ static bool are_disjoint(const uint64_t *a, const uint64_t *b, size_t words) {
 static void take_queries(const query_set *queries, size_t first, sum_tile *t) {
     for (size_t q = 0; q < SUM_TILE_QUERIES; q++)
         t->queries[q] = query_at(queries, min_u64(first + q, queries->count - 1));
-}
-
-/* The product of two float32 values is exact. Their difference is such a value if one is 0. */
-static bool holds_floats(const exact_space *space) {
-    return space->corpus->dtype != ANNVIL_F64 && space->queries->dtype != ANNVIL_F64;
-}
-
-static bool needs_supports(const exact_space *space) {
-    return holds_floats(space) && space->metric == ANNVIL_L2;
 }
 
 static void find_query_supports(block *b) {

@@ -35,7 +35,8 @@ static uint64_t bytes_per_query(const exact_space *space, uint32_t k, unsigned t
     return space->metric == ANNVIL_HAMMING
                ? always
                : always + panels_bytes_per_query(dim) + sizeof(double) + integer_bytes +
-                     prefix_bytes_per_query(dim) + product_bytes_per_query(dim) + sample_bytes +
+                     prefix_bytes_per_query(dim) +
+                     product_bytes_per_query(&space->kernels->shape, dim) + sample_bytes +
                      threads * support_words(space) * sizeof(uint64_t);
 }
 

@@ -17,9 +17,10 @@ typedef struct product_panels {
     bool is_filled[];
 } product_panels;
 
-/* A panel is padded to whole groups of LANES, which adds up to a third. */
-static inline size_t product_bytes_per_query(size_t dim) {
-    return divide_up(dim * sizeof(float) * 4, 3) + 1;
+/* A panel is padded to whole groups of LANES. */
+static inline size_t product_bytes_per_query(const tile_shape *shape, size_t dim) {
+    const size_t panel = round_up(shape->panel_width, LANES) * dim * sizeof(float) + sizeof(bool);
+    return divide_up(panel, shape->panel_width);
 }
 
 /* Returns NULL if out of memory. */

@@ -1,11 +1,12 @@
 #include "exact/shared_topk.h"
 
 #define MAX_PREFETCHED 128
+#define MAX_MOVES_PER_RESULT 128
 
-/* The buffer is small next to k, so that the threshold lags little. It grows with k, so that a
- * merge moves only a few entries for each result. */
+/* The buffers are small next to k, so that the threshold lags little. They grow with k, since a
+ * merge moves up to k entries. */
 static size_t pending_capacity(uint32_t k, unsigned threads) {
-    return divide_up(k, 4 * (uint64_t)threads);
+    return divide_up(k, min_u64(4 * (uint64_t)threads, MAX_MOVES_PER_RESULT));
 }
 
 size_t shared_topk_bytes_per_query(uint32_t k, unsigned threads) {

@@ -102,8 +102,7 @@ KERNEL_BODY doubles load_once(const double *values) {
 }
 
 KERNEL_BODY doubles add_term(sum_kind kind, bool is_odd, doubles sum, doubles query, doubles row) {
-    /* AMD's cores add and multiply on separate units, and this evens their load. Times 1 is exact.
-     */
+    /* AMD adds and multiplies on separate units. Times 1 is exact, and evens their load. */
     if (kind == SUM_SQUARED_DISTANCE && is_odd)
         return fused_doubles((query - row) * (query - row), broadcast(1), sum);
     if (kind == SUM_SQUARED_DISTANCE)
@@ -125,7 +124,7 @@ KERNEL_BODY void sum_tile_pass(sum_kind kind, const sum_tile *t, size_t first_re
             __builtin_prefetch(t->queries[q] + first + (size_t)4 * LANES);
 #pragma GCC unroll 2
         for (size_t p = 0; p < PASS_REGISTERS; p++)
-#pragma GCC unroll 6
+#pragma GCC unroll 5
             for (size_t r = 0; r < SUM_TILE_ROWS; r++) {
                 const doubles x = load_once(t->rows[r] + first + p * WIDTH);
 #pragma GCC unroll 2

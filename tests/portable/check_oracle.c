@@ -155,7 +155,7 @@ static void check_no_cliff(unkind_input kind) {
 }
 
 /* Most rows are of one length and share no dimension with most queries, so they tie under every
- * metric. Of the others, some are nearer and some are copies. Where a pair does share a dimension,
+ * metric. Of the others, some are nearer, copies or deleted. Where a pair does share a dimension,
  * its values differ in size, so that a fused square would round differently. */
 static void check_ties(annvil_metric metric, size_t query_count, annvil_dtype query_dtype,
                        size_t rows, uint32_t dim) {
@@ -177,8 +177,14 @@ static void check_ties(annvil_metric metric, size_t query_count, annvil_dtype qu
         if (row % period == period - 1)
             memcpy(x, x - dim, dim * sizeof *x);
     }
-    oracle_job job = {
-        .corpus = corpus.vectors, .queries = queries.vectors, .metric = metric, .k = 20};
+    uint64_t deleted[64] = {0};
+    oracle_job job = {.corpus = corpus.vectors,
+                      .queries = queries.vectors,
+                      .metric = metric,
+                      .k = 20,
+                      .excluded = deleted};
+    for (size_t row = 4; row < rows; row += 9, job.excluded_count++)
+        bitset_add(deleted, row);
     check_against_naive(job, corpus, queries, -3);
     oracle_result result;
     job.memory_bytes = 10000 * (uint64_t)dim;
