@@ -40,7 +40,7 @@ static pair_list score_byte_pairs(block *b, pair_list pairs) {
     for (size_t i = 0; i < of_bytes.count; i++) {
         const query_row pair = items[kept] = items[i];
         distances[kept] = integer_distance(queries, pair.query, &b->integers[pair.row], dots[i]);
-        kept += distances[kept] <= shared_topk_worst(b->pending.topk, pair.query);
+        kept += distances[kept] <= shared_topk_worst(b->pending.topk, pair.query) ? 1 : 0;
     }
     for (size_t i = 0; i < kept; i++)
         add_result(b, items[i].query, items[i].row, distances[i]);

@@ -101,7 +101,7 @@ static void keep_full_codes(prefix_screen *p, size_t query) {
 static void encode_tile_of_queries(prefix_screen *p, const query_set *queries, size_t first,
                                    prefix_stage *stage, double *scratch) {
     const size_t count = min_u64(TILE_ROWS, queries->count - first);
-    row_terms terms[TILE_ROWS];
+    row_terms terms[TILE_ROWS] = {{0}};
     uint8_t codes[TILE_ROWS * MAX_PREFIX_WIDTH];
     for (size_t query = first; query < first + count; query++) {
         screen_centre_query(p->full, queries, query, scratch);
