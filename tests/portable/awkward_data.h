@@ -150,13 +150,17 @@ static inline awkward_case make_case(int number, annvil_metric last_metric, size
     return (awkward_case){metric, corpus, queries};
 }
 
-static inline uint64_t run_oracle(const oracle_job *job, const char *isa, oracle_result *result) {
+static inline uint64_t run_oracle_on(uint32_t threads, const oracle_job *job, const char *isa,
+                                     oracle_result *result) {
     task t;
     annvil_error err;
-    const annvil_context context = {.size = sizeof context,
-                                    .threads = 1 + (uint32_t)random_below(&seed, 4)};
+    const annvil_context context = {.size = sizeof context, .threads = threads};
     setenv("ANNVIL_ISA", isa, 1);
     CHECK(!task_begin(&t, &context, &err) && !oracle_search(job, &t, result), "%s", err.message);
     task_end(&t);
     return result->scored_pairs;
+}
+
+static inline uint64_t run_oracle(const oracle_job *job, const char *isa, oracle_result *result) {
+    return run_oracle_on(1 + (uint32_t)random_below(&seed, 4), job, isa, result);
 }

@@ -138,8 +138,13 @@ static void check_no_cliff(unkind_input kind) {
                             .k = 10,
                             .memory_bytes = kind == SORTED_STREAM ? 400000 : 0};
     oracle_result result;
-    CHECK(run_oracle(&job, "", &result) < rows * query_count / (kind == SORTED_STREAM ? 5 : 12),
+    const size_t pairs = rows * query_count;
+    CHECK(run_oracle_on(1, &job, "", &result) < pairs / (kind == SORTED_STREAM ? 6 : 12),
           "input %d: %" PRIu64, kind, result.scored_pairs);
+    oracle_result_free(&result);
+    /* With more threads the count depends on how they are scheduled. */
+    CHECK(run_oracle(&job, "", &result) < pairs / 2, "input %d: %" PRIu64, kind,
+          result.scored_pairs);
     for (size_t query = 0; query < query_count; query += 21) {
         size_t before_last = 0;
         const size_t last = (query + 1) * job.k - 1;
