@@ -142,7 +142,7 @@ void write_trial_bars(page *p, const annvil_record *r);
 void write_tuning(page *p, const annvil_record *r);
 /* "a recall@10 of 0.95" */
 label goal_label(const tune_info *tune);
-/* Whether tune chose the setting that a Chroma collection has, below which it cannot search. */
+/* Whether tune chose the setting that a Chroma collection has, and could try none below it. */
 bool is_applied_already(const annvil_record *r);
 void write_how_to_apply(page *p, const annvil_record *r);
 /* These four are of a search over builds. */

@@ -173,7 +173,7 @@ def test_a_chroma_gate_says_what_tune_cannot_try_and_that_the_setting_changed(mo
     monkeypatch.setenv("ANNVIL_PYTHON", sys.executable)
     np.save("queries.npy", vectors(200, seed=1))
     for folder, ef in (("wide", 90), ("narrow", 10)):
-        chroma_support.make(folder, range(600), vectors(600), "l2", ef_search=ef)
+        chroma_support.make_old(folder, range(600), vectors(600), {"hnsw:search_ef": ef})
     tuned = screen("tune", "wide", "--queries", "queries.npy", "--target", 0.9)
     assert "cannot be searched below its ef_search" in unfolded(tuned)
     assert "To apply it" not in tuned

@@ -1,7 +1,8 @@
 """Chroma: a folder, a server, or a live collection.
 
 A query cannot set `ef_search`, but the graph's search is at least as wide as the list that is asked
-for. So the effort is `n_results`, and the list is cut to k. That needs no write.
+for. So a higher effort is `n_results`, with the list cut to k, which needs no write. A lower one
+needs a new `ef_search` and a restart, which only the private copy of a folder can have.
 """
 
 import json
@@ -24,9 +25,24 @@ from ..workers.settings import (
     Setting,
     ef_sweep,
 )
-from .chroma_client import Name, folder_client, full_name, open_collection
+from .chroma_client import (
+    Name,
+    folder_client,
+    full_name,
+    open_collection,
+    restarted_with,
+    segment_settings,
+)
 from .chroma_filter import Translator
-from .chroma_graph import USUAL_EF, ef_in_effect, metric_in_effect, stated_graph
+from .chroma_graph import (
+    USUAL_EF,
+    code_to_set_ef,
+    ef_in_effect,
+    metric_in_effect,
+    notices_of,
+    shown_graph,
+    stated_graph,
+)
 from .conditions import Condition
 from .payloads import text_in
 from .store import NO_RESULTS, ChoiceError, Description, Id, Location, Rows, Store
@@ -60,7 +76,8 @@ class Chroma(Store):
     def __init__(self, data: Data) -> None:
         super().__init__(data)
         self.collection: Any = None
-        self.is_copy = False
+        self.client: Any = None
+        self.is_copy = self.can_lower_ef = False
         self.text_key: str | None = None  # of the metadata, in place of the documents
         self.least_ef, self.usual_ef, self.ef = 1, USUAL_EF, USUAL_EF
         self.translator = Translator(self.metadata)
@@ -75,26 +92,30 @@ class Chroma(Store):
 
     def attach(self, where: Location) -> Description:
         self.is_copy = not where.is_server
-        return self.attach_live(open_collection(where), where)
+        self.client, collection = open_collection(where)
+        return self.attach_live(collection, where)
 
     def attach_live(self, handle: Any, where: Location) -> Description:
         if not isinstance(handle, chromadb.Collection):
             raise ChoiceError(f"give a Chroma collection, not a {type(handle).__name__}")
         refuse_choices(where)
         self.collection = handle
-        graph = stated_graph(handle)
+        shown = shown_graph(handle)
+        # Metadata can be overwritten, which changes no search.
+        old_keys = segment_settings(self.client, handle) if self.is_copy else handle.metadata
+        stated = stated_graph(shown, old_keys or {})
         first = self.get(limit=FIRST_ROWS, include=["embeddings", "documents", "metadatas"])
         if not first["ids"]:
             raise RefusedError(f"the collection {handle.name} is empty")
-        rows, configured = np.asarray(first["embeddings"]), graph["ef_search"]
-        metric = metric_in_effect(handle, graph["space"], rows)
-        is_as_stated = self.is_copy and metric == graph["space"]  # a copy has just been loaded
+        rows, configured = np.asarray(first["embeddings"]), stated["ef_search"]
+        metric = metric_in_effect(handle, stated["space"], rows)
+        is_as_stated = self.is_copy and metric == stated["space"]  # a copy has just been loaded
         ef = configured if is_as_stated else ef_in_effect(handle, configured, rows)
+        graph = stated | {"space": metric, "ef_search": ef}
         self.least_ef = self.usual_ef = ef
-        stale = (
-            f"ef_search is set to {configured}, but searches run at about {ef}; "
-            "Chroma applies a new value only after a restart"
-        )
+        # A new ef_search is stored with all that is shown. Clients before 1.5 cannot be closed.
+        self.can_lower_ef = self.is_copy and graph == shown and hasattr(self.client, "close")
+        count = handle.count()
         return Description(
             table=full_name(handle),
             dim=rows.shape[1],
@@ -103,17 +124,12 @@ class Chroma(Store):
             stored_type="f32",
             build={"M": graph["max_neighbors"], "ef_construction": graph["ef_construction"]},
             search={"ef": ef},
-            sweep=ef_sweep(ef, ef // 4, handle.count()),
-            apply={
-                "ef": (
-                    'collection.modify(configuration={"hnsw": {"ef_search": ',
-                    "}})  # and restart Chroma",
-                )
-            },
+            sweep=lambda k: ef_sweep(min(k, ef) if self.can_lower_ef else ef, ef // 4, count),
+            apply={"ef": code_to_set_ef(shown, graph)},
             unindexed_rows=0,  # a write goes into the graph before it returns
             has_texts=self.choose_texts(where.text_column, first),
             is_copy=self.is_copy,
-            notices=[] if ef == configured else [stale],
+            notices=notices_of(handle, graph, configured),
         )
 
     def choose_texts(self, column: str | None, first: Mapping[str, Any]) -> bool:
@@ -213,6 +229,11 @@ class Chroma(Store):
 
     def searcher(self, search: Setting, queries: Array, k: int, threads: int) -> Searcher:
         self.ef = search.get("ef", self.usual_ef)
+        ef_search = min(max(self.ef, k), self.usual_ef)
+        if self.can_lower_ef and ef_search != self.least_ef:
+            self.client, self.collection = restarted_with(self.client, self.collection, ef_search)
+            self.least_ef = ef_search
+            self.collection.query(queries[:1], n_results=1, include=[])  # loads the graph, untimed
         return self.calls(k)
 
     def filtered(self, k: int, threads: int, condition: Condition) -> Searcher:

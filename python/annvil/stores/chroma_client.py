@@ -1,6 +1,8 @@
 """Chroma's client, set up so that it reports nothing and runs nothing that the store names."""
 
 import os
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -94,14 +96,37 @@ def server_client(where: Location, name: Name) -> Any:
     )
 
 
-def open_collection(where: Location) -> Any:
+def open_collection(where: Location) -> tuple[Any, Any]:
+    """The client, and its collection."""
     name = name_of(where.table)
     try:
         client = (server_client if where.is_server else copy_client)(where, name)
         names = [collection.name for collection in client.list_collections()]
         chosen = the_one("collection", "--table", name.collection, names)
-        return client.get_collection(chosen, embedding_function=None)
+        return client, client.get_collection(chosen, embedding_function=None)
     except (RefusedError, KeyboardInterrupt):
         raise
     except BaseException as error:  # a panic in Rust is no Exception
         raise RefusedError(f"Chroma cannot open it: {plain(error)}") from None
+
+
+def folder_of(client: Any) -> Path:
+    return Path(client.get_settings().persist_directory)
+
+
+def segment_settings(client: Any, collection: Any) -> dict[str, Any]:
+    """The `hnsw:` keys that a folder from before 1.0 is searched with. No call returns them."""
+    query = """SELECT key, coalesce(str_value, int_value) FROM segment_metadata
+        JOIN segments ON id = segment_id WHERE collection = ?"""
+    with closing(sqlite3.connect(folder_of(client) / DATABASE_FILE)) as file:
+        return dict(file.execute(query, [str(collection.id)]))
+
+
+def restarted_with(client: Any, collection: Any, ef_search: int) -> tuple[Any, Any]:
+    """Writes to the client's folder, so that must be a private copy."""
+    # `collection.modify` would make the collection's embedding function, which may fetch a model.
+    client._modify(collection.id, new_configuration={"hnsw": {"ef_search": ef_search}})
+    folder, name = folder_of(client), Name(collection.tenant, collection.database, collection.name)
+    client.close()
+    client = folder_client(folder, name)
+    return client, client.get_collection(name.collection, embedding_function=None)

@@ -1,6 +1,8 @@
 """The settings that a collection is really searched with, which may not be those that it shows."""
 
+import json
 from bisect import bisect_left
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -22,15 +24,53 @@ OLD_KEYS = {
 }
 
 
-def stated_graph(collection: Any) -> dict[str, Any]:
+def shown_graph(collection: Any) -> dict[str, Any]:
     """`configuration` would make the collection's embedding function, which may fetch a model."""
     if not (graph := collection.configuration_json.get("hnsw")):
         raise RefusedError("its index is not HNSW, the only kind that annvil measures in Chroma")
-    if any(graph[name] != usual for name, (_, usual) in OLD_KEYS.items()):
-        return dict(graph)
-    # A collection from before 1.0 shows the defaults there, and is searched by its metadata's keys.
-    metadata = collection.metadata or {}
-    return {name: metadata.get(key, usual) for name, (key, usual) in OLD_KEYS.items()}
+    return {name: graph[name] for name in OLD_KEYS}
+
+
+def stated_graph(shown: dict[str, Any], old_keys: Mapping[str, Any]) -> dict[str, Any]:
+    """A collection from before 1.0 shows the defaults, and is searched by its `hnsw:` keys."""
+    if any(shown[name] != usual for name, (_, usual) in OLD_KEYS.items()):
+        return shown
+    return {name: old_keys.get(key, usual) for name, (key, usual) in OLD_KEYS.items()}
+
+
+def code_to_set_ef(shown: Mapping[str, Any], graph: Mapping[str, Any]) -> tuple[str, str]:
+    """`modify` stores the whole configuration that is shown, and so can change the metric."""
+    if shown["space"] == graph["space"]:
+        return (
+            'collection.modify(configuration={"hnsw": {"ef_search": ',
+            "}})  # and restart Chroma",
+        )
+    kept = json.dumps({name: value for name, value in graph.items() if name != "ef_search"})
+    return (
+        f'client.create_collection("NEW", configuration={{"hnsw": {kept[:-1]}, "ef_search": ',
+        "}})  # and copy the rows in: modify() can turn a collection from before 1.0 into l2",
+    )
+
+
+def notices_of(collection: Any, graph: Mapping[str, Any], stated_ef: int) -> list[str]:
+    """Where `graph`, which is in effect, is not what the collection's owner would expect."""
+    notices, metadata = [], collection.metadata or {}
+    if graph["ef_search"] != stated_ef:
+        notices.append(
+            f"ef_search is set to {stated_ef}, but searches run at about {graph['ef_search']}; "
+            + (
+                "Chroma applies a new value only after a restart"
+                if stated_ef == shown_graph(collection)["ef_search"]
+                else "Chroma reads the metadata's hnsw:search_ef only when it makes a collection"
+            )
+        )
+    if metadata.get("hnsw:space", graph["space"]) != graph["space"]:
+        notices.append(
+            f"its metadata says {metadata['hnsw:space']}, but it is searched under "
+            f"{graph['space']}, as happens after modify() on a collection from before Chroma 1.0; "
+            "copy the rows into a new collection"
+        )
+    return notices
 
 
 def metric_in_effect(collection: Any, stated: str, rows: Array) -> str:

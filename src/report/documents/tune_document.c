@@ -17,7 +17,8 @@ static const char *met_answer(const measurement *choice, const label *goal, aren
 }
 
 bool is_applied_already(const annvil_record *r) {
-    return r->choice && keeps_its_setting(r->index) && r->tune->trials.count &&
+    return r->choice && r->choice->at_default && keeps_its_setting(r->index) &&
+           r->tune->trials.count &&
            params_equal(&r->choice->search, &r->tune->trials.items->search) &&
            params_number(&r->choice->search, "ef") > r->tune->k;
 }
@@ -25,8 +26,8 @@ bool is_applied_already(const annvil_record *r) {
 static const char *met_already_answer(const annvil_record *r, const label *goal, arena *a) {
     return arena_format(a,
                         "%s: the collection's own setting, %s, gives %s%.4f (95%% interval %s) "
-                        "against %s. A cheaper one may do, but Chroma cannot be searched below its "
-                        "ef_search; lower that, and tune again.%s",
+                        "against %s. A cheaper one may do, but this collection cannot be searched "
+                        "below its ef_search; lower that, and tune again.%s",
                         *recall_bound(r) ? "Not ruled out" : "Met",
                         setting_label(&r->choice->search).text, recall_bound(r), r->choice->recall,
                         interval_label(r->choice->recall_interval).text, goal->text,

@@ -2,6 +2,7 @@
 
 import contextlib
 import shutil
+import sqlite3
 import tempfile
 
 import chromadb
@@ -38,6 +39,21 @@ def make(folder, ids, vectors, metric, attributes=None, texts=None, **graph):
     with client_of(folder) as client:
         fill(client, ids, vectors, metric, attributes, texts, **graph)
     return [str(folder)]
+
+
+def make_old(folder, ids, vectors, keys, keeps_metadata=True):
+    """A folder from before 1.0 has no schema, and its `hnsw:` keys are also in its segment."""
+    with client_of(folder) as client:
+        collection = client.create_collection(NAME, metadata=keys, embedding_function=None)
+        collection.add([str(key) for key in ids], vectors)
+    with contextlib.closing(sqlite3.connect(f"{folder}/chroma.sqlite3")) as file, file:
+        file.execute("UPDATE collections SET schema_str = NULL, config_json_str = '{}'")
+        file.execute(
+            "INSERT OR REPLACE INTO segment_metadata (segment_id, key, str_value, int_value) "
+            "SELECT id, key, str_value, int_value FROM segments, collection_metadata "
+            "WHERE scope = 'VECTOR'"
+        )
+        file.execute("DELETE FROM collection_metadata WHERE NOT ?", [keeps_metadata])
 
 
 @contextlib.contextmanager

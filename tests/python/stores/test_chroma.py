@@ -22,6 +22,7 @@ from support import annvil, distances, record, refused, vectors
 
 ROWS, K = 1200, 10  # above the 1,000 rows at which Chroma first saves its graph
 CORPUS, QUERIES = vectors(ROWS), vectors(50, seed=1)
+SCALED = CORPUS * np.linspace(0.5, 2, ROWS, dtype=np.float32)[:, None]
 IDS = [f"doc-{row}" for row in range(ROWS)]
 ATTRIBUTES = [
     {
@@ -288,7 +289,8 @@ def test_the_collections_embedding_function_is_never_made(folder):
         file.execute(change, ['{"type":"legacy"}', function])
     with chroma_support.live("db") as collection:
         assert collection.configuration_json["embedding_function"]["name"] == "sentence_transformer"
-    assert by_ef(record("audit", "db", *DEFAULT, "--set", "ef=200"))[200]["recall"] > 0.95
+    points = by_ef(record("audit", "db", *DEFAULT, "--set", "ef=10,200"))
+    assert points[10]["recall"] < 0.95 < points[200]["recall"]
 
 
 @pytest.mark.filterwarnings("ignore:legacy embedding function")
@@ -297,26 +299,67 @@ def test_the_collections_embedding_function_is_never_made(folder):
 def test_a_collection_from_before_1_0_is_measured_as_it_is_searched(
     package, metric, keeps_metadata
 ):
-    """Such a folder has no schema, and its settings are in the metadata of its segment."""
-    scaled = CORPUS[:300] * np.linspace(0.5, 2, 300, dtype=np.float32)[:, None]
     old = {"hnsw:space": metric, "hnsw:search_ef": 12, "hnsw:M": 4}
-    with chroma_support.client_of("db") as client:
-        client.create_collection("docs", metadata=old, embedding_function=None).add(
-            IDS[:300], scaled
-        )
-    with contextlib.closing(sqlite3.connect("db/chroma.sqlite3")) as file, file:
-        file.execute("UPDATE collections SET schema_str = NULL, config_json_str = '{}'")
-        file.execute(
-            "INSERT OR REPLACE INTO segment_metadata (segment_id, key, str_value, int_value) "
-            "SELECT id, key, str_value, int_value FROM segments, collection_metadata "
-            "WHERE scope = 'VECTOR'"
-        )
-        file.execute("DELETE FROM collection_metadata WHERE NOT ?", [keeps_metadata])
+    chroma_support.make_old("db", IDS[:300], SCALED[:300], old, keeps_metadata)
     with chroma_support.live("db") as collection:
         assert collection.configuration_json["hnsw"]["space"] == "l2"
         result = package.audit(collection, None, QUERIES[:20], k=K, settings={"ef": [1]})
     assert result.record["data"]["metric"] == metric
     assert 12 <= result.point(K, ef=1)["effective"]["ef"] <= 15
+
+
+def apply_to(folder, line):
+    with chroma_support.client_of(folder) as client:
+        collection = client.get_collection("docs", embedding_function=None)
+        exec(line, {"client": client, "collection": collection})
+
+
+@pytest.mark.release_build
+@pytest.mark.filterwarnings("ignore:legacy embedding function")
+def test_tune_goes_below_a_folders_ef_search_and_its_line_gives_that_recall():
+    chroma_support.make("db", IDS, CORPUS, "l2", ef_search=100)
+    result = record("tune", "db", *DEFAULT, "--target", 0.7)
+    ((ef, point),) = by_ef(result).items()
+    assert K < ef < 50
+    with chroma_support.live("db") as collection:
+        assert collection.configuration_json["hnsw"]["ef_search"] == 100
+        own = recall_of(collection)
+    points = by_ef(record("audit", "db", *DEFAULT, "--set", f"ef={ef},100"))
+    assert points[100]["recall"] == pytest.approx(own)
+    apply_to("db", result["tune"]["apply"])
+    with chroma_support.live("db") as collection:
+        assert point["recall"] == pytest.approx(recall_of(collection))
+    assert points[ef]["recall"] == point["recall"] < own
+
+
+@pytest.mark.release_build
+@pytest.mark.filterwarnings("ignore:legacy embedding function")
+def test_tunes_line_keeps_the_metric_of_a_collection_from_before_1_0():
+    chroma_support.make_old("db", IDS, SCALED, {"hnsw:space": "cosine", "hnsw:search_ef": 12})
+    result = record("tune", "db", *DEFAULT, "--target", 0.85)
+    (ef,) = by_ef(result)
+    apply_to("db", result["tune"]["apply"])
+    with chroma_support.client_of("db") as client:
+        graph = client.get_collection("NEW", embedding_function=None).configuration_json["hnsw"]
+    assert (graph["space"], graph["ef_search"]) == ("cosine", ef)
+    apply_to("db", 'collection.modify(configuration={"hnsw": {"ef_search": 50}})')
+    spoiled = annvil("audit", "db", "--table", "docs", *DEFAULT, "--set", "ef=50")
+    assert "its metadata says cosine, but it is searched under l2" in spoiled.stderr
+
+
+@pytest.mark.release_build
+@pytest.mark.filterwarnings("ignore:legacy embedding function")
+def test_metadata_that_was_written_later_is_not_taken_for_the_setting(package):
+    with chroma_support.client_of("new") as client:
+        collection = client.create_collection("docs", embedding_function=None)
+        collection.add(list(map(str, range(3000))), vectors(3000, 96))  # so ef = 100 misses some
+        collection.modify(metadata={"hnsw:search_ef": 400})
+        with pytest.warns(package.AnnvilWarning, match="only when it makes a collection"):
+            package.audit(collection, None, vectors(5, 96, seed=1), k=K, settings={"ef": [1]})
+    chroma_support.make_old("old", IDS[:300], CORPUS[:300], {"hnsw:search_ef": 12}, False)
+    for folder, ef in (("new", 100), ("old", 12)):
+        result = record("audit", folder, "--sample-queries", 20, "-k", K)
+        assert [p["search"]["ef"] for p in result["points"] if p["at_default"]] == [ef]
 
 
 @pytest.mark.release_build
