@@ -68,6 +68,16 @@ def test_an_audits_answer_has_the_records_figures(shipped):
     assert "Worst queries" in annvil("report", "audit.json", "--verbose").stdout
 
 
+def test_a_freeze_shows_each_floor_of_its_lock(shipped):
+    text = screen("freeze", *shipped.inputs, "-o", "gate.json")
+    floors = json.loads(Path("gate.json").read_text())["points"]
+    assert len({floor["measured"] for floor in floors}) > 3
+    assert re.findall(r"^  ef=(\d+)\D+(\d+) +(\S+) +(\S+)$", text, re.MULTILINE) == [
+        (str(f["search"]["ef"]), str(f["k"]), f"{f['measured']:.4f}", f"{f['floor']:.4f}")
+        for f in floors
+    ]
+
+
 def test_a_failing_gate_says_so_first_and_how_to_see_why(shipped):
     screen("freeze", *shipped.inputs, "-k", 10)
     write_index("worse.usearch", shipped.corpus[shipped.row_of_key], connectivity=2)

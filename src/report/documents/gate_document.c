@@ -87,18 +87,13 @@ void write_freeze(page *p, const gate_info *gate) {
     write_freeze_verdict(p, gate);
 }
 
-static label floor_setting_label(const annvil_record *r, const recall_floor *f) {
-    const measurement *m = point_at(r, f->point);
-    return label_of("%s%s%s", setting_label(&m->search).text, runs_as_label(m).text,
-                    f->at_default ? ", its own" : "");
-}
-
 static void write_frozen_floors(page *p, const annvil_record *r) {
     fputc('\n', p->out);
     page_columns(p, "<setting|k|recall|floor");
     FOR_EACH (f, r->gate->floors)
-        page_cells(p, "%s|%u|%s%.4f|%.4f", floor_setting_label(r, f).text, f->k, p->recall_bound,
-                   point_at(r, f->point)->recall, f->floor);
+        page_cells(p, "%s%s|%u|%s%.4f|%.4f", setting_label(&f->search).text,
+                   f->at_default ? ", its own" : "", f->k, p->recall_bound, f->measured.value,
+                   f->floor);
     page_end_table(p);
 }
 
@@ -137,6 +132,13 @@ static void write_reference(page *p, const reference_info *reference) {
         figure_cell(p, b->qps, 1, 0);
     }
     page_end_table(p);
+}
+
+/* Only a check's floors name their points. */
+static label floor_setting_label(const annvil_record *r, const recall_floor *f) {
+    const measurement *m = point_at(r, f->point);
+    return label_of("%s%s%s", setting_label(&m->search).text, runs_as_label(m).text,
+                    f->at_default ? ", its own" : "");
 }
 
 static void write_floors(page *p, const annvil_record *r) {
