@@ -21,7 +21,7 @@
 static volatile sig_atomic_t caught_signal;
 static struct {
     bool is_terminal, bar_showing;
-    double last_shown;
+    double start, last_shown;
     /* Where the current stage was first seen, from which its pace is taken. */
     double stage_start, stage_start_fraction, last_fraction;
 } progress;
@@ -84,6 +84,8 @@ static int show_progress(void *user, const char *stage, uint64_t done, uint64_t 
             bar[i] = i < fraction * BAR_WIDTH ? '#' : '.';
         fprintf(stderr, "\r%-14.20s [%s] %3.0f%%%s\033[K", stage, bar, 100 * fraction, left);
         progress.bar_showing = true;
+    } else if (done == 0) { /* a worker answers a batch in one piece, and "0%" would look stuck */
+        print_message("annvil: %s, %.0f s after the start", stage, now() - progress.start);
     } else {
         print_message("annvil: %s, %.0f%%%s", stage, 100 * fraction, left);
     }
@@ -148,7 +150,7 @@ void console_begin(arguments *args, const char *command_line) {
     }
     signal(SIGXFSZ, SIG_IGN); /* a write past the size limit then fails, and is cleaned up */
     progress.is_terminal = is_capable_terminal(STDERR_FILENO);
-    progress.last_shown = progress.stage_start = now();
+    progress.start = progress.last_shown = progress.stage_start = now();
     args->context = (annvil_context){.size = sizeof args->context,
                                      .threads = (uint32_t)args->numbers[OPT_THREADS],
                                      .progress = show_progress,

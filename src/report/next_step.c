@@ -104,8 +104,8 @@ static void after_explain(page *p, const annvil_record *r) {
              m->recall + lost[CAUSE_EFFORT] + lost[CAUSE_COMPRESSION] + lost[CAUSE_UNKNOWN] +
                      lost[CAUSE_FILTER] >
                  target)
-        suggest_on_inputs(p, r, "Next, find the cheapest setting that is enough:", "tune", m->k,
-                          label_of(" --target %g", target).text);
+        suggest_on_inputs(p, r, "Next, find the cheapest setting, with your own target:", "tune",
+                          m->k, label_of(" --target %g", target).text);
 }
 
 static void after_tune(page *p, const annvil_record *r) {

@@ -68,6 +68,14 @@ def test_an_audits_answer_has_the_records_figures(shipped):
     assert "Worst queries" in annvil("report", "audit.json", "--verbose").stdout
 
 
+def test_tune_names_the_nearest_setting_that_fell_short(shipped):
+    efforts = ["--set", "ef=10,11,400,500"]
+    text = unfolded(screen("tune", *shipped.inputs, "--target", 0.9, *efforts))
+    (below,) = record("audit", *shipped.inputs, "-k", 10, "--set", "ef=11")["points"]
+    assert "is ef=400, with" in text
+    assert f"The next cheaper setting tried, ef=11, gave {below['recall']:.4f}," in text
+
+
 def test_a_freeze_shows_each_floor_of_its_lock(shipped):
     text = screen("freeze", *shipped.inputs, "-o", "gate.json")
     floors = json.loads(Path("gate.json").read_text())["points"]

@@ -138,6 +138,22 @@ void write_trial_bars(page *p, const annvil_record *r) {
     write_recall_bars(p, bars);
 }
 
+/* The trial just below the choice in its own sweep, or NULL. */
+static const tune_trial *next_cheaper_trial(const annvil_record *r) {
+    const tune_trial *nearest = NULL;
+    FOR_EACH (trial, r->tune->trials) {
+        const params changed = params_difference(&trial->search, &r->choice->search);
+        if (changed.count != 1 || trial->search.count != r->choice->search.count ||
+            text_equal(changed.items->name, "rerank"))
+            continue;
+        const double effort = params_number(&changed, changed.items->name);
+        if (effort < params_number(&r->choice->search, changed.items->name) &&
+            (!nearest || effort > params_number(&nearest->search, changed.items->name)))
+            nearest = trial;
+    }
+    return nearest;
+}
+
 void write_tuning(page *p, const annvil_record *r) {
     const tune_info *tune = r->tune;
     if (p->is_brief && !point_at(r, 0)->loss) {
@@ -148,6 +164,12 @@ void write_tuning(page *p, const annvil_record *r) {
         page_line(p, TONE_PLAIN, "Chosen for timing from %zu trial%s.", tune->trials.count,
                   plural(tune->trials.count));
     }
+    const tune_trial *cheaper = r->choice && tune->target.known ? next_cheaper_trial(r) : NULL;
+    if (cheaper)
+        page_line(
+            p, TONE_PLAIN,
+            "The next cheaper setting tried, %s, gave %s%.4f, which is not shown to be enough.",
+            setting_label(&cheaper->search).text, p->recall_bound, cheaper->recall);
     if (point_at(r, 0)->loss)
         write_losses(p, point_at(r, 0));
     write_how_to_apply(p, r);
