@@ -31,6 +31,9 @@ test: packages-test servers all .venv/requirements/test.txt .venv/requirements/s
 	scripts/test-other-cpus
 	.venv/bin/pytest -n auto --dist worksteal
 
+# Arrow's own allocator reuses memory out of a sanitizer's sight, which hides faults and feigns races.
+sanitize sanitize-threads: export ARROW_DEFAULT_MEMORY_POOL = system
+
 # GCC 12's leak checker now and then misjudges a module's thread-local storage, and crashes on it.
 sanitize: export ASAN_OPTIONS = intercept_tls_get_addr=0:handle_sigill=1:handle_sigtrap=1
 sanitize: packages-test servers .venv/requirements/build.txt .venv/requirements/test.txt \
