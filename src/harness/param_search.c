@@ -47,6 +47,11 @@ double *sorted_recalls(const param_search *s, const uint32_t *hits) {
     return s->recalls;
 }
 
+bool hits_meet_target(const param_search *s, size_t sweep, const uint32_t *hits) {
+    return mean_is_above(sorted_recalls(s, hits), counted_queries(s->basis), s->target,
+                         sweep_tail(s, sweep));
+}
+
 static annvil_status run_step(param_search *s, sweep_step *step, bool serially) {
     step_run run = {.step = step, .serially = serially, .hits = s->hits};
     TRY(s->run(s->state, &run));
@@ -62,8 +67,7 @@ static annvil_status run_step(param_search *s, sweep_step *step, bool serially) 
         return ANNVIL_OK;
     step->recall = mean_recall(s->basis, s->hits);
     if (s->target > 0 && step->recall >= s->target)
-        step->doubtful = !mean_is_above(sorted_recalls(s, s->hits), counted_queries(s->basis),
-                                        s->target, sweep_tail(s, step->sweep));
+        step->doubtful = !hits_meet_target(s, step->sweep, s->hits);
     return ANNVIL_OK;
 }
 

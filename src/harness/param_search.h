@@ -73,6 +73,8 @@ void param_search_clear(param_search *s);
 annvil_status search_for_target(param_search *s, double target, annvil_error *err);
 /* Goes on up the last sweep, past where recall had seemed to stop rising. */
 annvil_status search_past_plateau(param_search *s);
+/* Whether those hits show that a step of that sweep meets the target. */
+bool hits_meet_target(const param_search *s, size_t sweep, const uint32_t *hits);
 /* The chance of a wrong choice that the sweep is allowed. */
 double sweep_tail(const param_search *s, size_t sweep);
 /* The recall of each query that counts, sorted. The array lasts until the next run. */

@@ -128,6 +128,12 @@ typedef struct index_info {
     figure build_seconds, index_bytes;
 } index_info;
 
+/* Chroma keeps its search setting in the collection. No query can go below it, and a gate must
+ * notice if it is changed. Other indexes take theirs with each query. */
+static inline bool keeps_its_setting(const index_info *index) {
+    return index->store && text_equal(index->store->name, "chroma");
+}
+
 typedef struct incomplete_info {
     const char *reason;
     uint64_t planned_points;

@@ -52,12 +52,6 @@ const char *recall_bound(const annvil_record *r);
 /* What a reader must know if stored rows stood in for its queries; otherwise NULL. */
 const char *sample_caveat(const annvil_record *r);
 
-/* Chroma keeps its search setting in the collection. No query can go below it, and a gate must
- * notice if it is changed. Other indexes take theirs with each query. */
-static inline bool keeps_its_setting(const index_info *index) {
-    return index->store && text_equal(index->store->name, "chroma");
-}
-
 /* The library that wrote the engine's index. */
 const char *index_producer(engine_info engine);
 /* Whether annvil's reader searched another library's file, at a speed that is not that library's.

@@ -71,26 +71,43 @@ static void suggest_on_inputs(page *p, const annvil_record *r, const char *purpo
                              more));
 }
 
-/* A store or a database is written to, which an ordinary lock would take for damage. */
-static void suggest_freeze(page *p, const annvil_record *r, const char *purpose, uint32_t k,
-                           const char *settings) {
-    const bool changes = (r->index->store || r->index->server) && !r->data.sample;
-    suggest_on_inputs(p, r, purpose, "freeze", k,
-                      label_of("%s%s", settings, changes ? " --live" : "").text);
+/* `named` is the setting to hold, or NULL for the index's own. */
+static const char *purpose_of_freeze(const annvil_record *r, const measurement *named) {
+    const index_info *index = r->index;
+    if (!named || (keeps_its_setting(index) && named->at_default))
+        return "Next, keep it that way in CI:";
+    /* A floor under --set would not notice that a saved setting was lost. */
+    if (index->server || text_equal(index->library, "faiss") ||
+        text_equal(index->library, "annvil"))
+        return "Keep it that way in CI, without --set if you save the setting with the index:";
+    return "Once it is applied, keep it that way in CI:";
 }
 
-static const char *settings_if_named(page *p, const annvil_record *r, const measurement *m) {
-    return strstr(text_or(r->command_line, ""), " --set") ? set_flags(&m->search, &p->arena) : "";
+static void suggest_freeze(page *p, const annvil_record *r, uint32_t k, const measurement *named) {
+    const figure floor = r->tune ? r->tune->target : (figure){0};
+    const char *flags = "";
+    if (named && !keeps_its_setting(r->index))
+        flags = set_flags(&named->search, &p->arena);
+    else if (floor.known)
+        flags = arena_format(&p->arena, " --floor %g", floor.value);
+    /* A store or a database is written to, which an ordinary lock would take for damage. */
+    const bool changes = (r->index->store || r->index->server) && !r->data.sample;
+    suggest_on_inputs(p, r, purpose_of_freeze(r, named), "freeze", k,
+                      label_of("%s%s", text_or(flags, ""), changes ? " --live" : "").text);
+}
+
+static const measurement *if_named(const annvil_record *r, const measurement *m) {
+    return strstr(text_or(r->command_line, ""), " --set") ? m : NULL;
 }
 
 static void after_audit(page *p, const annvil_record *r, const point_group *g) {
     const timed_point *own = audited_point(g);
-    const char *settings = settings_if_named(p, r, own->measured);
+    const measurement *named = if_named(r, own->measured);
     if (next_target(own) > 0)
         suggest_on_inputs(p, r, "Next, see where the rest is lost:", "explain", g->under.k,
-                          settings);
+                          named ? set_flags(&named->search, &p->arena) : "");
     else
-        suggest_freeze(p, r, "Next, keep it that way in CI:", g->under.k, settings);
+        suggest_freeze(p, r, g->under.k, named);
 }
 
 /* Only where more effort or re-ranking is the remedy; the advice covers the other causes. */
@@ -99,26 +116,13 @@ static void after_explain(page *p, const annvil_record *r) {
     const double target = next_target(&(timed_point){.measured = m, .recall = m->recall});
     const double *lost = m->loss ? m->loss->to : NULL;
     if (target == 0 && r->explain->findings.count == 0)
-        suggest_freeze(p, r, "Next, keep it that way in CI:", m->k, settings_if_named(p, r, m));
+        suggest_freeze(p, r, m->k, if_named(r, m));
     else if (target > 0 && lost &&
              m->recall + lost[CAUSE_EFFORT] + lost[CAUSE_COMPRESSION] + lost[CAUSE_UNKNOWN] +
                      lost[CAUSE_FILTER] >
                  target)
         suggest_on_inputs(p, r, "Next, find the cheapest setting, with your own target:", "tune",
                           m->k, label_of(" --target %g", target).text);
-}
-
-static void after_tune(page *p, const annvil_record *r) {
-    if (!r->choice || r->tune->minimize)
-        return;
-    const bool is_stored = keeps_its_setting(r->index);
-    suggest_freeze(p, r,
-                   is_applied_already(r) ? "Next, keep it that way in CI:"
-                                         : "Once it is applied, keep it that way in CI:",
-                   r->tune->k,
-                   !is_stored              ? set_flags(&r->choice->search, &p->arena)
-                   : r->tune->target.known ? label_of(" --floor %g", r->tune->target.value).text
-                                           : "");
 }
 
 void write_next_step(page *p, const view *v) {
@@ -129,8 +133,8 @@ void write_next_step(page *p, const view *v) {
         after_audit(p, r, g);
     else if (r->kind == OF_EXPLAIN)
         after_explain(p, r);
-    else if (r->kind == OF_TUNE)
-        after_tune(p, r);
+    else if (r->kind == OF_TUNE && r->choice && !r->tune->minimize)
+        suggest_freeze(p, r, r->tune->k, r->choice);
     else if (r->kind == OF_FREEZE && r->gate->passed)
         suggest(p, "Next, commit the lock, and run this in CI:",
                 arena_format(a, "annvil check %s", shell_quoted(a, r->gate->lock)));

@@ -73,6 +73,30 @@ def test_codes_get_re_ranked_or_are_named_as_the_cause():
     assert recall(index.search(QUERIES, 10)[1], RIGHT) <= result["tune"]["ceiling"]["recall"] < 0.9
 
 
+@pytest.mark.parametrize("steady_from", [40, 10**6])
+def test_the_timed_run_must_meet_the_target_too(package, steady_from):
+    class Varying(hnswlib.Index):
+        """Trials come in batches, and the timed run in single calls."""
+
+        def knn_query(self, queries, *more, **options):
+            rows, distances = super().knn_query(queries, *more, **options)
+            if len(rows) == 1 and self.ef < steady_from:
+                rows[:, 5:10] = np.arange(5)
+            return rows, distances
+
+    index = Varying("l2", 16)
+    index.init_index(len(CORPUS))
+    index.add_items(CORPUS, num_threads=1)
+    efforts = {"ef": [20, 30, 40, 50]}
+    result = package.tune(index, CORPUS, QUERIES, target=0.8, settings=efforts).record
+    if steady_from == 40:
+        assert (result["tune"]["verdict"], result["choice"]["search"]) == ("met", {"ef": 40})
+        assert result["choice"]["recall_interval"][0] >= 0.8
+    else:
+        assert result["tune"]["verdict"] == "not reachable"
+        assert result["tune"]["ceiling"]["recall"] < 0.6
+
+
 def test_missing_rows_put_a_target_out_of_reach():
     write_index("index", CORPUS[:1800], metric="l2sq")
     result = tune(0.95, "-o", "saved.json", code=1)["tune"]

@@ -124,7 +124,7 @@ class Chroma(Store):
             stored_type="f32",
             build={"M": graph["max_neighbors"], "ef_construction": graph["ef_construction"]},
             search={"ef": ef},
-            sweep=lambda k: ef_sweep(min(k, ef) if self.can_lower_ef else ef, ef // 4, count),
+            sweep=lambda k: ef_sweep(k if self.can_lower_ef else max(k, ef), ef // 4, count),
             apply={"ef": code_to_set_ef(shown, graph)},
             unindexed_rows=0,  # a write goes into the graph before it returns
             has_texts=self.choose_texts(where.text_column, first),

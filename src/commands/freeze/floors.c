@@ -74,7 +74,9 @@ annvil_status set_floors(freeze *f) {
                       "can never fail; use a smaller --margin",
                       m->k, recall);
         /* A default that the caller chose is not one that a rebuilt index brings along. */
-        const bool at_default = a->points.items[i].at_default && !(overrides && *overrides);
+        const bool at_default = (a->points.items[i].at_default ||
+                                 (m->at_default && keeps_its_setting(a->record->index))) &&
+                                !(overrides && *overrides);
         const double *max_loss = is_main_setting(f, i) ? f->options.max_ndcg_loss : NULL;
         if (max_loss)
             TRY(labels_check_max_loss(&a->setup.data.qrels, a->setup.data.truth, m->k, *max_loss,

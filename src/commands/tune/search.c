@@ -99,11 +99,41 @@ static bool lowers_effort(const tuner *u, const point *deeper, size_t place) {
     return setting_effort(e, &deeper->setting) < setting_effort(e, &other.setting);
 }
 
+/* An engine's answers may vary between runs, and the verdict must hold for the run that is
+ * reported. So this goes up the sweep until one does, or else sets `*step` to NULL. */
+static annvil_status time_until_met(tuner *u, const sweep_step **step, progress_share share,
+                                    measurement_list *timed) {
+    param_search *search = &u->search;
+    const param_sweep *sweep = &search->sweeps[(*step)->sweep];
+    for (; *step < sweep->steps + sweep->count; ++*step) {
+        const point p = point_of_step(u, *step);
+        TRY(audit_measure_point(&u->audit, &p, share, timed, NULL));
+        const measurement *m = &timed->items[timed->count - 1];
+        if (u->judges_loss)
+            score_losses(u, m, search->hits);
+        if (hits_meet_target(search, (*step)->sweep,
+                             u->judges_loss ? search->hits : m->per_query.hits.items))
+            return ANNVIL_OK;
+        const tune_trial trial = {m->search, m->recall,
+                                  figure_of(u->judges_loss ? m->relevance->ndcg_loss : NAN)};
+        TRY(LIST_ADD(&u->audit.record->arena, u->result.trials, u->audit.task.err, trial));
+        timed->count--;
+    }
+    *step = NULL;
+    return ANNVIL_OK;
+}
+
 annvil_status time_chosen_steps(tuner *u, measurement_list *timed, size_t *best) {
-    const size_t count = *best = u->search.chosen_count;
+    param_search *search = &u->search;
+    for (size_t i = 0; i < search->chosen_count; i++) {
+        const sweep_step *step = search->chosen[i];
+        TRY(time_until_met(u, &step, (progress_share){i, search->chosen_count}, timed));
+        if (step)
+            search->chosen[timed->count - 1] = step;
+    }
+    const size_t count = *best = search->chosen_count = timed->count;
     for (size_t i = 0; i < count; i++) {
-        const point p = point_of_step(u, u->search.chosen[i]);
-        TRY(audit_measure_point(&u->audit, &p, (progress_share){i, count}, timed, NULL));
+        const point p = point_of_step(u, search->chosen[i]);
         measurement *m = &timed->items[i];
         if (u->size.bytes > 0)
             m->index_bytes =

@@ -110,11 +110,11 @@ static annvil_status search_settings(build_tuner *b, built_index *built, build_t
     u->search.is_confirmed_later = true;
     TRY(plan_sweeps(u));
     TRY(search_for_target(&u->search, u->target, b->task->err));
-    if (!u->search.chosen_count)
-        return note_shortfall(b, TRIAL_SHORT, trial);
     measurement_list timed = {0};
     size_t best;
     TRY(time_chosen_steps(u, &timed, &best));
+    if (timed.count == 0)
+        return note_shortfall(b, TRIAL_SHORT, trial);
     if (best == timed.count) {
         const bool is_large =
             u->size.max_bytes > 0 && timed.items->index_bytes.value > u->size.max_bytes;

@@ -1,23 +1,13 @@
 /* annvil_tune: searches an index's parameters for a target, and gives the verdict. */
 #include "commands/tune/tune.h"
 
+#include "engines/worker/worker_engine.h"
+
 #define DEFAULT_K 10
 
 static annvil_status not_reachable(tuner *u, const char *cause) {
     u->result.verdict = "not reachable";
     u->result.cause = cause;
-    return ANNVIL_OK;
-}
-
-/* Times each sweep's cheapest setting in full, and takes the fastest within --max-p99. */
-static annvil_status choose_fastest(tuner *u) {
-    measurement_list *points = &u->audit.record->points;
-    size_t best;
-    points->count = 0;
-    TRY(time_chosen_steps(u, points, &best));
-    if (best == points->count)
-        return not_reachable(u, "latency");
-    take_choice(u, best);
     return ANNVIL_OK;
 }
 
@@ -74,6 +64,23 @@ static annvil_status explain_shortfall(tuner *u) {
     return not_reachable(u, cause_name(main_cause));
 }
 
+/* Times each sweep's cheapest setting in full, and takes the fastest within --max-p99. */
+static annvil_status choose_fastest(tuner *u) {
+    measurement_list *points = &u->audit.record->points;
+    size_t best;
+    points->count = 0;
+    TRY(time_chosen_steps(u, points, &best));
+    if (points->count == 0) {
+        point_answers_free(&u->ceiling);
+        TRY(find_ceiling(u));
+        return explain_shortfall(u);
+    }
+    if (best == points->count)
+        return not_reachable(u, "latency");
+    take_choice(u, best);
+    return ANNVIL_OK;
+}
+
 /* Recall can stall and then rise again. Where no ceiling can show that it will not, the last sweep
  * is searched to its top. */
 static annvil_status search_sweeps(tuner *u) {
@@ -91,9 +98,7 @@ static annvil_status search_sweeps(tuner *u) {
 static annvil_status search_up_to_ceiling(tuner *u) {
     param_search *search = &u->search;
     TRY(find_ceiling(u));
-    const bool is_above = mean_is_above(sorted_recalls(search, u->ceiling.counts.hits),
-                                        counted_queries(search->basis), search->target,
-                                        sweep_tail(search, search->sweep_count - 1));
+    const bool is_above = hits_meet_target(search, search->sweep_count - 1, u->ceiling.counts.hits);
     return is_above ? search_past_plateau(search) : ANNVIL_OK;
 }
 
@@ -145,6 +150,8 @@ static annvil_status tune_settings(tuner *u, const annvil_audit_options *inputs)
     TRY(setup_open(&a->setup, inputs, NULL, &a->task));
     a->setup.judges_latency = u->options.max_p99_ms > 0;
     TRY(dataset_check_k(&a->setup.data, u->result.k, a->task.err));
+    if (a->setup.index->store)
+        TRY(worker_start_sweep_for(a->setup.index, u->result.k, &a->task));
     TRY(begin_search(u));
     TRY(plan_sweeps(u));
     TRY(audit_find_truth(a, u->result.k, 0));

@@ -51,8 +51,9 @@ annvil_status begin_search(tuner *u);
 void score_losses(const tuner *u, const measurement *m, uint32_t *scores);
 /* The step of the last sweep that came closest to the target. */
 const sweep_step *best_step(const tuner *u);
-/* Times the chosen steps into an empty list. `*best` is the place of the fastest within the limits,
- * or of the smallest if memory is to be minimised; or else the list's length. */
+/* Times the chosen steps into an empty list, and drops any that then falls short. `*best` is the
+ * place of the fastest within the limits, or of the smallest if memory is to be minimised; or else
+ * the list's length. */
 annvil_status time_chosen_steps(tuner *u, measurement_list *timed, size_t *best);
 /* Makes the point at that place of the record's the choice, and gives the verdict. */
 void take_choice(tuner *u, size_t place);

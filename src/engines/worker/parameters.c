@@ -135,3 +135,19 @@ annvil_status worker_take_parameters(annvil_index *index, const worker_plan *pla
         take_steps(w, p, sweep);
     return w->texts.failed ? fail_memory(err) : ANNVIL_OK;
 }
+
+annvil_status worker_start_sweep_for(annvil_index *index, uint32_t k, task *t) {
+    worker_engine *w = index->worker;
+    const parameter *effort = effort_parameter(&w->engine);
+    if (!effort || !effort->sweep || k == PLANNED_K)
+        return ANNVIL_OK;
+    worker_plan plan;
+    TRY(worker_engine_blame(
+        w, worker_request_plan(w, &(params){0}, k, (params_list){0}, false, t, &plan), t->err));
+    parameter planned = *effort, *p = &w->engine.parameters[effort - w->engine.parameters];
+    if (plan.sweeps.count)
+        take_integer_effort(w, &planned, lowest_sweep(&plan, p->names[0]), p->may_be_auto);
+    /* The range stays, since the setting that is chosen must be valid in any other command. */
+    p->sweep = *planned.sweep <= p->max ? planned.sweep : p->sweep;
+    return w->texts.failed ? fail_memory(t->err) : ANNVIL_OK;
+}

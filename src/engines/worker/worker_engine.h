@@ -165,6 +165,8 @@ annvil_status index_use_library(annvil_index *index, const char *python, task *t
 /* Fills the engine's parameters, and the index's build and default settings. */
 annvil_status worker_take_parameters(annvil_index *index, const worker_plan *plan,
                                      annvil_error *err);
+/* Starts a store's sweep where it does for that k, and not for PLANNED_K. */
+annvil_status worker_start_sweep_for(annvil_index *index, uint32_t k, task *t);
 
 /* ---- prepare.c ---- */
 

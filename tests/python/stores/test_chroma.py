@@ -333,6 +333,25 @@ def test_tune_goes_below_a_folders_ef_search_and_its_line_gives_that_recall():
 
 
 @pytest.mark.release_build
+@pytest.mark.parametrize("k", [1, 200])
+def test_tune_starts_at_the_least_effort_for_its_k(folder, k):
+    result = record("tune", folder, "--queries", "queries.npy", "-k", k, "--target", 0.05)
+    assert result["choice"]["search"] == {"ef": k}
+
+
+@pytest.mark.release_build
+@pytest.mark.usefixtures("brief")
+@pytest.mark.filterwarnings("ignore:legacy embedding function")
+def test_a_gate_follows_the_collections_setting_though_set_names_it():
+    chroma_support.make("db", IDS, CORPUS, "l2", ef_search=400)
+    words = ["db", *DEFAULT, "--set", "ef=400"]
+    assert annvil("audit", *words).stdout.endswith("freeze db --queries queries.npy -k 10 --live\n")
+    annvil("freeze", *words, "--live")
+    apply_to("db", 'collection.modify(configuration={"hnsw": {"ef_search": 10}})')
+    assert "is now ef=10" in " ".join(annvil("check", code=1).stdout.split())
+
+
+@pytest.mark.release_build
 @pytest.mark.filterwarnings("ignore:legacy embedding function")
 def test_tunes_line_keeps_the_metric_of_a_collection_from_before_1_0():
     chroma_support.make_old("db", IDS, SCALED, {"hnsw:space": "cosine", "hnsw:search_ef": 12})
