@@ -91,6 +91,10 @@ static annvil_status try_candidates(build_search *s) {
         TRY(code->is_screened ? try_build(s, c) : s->screen(s->state, c->code, code));
         code->is_screened = true;
     }
+    /* Last, so that they take no place from a build that the estimates favour. */
+    FOR_EACH (c, s->candidates)
+        if (c->is_free && !c->state)
+            TRY(s->try_build(s->state, c));
     return ANNVIL_OK;
 }
 

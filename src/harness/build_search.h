@@ -21,6 +21,7 @@ typedef struct build_candidate {
     bool is_usual;      /* in all but its codes */
     bool is_default;    /* of its range */
     bool bytes_are_known; /* from a formula, and not from builds of a part of the rows */
+    bool is_free; /* since it was tried on all the rows already, as a pilot or in a stopped run */
     /* The results of its trial. A build is short of recall, or unfit for any other reason. */
     bool reranks;
     build_state state;

@@ -172,6 +172,18 @@ static const char *check_answer(const annvil_record *r, arena *a) {
                         *recall_bound(r) ? ", by upper bounds" : "", change.text);
 }
 
+static const char *score_answer(const annvil_record *r, arena *a) {
+    const char *name = path_name(r->results->path);
+    const floor_list floors = r->gate ? r->gate->floors : (floor_list){0};
+    FOR_EACH (f, floors)
+        if (!f->passed)
+            return arena_format(a, "%s has a recall@%u of %.6g, below the floor of %.6g.", name,
+                                f->k, f->observed, f->floor);
+    const measurement *m = r->points.items;
+    return arena_format(a, "%s has a recall@%u of %.4f.%s", name, m->k, m->recall,
+                        relevance_sentence(m).text);
+}
+
 static const char *plain_answer(const view *v, arena *a) {
     const annvil_record *r = v->record;
     const point_group *g = main_group(&v->ranked);
@@ -186,9 +198,7 @@ static const char *plain_answer(const view *v, arena *a) {
     if (r->kind & (OF_CHURN | OF_HISTORY))
         return r->kind == OF_CHURN ? churn_answer(r, a) : history_answer(r, a);
     if (r->kind == OF_SCORE && r->points.count)
-        return arena_format(a, "%s has a recall@%u of %.4f.%s", path_name(r->results->path),
-                            r->points.items->k, r->points.items->recall,
-                            relevance_sentence(r->points.items).text);
+        return score_answer(r, a);
     if (r->dry_run)
         return "This was a dry run: nothing was measured.";
     if (!g)

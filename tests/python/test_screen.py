@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from made_up import save, sweep
 from stores import chroma_support
-from support import annvil, record, refused, vectors, write_index
+from support import annvil, exact, record, refused, vectors, write_index
 
 pytestmark = pytest.mark.usefixtures("brief", "no_libraries")
 
@@ -74,6 +74,24 @@ def test_tune_names_the_nearest_setting_that_fell_short(shipped):
     (below,) = record("audit", *shipped.inputs, "-k", 10, "--set", "ef=11")["points"]
     assert "is ef=400, with" in text
     assert f"The next cheaper setting tried, ef=11, gave {below['recall']:.4f}," in text
+
+
+def test_a_failed_score_opens_with_the_k_that_failed():
+    corpus, queries = vectors(200), vectors(50, seed=1)
+    np.save("corpus.npy", corpus)
+    np.save("queries.npy", queries)
+    np.save("found.npy", exact(corpus, queries, k=11)[:, [*range(9), 10]])
+    data = ["--corpus", "corpus.npy", "--queries", "queries.npy", "--metric", "l2"]
+    text = screen("score", "found.npy", *data, "-k", "1,10", "--floor", 0.95, code=1)
+    assert text.startswith("FAIL: found.npy has a recall@10 of 0.9, below the floor of 0.95.")
+
+
+def test_compress_does_not_blame_an_exact_encoding_for_too_few_queries():
+    np.save("corpus.npy", vectors(200))
+    np.save("queries.npy", vectors(50, seed=1))
+    flags = ["--metric", "l2", "--set", "codec=float32", "--target", 0.99]
+    text = screen("compress", "corpus.npy", "--queries", "queries.npy", *flags)
+    assert re.search(r"float32 .* 1\.0000 +undecided\n", text)
 
 
 def test_a_freeze_shows_each_floor_of_its_lock(shipped):

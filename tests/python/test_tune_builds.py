@@ -143,6 +143,18 @@ def test_the_winner_among_engines_is_the_cheapest_that_passed(objective, cost):
     assert annvil("report", "r.json").stdout.splitlines()[-1] == text.splitlines()[-1]
 
 
+@pytest.mark.usefixtures("brief")
+def test_a_pilot_of_all_the_rows_competes_whatever_the_budget():
+    flags = ["--target", 0.8, "--minimize", "latency", "--budget", 1, "-o", "r.json"]
+    text = annvil("tune", "hnsw", *L2, *flags).stdout
+    trials = json.loads(Path("r.json").read_text())["tune"]["builds"]
+    first = next(i for i, t in enumerate(trials) if "confirmed" in t["outcome"])
+    passed = [t for t in trials[:first] if t["outcome"] == "passed"]
+    assert trials[first]["build"] == max(passed, key=lambda t: t["qps"])["build"]
+    assert f"the last 8 of {len(trials)} trials" in text
+    assert text.count("  hnsw M=") == 8
+
+
 def test_limits_are_kept_or_named():
     graph = ["tune", "faiss-hnsw-sq", *L2, "--target", 0.9, "--set", "ef_construction=50"]
     graph += ["--set=M=8", "--set=refine=false"]

@@ -297,6 +297,8 @@ static annvil_status run_search(build_tuner *b, const annvil_audit_options *inpu
     b->search.minimizes_bytes = o->minimize == ANNVIL_MINIMIZE_MEMORY;
     b->search.budget = o->budget ? o->budget : DEFAULT_BUDGET;
     TRY(estimate_builds(b));
+    FOR_EACH (c, b->search.candidates)
+        c->is_free = saved_trial(b, build_of(b, c), b->whole.corpus->rows) != NULL;
     const build_candidate *winner;
     TRY(search_builds(&b->search, &winner));
     if (b->search.trials >= b->search.budget)

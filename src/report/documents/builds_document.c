@@ -1,6 +1,8 @@
 /* The report of `tune` when it has searched over builds. */
 #include "report/plots/bars.h"
 
+#define BRIEF_TRIALS 8
+
 static label megabytes_label(double bytes) {
     return label_of("%s MB", amount_label(bytes * 1e-6).text);
 }
@@ -127,10 +129,16 @@ static void write_trials(page *p, const annvil_record *r) {
                              r->tune->max_ndcg_loss.known ? "nDCG loss" : "recall",
                              text_equal(r->tune->minimize, "latency") ? "QPS|" : "")
                         .text);
+    const size_t count = whole ? whole : pilots;
+    const size_t hidden = p->is_brief && count > BRIEF_TRIALS ? count - BRIEF_TRIALS : 0;
+    size_t place = 0;
     FOR_EACH (trial, r->tune->builds)
-        if (trial->rows == r->data.rows || !whole)
+        if ((trial->rows == r->data.rows || !whole) && place++ >= hidden)
             write_trial(p, r, trial);
     page_end_table(p);
+    if (hidden)
+        page_line(p, TONE_PLAIN, "These are the last %d of %zu trials; --verbose lists them all.",
+                  BRIEF_TRIALS, count);
 }
 
 static void range_cell(page *p, interval range, double scale) {

@@ -71,6 +71,15 @@ static label recall_title(const annvil_record *r, double rerank) {
                       : label_of("recall@%u", r->compress->k);
 }
 
+/* Of an encoding that is not shown to meet the target at any depth. */
+static bool might_meet_target(const annvil_record *r, const measurement *m) {
+    FOR_EACH (other, r->points)
+        if (params_equal(&other->build, &m->build) &&
+            other->recall_interval.high >= r->compress->target)
+            return true;
+    return false;
+}
+
 static void write_encoding(page *p, const annvil_record *r, const measurement *m,
                            const double *reranks, size_t count) {
     page_cells(p, "%s|%.0f|%s|%.4f|%s", codec_label(m).text, params_number(&m->build, "dims"),
@@ -82,7 +91,7 @@ static void write_encoding(page *p, const annvil_record *r, const measurement *m
         page_cells(p, "%.4f", point_like(r, m, reranks[i])->recall);
     const figure needed = m->rerank_for_target;
     page_cells(p, "%s",
-               !needed.known       ? "never"
+               !needed.known       ? (might_meet_target(r, m) ? "undecided" : "never")
                : needed.value <= 1 ? "none"
                                    : rounded_label(needed.value * m->k).text);
 }
@@ -111,6 +120,11 @@ void write_compression(page *p, const annvil_record *r) {
     page_line(p, TONE_PLAIN,
               "Re-ranking needs the original vectors too. 'never' means not within %s candidates.",
               count_label((uint64_t)r->compress->max_rerank * r->compress->k).text);
+    FOR_EACH (m, r->points)
+        if (!m->rerank_for_target.known && might_meet_target(r, m)) {
+            page_line(p, TONE_PLAIN, "'undecided' means that it takes more queries to tell.");
+            break;
+        }
     if (p->is_brief) /* the answer has faiss's recipe */
         return;
     write_recipes(p, r, r->choice);

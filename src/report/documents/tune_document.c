@@ -148,10 +148,18 @@ static const tune_trial *next_cheaper_trial(const annvil_record *r) {
             continue;
         const double effort = params_number(&changed, changed.items->name);
         if (effort < params_number(&r->choice->search, changed.items->name) &&
-            (!nearest || effort > params_number(&nearest->search, changed.items->name)))
+            (!nearest || effort >= params_number(&nearest->search, changed.items->name)))
             nearest = trial;
     }
     return nearest;
+}
+
+static bool tried_several_sweeps(const tune_info *tune) {
+    FOR_EACH (trial, tune->trials)
+        if (params_number(&trial->search, "rerank") !=
+            params_number(&tune->trials.items->search, "rerank"))
+            return true;
+    return false;
 }
 
 void write_tuning(page *p, const annvil_record *r) {
@@ -168,8 +176,11 @@ void write_tuning(page *p, const annvil_record *r) {
     if (cheaper)
         page_line(
             p, TONE_PLAIN,
-            "The next cheaper setting tried, %s, gave %s%.4f, which is not shown to be enough.",
-            setting_label(&cheaper->search).text, p->recall_bound, cheaper->recall);
+            "The next cheaper setting tried, %s, gave %s%.4f, which is not shown to be enough%s.",
+            setting_label(&cheaper->search).text, p->recall_bound, cheaper->recall,
+            tried_several_sweeps(tune)
+                ? " by the stricter limit that a choice among several depths of re-ranking needs"
+                : "");
     if (point_at(r, 0)->loss)
         write_losses(p, point_at(r, 0));
     write_how_to_apply(p, r);
