@@ -74,22 +74,27 @@ static void suggest_on_inputs(page *p, const annvil_record *r, const char *purpo
 /* `named` is the setting to hold, or NULL for the index's own. */
 static const char *purpose_of_freeze(const annvil_record *r, const measurement *named) {
     const index_info *index = r->index;
-    if (!named || (keeps_its_setting(index) && named->at_default))
+    const bool is_kept = keeps_its_setting(index), is_effort = named && named->search.count == 1;
+    if (!named || (is_kept && named->at_default))
         return "Next, keep it that way in CI:";
+    if (is_kept && is_effort && !r->tune)
+        return "Once the collection's ef_search has that value, keep it that way in CI:";
     /* A floor under --set would not notice that a saved setting was lost. */
-    if (index->server || text_equal(index->library, "faiss") ||
-        text_equal(index->library, "annvil"))
+    if (is_effort && (index->server || text_equal(index->library, "faiss") ||
+                      text_equal(index->library, "annvil")))
         return "Keep it that way in CI, without --set if you save the setting with the index:";
     return "Once it is applied, keep it that way in CI:";
 }
 
 static void suggest_freeze(page *p, const annvil_record *r, uint32_t k, const measurement *named) {
-    const figure floor = r->tune ? r->tune->target : (figure){0};
+    const tune_info tune = r->tune ? *r->tune : (tune_info){0};
     const char *flags = "";
-    if (named && !keeps_its_setting(r->index))
+    if (named && !(keeps_its_setting(r->index) && named->search.count == 1))
         flags = set_flags(&named->search, &p->arena);
-    else if (floor.known)
-        flags = arena_format(&p->arena, " --floor %g", floor.value);
+    else if (tune.target.known)
+        flags = arena_format(&p->arena, " --floor %g", tune.target.value);
+    if (flags && tune.max_ndcg_loss.known)
+        flags = arena_format(&p->arena, "%s --max-ndcg-loss %g", flags, tune.max_ndcg_loss.value);
     /* A store or a database is written to, which an ordinary lock would take for damage. */
     const bool changes = (r->index->store || r->index->server) && !r->data.sample;
     suggest_on_inputs(p, r, purpose_of_freeze(r, named), "freeze", k,

@@ -190,6 +190,8 @@ def test_tune_meets_a_largest_loss(index):
     assert (tuned["tune"]["verdict"], tuned["tune"]["target"]) == ("met", None)
     assert tuned["choice"]["relevance"]["ndcg_loss_interval"][1] < 0.03
     assert 1 < index.nprobe < 12
+    screen = annvil("tune", *INDEX, *LABELLED, "--max-ndcg-loss", 0.03, ANNVIL_VERBOSE="").stdout
+    assert "--max-ndcg-loss 0.03" in screen.partition("annvil freeze")[2]
     coarse = ["tune", *INDEX, *LABELLED, "--max-ndcg-loss", 0.015, "--set", "nprobe=1"]
     assert "Not reachable: the best setting loses" in annvil(*coarse, code=1).stdout
     built = ["tune", "flat", *LABELLED, "--metric", "l2", "--minimize", "memory"]

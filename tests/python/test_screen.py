@@ -8,6 +8,7 @@ import sys
 from collections import Counter
 from pathlib import Path
 
+import faiss
 import numpy as np
 import pytest
 from made_up import save, sweep
@@ -87,11 +88,26 @@ def test_a_failed_score_opens_with_the_k_that_failed():
 
 
 def test_compress_does_not_blame_an_exact_encoding_for_too_few_queries():
-    np.save("corpus.npy", vectors(200))
-    np.save("queries.npy", vectors(50, seed=1))
-    flags = ["--metric", "l2", "--set", "codec=float32", "--target", 0.99]
+    np.save("corpus.npy", vectors(500, 16))
+    np.save("queries.npy", vectors(50, 16, seed=1))
+    flags = ["--metric", "l2", "--set", "codec=float32", "--set", "dims=2,16", "--target", 0.99]
     text = screen("compress", "corpus.npy", "--queries", "queries.npy", *flags)
-    assert re.search(r"float32 .* 1\.0000 +undecided\n", text)
+    assert len(re.findall(r"float32 .* 1\.0000 +undecided\n", text)) == 2
+
+
+def test_a_saved_setting_is_offered_only_where_the_file_can_hold_all_of_it():
+    corpus = vectors(1000, 16)
+    np.save("corpus.npy", corpus)
+    np.save("queries.npy", vectors(100, 16, seed=1))
+    index = faiss.index_factory(16, "IVF8,SQ4")
+    index.train(corpus)
+    index.add(corpus)
+    faiss.write_index(index, "i.faiss")
+    words = ["tune", "i.faiss", "--corpus", "corpus.npy", "--queries", "queries.npy", "--target"]
+    assert "without --set if you save" in screen(*words, 0.5, "--set", "nprobe=8")
+    reranked = unfolded(screen(*words, 0.95))
+    assert "--set rerank=" in reranked
+    assert "without --set" not in reranked
 
 
 def test_a_freeze_shows_each_floor_of_its_lock(shipped):

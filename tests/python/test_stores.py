@@ -110,6 +110,12 @@ def test_explain_accounts_for_the_loss_and_measures_a_remedy(built, handle, pack
     assert result["explain"]["remedies"][0]["recall"] > store.recall
 
 
+def test_tune_tries_no_effort_below_its_k(handle, package):
+    trials = package.tune(handle, None, QUERIES, target=0.1, k=30).record["tune"]["trials"]
+    efforts = [trial["search"].get("ef") or 30 * trial["search"]["nprobe"] for trial in trials]
+    assert min(efforts) >= 30
+
+
 def test_tune_meets_a_target_and_says_how(handle, package):
     target = 0.7  # which so few queries can still show
     result = package.tune(handle, None, QUERIES, target=target).record

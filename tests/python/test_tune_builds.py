@@ -151,8 +151,10 @@ def test_a_pilot_of_all_the_rows_competes_whatever_the_budget():
     first = next(i for i, t in enumerate(trials) if "confirmed" in t["outcome"])
     passed = [t for t in trials[:first] if t["outcome"] == "passed"]
     assert trials[first]["build"] == max(passed, key=lambda t: t["qps"])["build"]
-    assert f"the last 8 of {len(trials)} trials" in text
-    assert text.count("  hnsw M=") == 8
+    shown = text.count("  hnsw M=")
+    assert 8 <= shown < len(trials)
+    assert f"--verbose adds {len(trials) - shown} earlier trial" in text
+    assert f" {max(t['qps'] for t in passed):,.0f}  passed" in text
 
 
 def test_limits_are_kept_or_named():

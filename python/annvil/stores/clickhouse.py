@@ -286,9 +286,7 @@ class ClickHouse(Store):
         found.search = {"ef": ef, "prefilter": self.filters_first}
         if rescores and float(factor).is_integer():
             found.search["rerank"] = int(factor)
-        found.sweep = ef_sweep(
-            min(ef, tables.LOWEST_EF), 1, max(ef, sum(rows for *_, rows in parts))
-        )
+        found.sweep = lambda k: ef_sweep(k, 1, max(ef, sum(rows for *_, rows in parts)))
         found.apply = APPLY | {"prefilter": (f"{self.other_strategy} /* prefilter=", " */")}
         found.apply_together = ("SETTINGS ", ", ", "")
         found.prefilter = {"prefilter": True}

@@ -305,7 +305,7 @@ class LanceDB(Store):
             size = "x".join(str(build[name]) for name in ("pq_m", "bits") if build[name])
             found.stored_type = index.partition("-")[2] + size
         found.search = usual_search(index)
-        found.sweep = effort_sweep(index, nlist, tables.LOWEST_EF, stats.num_indexed_rows)
+        found.sweep = lambda k: effort_sweep(index, nlist, k, stats.num_indexed_rows)
         found.unindexed_rows = stats.num_unindexed_rows
 
     @property

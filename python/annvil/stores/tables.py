@@ -14,7 +14,6 @@ from .store import ChoiceError, Location, Rows, the_one
 Kind = Literal["integer", "float32", "real", "text", "boolean", "time"]
 Columns = Mapping[str, Kind]  # those that a filter can test
 USUAL_TEXT_COLUMNS = ("text", "document", "content", "page_content")
-LOWEST_EF = 10
 BATCH_BYTES = 8 << 20
 FLOAT32_MAX = float(np.finfo(np.float32).max)
 

@@ -75,7 +75,7 @@ static annvil_status add_points(compression *c, encoding e, code_scan *scan) {
     if (count == 0) {
         reranks[count++] = 1;
         reranks[count++] = min_u64(SHOWN_RERANK, max_rerank(c));
-        reranks[count++] = max_u64(needed, 1);
+        reranks[count++] = needed ? needed : max_rerank(c);
     }
     count = sort_unique_u64(reranks, count);
     for (size_t i = 0; i < count; i++) {

@@ -61,6 +61,14 @@ static bool allows_more_ndcg_loss(const freeze *f) {
     return false;
 }
 
+/* Such a gate would pass whatever became of the setting that the users' queries get. */
+static bool ignores_kept_setting(const freeze *f) {
+    FOR_EACH (point, f->new.points)
+        if (point->at_default)
+            return false;
+    return keeps_its_setting(f->audit.record->index);
+}
+
 static annvil_status object_to_measurement(const freeze *f) {
     const setup *s = &f->audit.setup;
     OBJECT_IF(f->audit.no_better_than_chance, "Recall is no better than chance.");
@@ -74,6 +82,9 @@ static annvil_status object_to_measurement(const freeze *f) {
     OBJECT_IF(*s->index->metric_doubt.message || setup_ranks_by_angle(s),
               "The index seems to be built for another metric than %s.",
               metric_name(s->data.metric));
+    OBJECT_IF(ignores_kept_setting(f),
+              "No floor is at the collection's own ef_search, which is what its queries get. Give "
+              "it that value, and leave out --set.");
     OBJECT_IF(misses_own_floor(f),
               "Recall is below --floor, so this index would fail its check. 'annvil tune' finds a "
               "setting that is enough; apply that first.");

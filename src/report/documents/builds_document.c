@@ -116,6 +116,15 @@ static void write_trial(page *p, const annvil_record *r, const build_trial *tria
                label_cut(text_or(trial->reason, ""), 80).text);
 }
 
+/* As the winner is, on the other queries. */
+static bool is_tried_again(trial_list trials, const build_trial *trial) {
+    FOR_EACH (other, trials)
+        if (other > trial && other->rows == trial->rows &&
+            text_equal(other->engine, trial->engine) && params_equal(&other->build, &trial->build))
+            return true;
+    return false;
+}
+
 static void write_trials(page *p, const annvil_record *r) {
     size_t pilots = 0, whole = 0;
     FOR_EACH (trial, r->tune->builds) {
@@ -129,16 +138,18 @@ static void write_trials(page *p, const annvil_record *r) {
                              r->tune->max_ndcg_loss.known ? "nDCG loss" : "recall",
                              text_equal(r->tune->minimize, "latency") ? "QPS|" : "")
                         .text);
-    const size_t count = whole ? whole : pilots;
-    const size_t hidden = p->is_brief && count > BRIEF_TRIALS ? count - BRIEF_TRIALS : 0;
-    size_t place = 0;
-    FOR_EACH (trial, r->tune->builds)
-        if ((trial->rows == r->data.rows || !whole) && place++ >= hidden)
+    size_t left = whole ? whole : pilots, hidden = 0;
+    FOR_EACH (trial, r->tune->builds) {
+        if (whole && trial->rows != r->data.rows)
+            continue;
+        if (left-- <= BRIEF_TRIALS || !p->is_brief || is_tried_again(r->tune->builds, trial))
             write_trial(p, r, trial);
+        else
+            hidden++;
+    }
     page_end_table(p);
     if (hidden)
-        page_line(p, TONE_PLAIN, "These are the last %d of %zu trials; --verbose lists them all.",
-                  BRIEF_TRIALS, count);
+        page_line(p, TONE_PLAIN, "--verbose adds %zu earlier trial%s.", hidden, plural(hidden));
 }
 
 static void range_cell(page *p, interval range, double scale) {
@@ -210,15 +221,6 @@ static bar trial_bar(const annvil_record *r, const build_trial *trial) {
     }
     b.to = shown.known ? shown.value : NAN;
     return b;
-}
-
-/* As the winner is, on the other queries. */
-static bool is_tried_again(trial_list trials, const build_trial *trial) {
-    FOR_EACH (other, trials)
-        if (other > trial && other->rows == trial->rows &&
-            text_equal(other->engine, trial->engine) && params_equal(&other->build, &trial->build))
-            return true;
-    return false;
 }
 
 static int by_rising_length(const void *left, const void *right) {

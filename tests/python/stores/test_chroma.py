@@ -333,10 +333,9 @@ def test_tune_goes_below_a_folders_ef_search_and_its_line_gives_that_recall():
 
 
 @pytest.mark.release_build
-@pytest.mark.parametrize("k", [1, 200])
-def test_tune_starts_at_the_least_effort_for_its_k(folder, k):
-    result = record("tune", folder, "--queries", "queries.npy", "-k", k, "--target", 0.05)
-    assert result["choice"]["search"] == {"ef": k}
+def test_tune_goes_below_ten_for_a_smaller_k(folder):
+    result = record("tune", folder, "--queries", "queries.npy", "-k", 1, "--target", 0.05)
+    assert result["choice"]["search"] == {"ef": 1}
 
 
 @pytest.mark.release_build
@@ -346,6 +345,8 @@ def test_a_gate_follows_the_collections_setting_though_set_names_it():
     chroma_support.make("db", IDS, CORPUS, "l2", ef_search=400)
     words = ["db", *DEFAULT, "--set", "ef=400"]
     assert annvil("audit", *words).stdout.endswith("freeze db --queries queries.npy -k 10 --live\n")
+    (reason,) = record("freeze", "db", *DEFAULT, "--set", "ef=800", code=1)["gate"]["objections"]
+    assert "own ef_search" in reason
     annvil("freeze", *words, "--live")
     apply_to("db", 'collection.modify(configuration={"hnsw": {"ef_search": 10}})')
     assert "is now ef=10" in " ".join(annvil("check", code=1).stdout.split())
