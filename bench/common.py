@@ -16,6 +16,8 @@ from typing import NamedTuple
 
 ANNVIL = Path(os.environ.get("ANNVIL", Path(__file__).parent.parent / "build" / "annvil"))
 THREADS = 2
+# The peers are installed beside this Python, which may not be the one on the PATH.
+os.environ.setdefault("ANNVIL_PYTHON", sys.executable)
 
 
 def cache_folder() -> Path:

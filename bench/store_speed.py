@@ -70,7 +70,7 @@ def built(name: str, corpus: Array, folder: Path) -> Path:
 
 def audit_words(path: Path, queries: Path, setting: dict[str, Any]) -> list[object]:
     named = [f"--set={name}={json.dumps(value).strip(chr(34))}" for name, value in setting.items()]
-    return ["audit", path, "--queries", queries, "-k", K, *named, "--python", sys.executable]
+    return ["audit", path, "--queries", queries, "-k", K, *named]
 
 
 def default_setting(path: Path, queries: Path) -> dict[str, Any]:
